@@ -1,0 +1,1 @@
+"""The scikit-learn faces: validate, call an engine, store the result."""

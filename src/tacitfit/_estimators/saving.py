@@ -1,0 +1,73 @@
+"""`save` and `load` for every estimator."""
+
+import dataclasses
+import os
+from typing import Any, ClassVar
+
+from sklearn.utils.validation import check_is_fitted
+
+import tacitfit
+from tacitfit._flow.path import Path
+from tacitfit._flow.snapshots import Factors, SparseRows
+from tacitfit._io.container import read_model, write_model
+
+_ESTIMATORS = ("SparseRegressor", "SparseClassifier", "SparseCox", "MatrixCompleter", "MatrixSensor")
+_POINT_STORES: dict[str, Any] = {"SparseRows": SparseRows, "Factors": Factors}
+# `_table` is how the command line turned a file's columns into this model's input.
+_SAVED_BY_ALL = ("n_features_in_", "feature_names_in_", "_table")
+
+
+class Saveable:
+    """Saves the arguments, `path_` and the attributes named in `_saved`.
+
+    Those names and the layout of their values are the file format: changing one needs a new
+    format version and a migration.
+    """
+
+    _saved: ClassVar[tuple[str, ...]]
+    path_: Path
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fitted model to `path`, for `tacitfit.load`."""
+        check_is_fitted(self)
+        names = [name for name in (*self._saved, *_SAVED_BY_ALL) if hasattr(self, name)]
+        model = {
+            "estimator": next(kind.__name__ for kind in type(self).__mro__ if kind.__name__ in _ESTIMATORS),
+            "arguments": self._arguments_to_save(),
+            "attributes": {name: getattr(self, name) for name in names},
+            "path": _path_to_tree(self.path_),
+        }
+        write_model(path, model)
+
+    def _arguments_to_save(self) -> dict[str, Any]:
+        arguments = self.get_params(deep=False)  # type: ignore[attr-defined]
+        if hasattr(arguments["random_state"], "get_state"):
+            arguments["random_state"] = None  # a generator has moved on since the fit
+        return arguments | {"device": None if arguments["device"] is None else str(arguments["device"])}
+
+    @classmethod
+    def _from_saved_arguments(cls, arguments: dict[str, Any]) -> Any:
+        return cls(**arguments)
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Open a model written by an estimator's `save` or by `tacitfit fit`. It runs no code from the file."""
+    model = read_model(path)
+    if model.get("estimator") not in _ESTIMATORS:
+        raise ValueError(f"{path} holds an unknown kind of model, {model.get('estimator')!r}.")
+    estimator = getattr(tacitfit, model["estimator"])._from_saved_arguments(model["arguments"])
+    vars(estimator).update(model["attributes"], path_=_path_from_tree(model["path"]))
+    return estimator
+
+
+def _fields(record: Any) -> dict[str, Any]:
+    return {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}
+
+
+def _path_to_tree(path: Path) -> dict[str, Any]:
+    return _fields(path) | {"_points": (type(path._points).__name__, _fields(path._points))}
+
+
+def _path_from_tree(tree: dict[str, Any]) -> Path:
+    store, fields = tree["_points"]
+    return Path(**tree | {"_points": _POINT_STORES[store](**fields)})

@@ -1,0 +1,1 @@
+"""What both engines share: the path, folds, stop rules, progress and the driver loop."""

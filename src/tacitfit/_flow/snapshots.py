@@ -1,0 +1,38 @@
+"""Compact stores for the points of a path."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+
+
+@dataclass(frozen=True, eq=False)
+class SparseRows:
+    """One row of `rows` per time, holding the flattened weights."""
+
+    rows: sp.csr_array
+    shape: tuple[int, ...]
+
+    def dense(self, index: int) -> np.ndarray:
+        return self.rows[[index]].toarray().reshape(self.shape)
+
+
+@dataclass(frozen=True, eq=False)
+class Factors:
+    """The matrix at each time is `lefts[k] @ rights[k].T`."""
+
+    lefts: list[np.ndarray]
+    rights: list[np.ndarray]
+
+    def dense(self, index: int) -> np.ndarray:
+        return self.lefts[index] @ self.rights[index].T
+
+    def spectra(self) -> np.ndarray:
+        """Singular values, one row per time, largest first and padded with zeros."""
+        width = max(left.shape[1] for left in self.lefts)
+        spectra = np.zeros((len(self.lefts), width))
+        for spectrum, left, right in zip(spectra, self.lefts, self.rights, strict=True):
+            core = np.linalg.qr(left, mode="r") @ np.linalg.qr(right, mode="r").T
+            values = np.linalg.svd(core, compute_uv=False)
+            spectrum[: len(values)] = values
+        return spectra

@@ -1,0 +1,1 @@
+"""Reading and writing: tables, entries and the saved-model container."""

@@ -1,0 +1,1 @@
+"""How the engines see data: design matrices and matrix measurements."""
