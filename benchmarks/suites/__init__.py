@@ -1,0 +1,1 @@
+"""One module per suite. Each has `run()`, which yields one dict per row of results."""
