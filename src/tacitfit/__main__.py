@@ -1,0 +1,5 @@
+import sys
+
+from tacitfit._cli import main
+
+sys.exit(main())

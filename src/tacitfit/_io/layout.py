@@ -1,0 +1,196 @@
+"""Finding the table in a grid: its header, and the titles, units, totals and footnotes around it."""
+
+import re
+from collections.abc import Sequence
+from itertools import takewhile, zip_longest
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tacitfit._io.files import ReadOptions
+from tacitfit._io.grid import Grid
+from tacitfit._io.names import loose
+from tacitfit._io.notes import counted, note
+from tacitfit._io.table import Table, column_names
+
+_HEAD_ROWS = 100
+_HEAD_COLUMNS = 200
+_TOTAL_LABEL = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
+
+
+def table_from_grid(grid: Grid, options: ReadOptions) -> Table:
+    if not len(grid):
+        raise ValueError(f"{grid.source} is empty.")
+    head = _Head(grid)
+    top, has_header = _locate(head, options)
+    if top:
+        note(f"Skipped {counted(top, grid.row_word)} above the table in {grid.source} (--header sets this).")
+    body = grid[top + has_header :]
+    if has_header and head.is_label_row(top + 1) and not head.is_label_row(top + 2):
+        note(f"Skipped {grid.row_word} {body.lines[0]} of {grid.source}: it holds units or labels, not numbers.")
+        body = body[1:]
+    body = _without_totals(_without_footnotes(body, head))
+    if not len(body):
+        raise ValueError(f"{grid.source} has no rows of data below its header.")
+    if has_header:
+        header = _with_row_names(grid.row(top), body)
+    else:
+        header = [str(position) for position in range(1, body.lengths[0] + 1)]
+        note(f"{grid.source} seems to have no header, so its columns are 1, 2, ... (--header sets this).")
+    _check_lengths(body, header, has_header)
+    names = column_names(header, grid.source)
+    cells = map(body.column, range(len(header)))
+    columns = {
+        name: column
+        for name, written, column in zip(names, header, cells, strict=True)
+        if (written and has_header) or _filled(column).any() or (not has_header and name != names[-1])
+    }
+    return Table(grid.source, columns, grid.style, body.lines, grid.row_word, has_header)
+
+
+class _Head:
+    """The top left corner of a grid, and which of its columns are mostly numbers."""
+
+    def __init__(self, grid: Grid) -> None:
+        self.grid, self.style = grid, grid.style
+        self.rows = [grid.row(index)[:_HEAD_COLUMNS] for index in range(min(len(grid), _HEAD_ROWS))]
+        lower_half = self.rows[len(self.rows) // 2 :]
+        self.width = max(map(_extent, lower_half))
+        self.numeric = [
+            position
+            for position, cells in enumerate(zip_longest(*lower_half, fillvalue=""))
+            if sum(map(self.style.is_number, cells)) > sum(map(self.style.is_word, cells))
+        ]
+
+    def in_numeric_columns(self, index: int) -> list[str]:
+        row = self.rows[index] if index < len(self.rows) else []
+        return [row[position] for position in self.numeric if position < len(row)]
+
+    def is_title(self, index: int) -> bool:
+        """A comment, or a few cells that start with a word and stop short of the table's right edge."""
+        row = self.rows[index]
+        filled = [cell for cell in row if cell]
+        is_sparse = len(filled) <= max(2, self.width // 2) and _extent(row) < self.width
+        is_comment = row[0].startswith("#") and len(row) != self.grid.lengths[-1]
+        return is_comment or (is_sparse and all(map(self.style.is_word, filled[:1])))
+
+    def is_label_row(self, index: int) -> bool:
+        cells = self.in_numeric_columns(index)
+        return sum(map(self.style.is_word, cells)) >= 2 and not any(map(self.style.is_number, cells))
+
+    def is_header(self, index: int) -> bool:
+        """It has words above numbers, or numbers in order, as years and wavelengths are."""
+        if not self.numeric:  # then a name is known by not coming up again in its column
+            columns = zip_longest(*self.rows[index:], fillvalue="")
+            return not any(first and first in others for first, *others in columns)
+        if any(map(self.style.is_word, self.in_numeric_columns(index))):
+            return True
+        steps, next_steps = self._steps(index), self._steps(index + 1)
+        if _is_even(steps):
+            return not _is_even(next_steps)
+        return len(steps) >= 5 and _is_ordered(steps) and not _is_ordered(next_steps)
+
+    def _steps(self, index: int) -> np.ndarray:
+        cells = self.in_numeric_columns(index)
+        if cells and not cells[0]:  # the corner above row numbers
+            cells = cells[1:]
+        return np.diff(np.array([self.style.read(cell) for cell in cells], dtype=float))
+
+
+def _is_ordered(steps: np.ndarray) -> bool:
+    return len(steps) >= 2 and bool((steps > 0).all() or (steps < 0).all())
+
+
+def _is_even(steps: np.ndarray) -> bool:
+    return len(steps) >= 3 and _is_ordered(steps) and bool(np.allclose(steps, steps[0]))
+
+
+def _locate(head: _Head, options: ReadOptions) -> tuple[int, bool]:
+    """The table's first row, and whether that is a header."""
+    if options.header:
+        if options.header not in head.grid.lines:
+            raise ValueError(f"--header: {head.grid.row_word} {options.header} of {head.grid.source} is empty.")
+        return int(np.searchsorted(head.grid.lines, options.header)), True
+    top = next((index for index in range(len(head.rows)) if not head.is_title(index)), 0)
+    if options.header == 0:
+        return top, False
+    # Of stacked rows of labels, the names are the most varied: group names and units repeat.
+    stacked = [top, *takewhile(head.is_label_row, range(top + 1, len(head.rows)))]
+    expected = {loose(name) for name in options.expected_names if head.style.is_word(name)}
+    found = {index: len(expected.intersection(map(loose, head.grid.row(index)))) for index in stacked}
+    best = max(stacked, key=lambda index: (found[index], len(set(head.rows[index]) - {""})))
+    return (best, True) if found[best] or head.is_header(best) else (top, False)
+
+
+def _extent(row: Sequence[str]) -> int:
+    return max((position for position, cell in enumerate(row, 1) if cell), default=0)
+
+
+def _filled(cells: pa.Array) -> np.ndarray:
+    return pc.binary_length(cells).to_numpy() > 0
+
+
+def _without_footnotes(body: Grid, head: _Head) -> Grid:
+    """Lone words below the data are notes, unless they could be ids of rows with nothing else known."""
+    end = len(body)
+    while end > 1 and head.width > 1 and _is_lone_word(body, end - 1):
+        end -= 1
+    if end == len(body):
+        return body
+    is_apart = body.lines[end] > body.lines[end - 1] + 1 or body.lengths[end] < body.lengths[end - 1]
+    if not (is_apart or 0 in head.numeric):
+        return body
+    note(f"Skipped the notes below the table in {body.source}, from {body.row_word} {body.lines[end]}.")
+    return body[:end]
+
+
+def _is_lone_word(grid: Grid, index: int) -> bool:
+    first, *others = grid.row(index)
+    return grid.style.is_word(first) and not any(others)
+
+
+def _without_totals(body: Grid) -> Grid:
+    """A last row is a total if it says so, or if it holds the sums of the rows above."""
+    if len(body) < 4:
+        return body
+    last = body.row(len(body) - 1)
+    label = next((position for position, cell in enumerate(last) if body.style.is_word(cell)), None)
+    says_so = (
+        label is not None
+        and _TOTAL_LABEL.fullmatch(last[label])
+        and not pc.any(pc.equal(body[:-1].column(label), last[label])).as_py()
+    )
+    if not (says_so or _holds_sums(last, body[:-1])):
+        return body
+    note(f"Skipped {body.row_word} {body.lines[-1]} of {body.source}: it holds totals.")
+    return body[:-1]
+
+
+def _holds_sums(row: list[str], above: Grid) -> bool:
+    matches = []
+    for position in [position for position, cell in enumerate(row) if above.style.is_number(cell)][:8]:
+        values = above.style.read_column(above.column(position))[0]
+        total = above.style.read(row[position]) or 0
+        is_sum = np.count_nonzero(np.nan_to_num(values)) > 2 and np.isclose(np.nansum(values), total, rtol=1e-4)
+        matches.append(bool(total and is_sum))
+    return sum(matches) > max(1, len(matches) / 2)
+
+
+def _with_row_names(header: list[str], body: Grid) -> list[str]:
+    """R's write.table puts no cell above its row names."""
+    is_one_short = body.separator != "," and len(header) > 1 and (body.lengths == len(header) + 1).all()
+    return ["", *header] if is_one_short and _filled(body.column(len(header))).any() else header
+
+
+def _check_lengths(body: Grid, header: list[str], has_header: bool) -> None:
+    is_wrong = body.lengths < _extent(header)
+    for index in np.flatnonzero(body.lengths > len(header)):
+        is_wrong[index] = _extent(body.row(index)) > len(header)
+    if is_wrong.any():
+        index = np.argmax(is_wrong)
+        raise ValueError(
+            f"{body.source}, line {body.lines[index]}: {counted(body.lengths[index], 'cell')} when split at "
+            f"{body.separator!r}, but the {'header' if has_header else 'first row'} has {len(header)}. "
+            "Correct the line, or set --separator or --header."
+        )
