@@ -35,9 +35,12 @@ class Saveable:
             "estimator": next(kind.__name__ for kind in type(self).__mro__ if kind.__name__ in _ESTIMATORS),
             "arguments": self._arguments_to_save(),
             "attributes": {name: getattr(self, name) for name in names},
-            "path": _path_to_tree(self.path_),
+            "path": _path_to_tree(self._path_to_save()),
         }
         write_model(path, model)
+
+    def _path_to_save(self) -> Path:
+        return self.path_
 
     def _arguments_to_save(self) -> dict[str, Any]:
         arguments = self.get_params(deep=False)  # type: ignore[attr-defined]

@@ -7,7 +7,7 @@ from typing import Any, Self
 SHOWN_ROWS = 30
 
 
-def _cell(value: Any) -> str:
+def format_cell(value: Any) -> str:
     return f"{value:.4g}" if isinstance(value, float) else str(value)
 
 
@@ -27,7 +27,7 @@ class Summary(str):
         notes: Sequence[str] = (),
     ) -> Self:
         width = max(map(len, facts), default=0)
-        lines = [title, *(f"  {name:<{width}}  {_cell(value)}" for name, value in facts.items())]
+        lines = [title, *(f"  {name:<{width}}  {format_cell(value)}" for name, value in facts.items())]
         if rows:
             lines += ["", *_aligned(_grid(rows)), *_left_out(rows)]
         if notes:
@@ -44,7 +44,7 @@ class Summary(str):
 
     def _repr_html_(self) -> str:
         facts = "".join(
-            f"<tr><th>{escape(name)}</th><td>{escape(_cell(value))}</td></tr>"
+            f"<tr><th>{escape(name)}</th><td>{escape(format_cell(value))}</td></tr>"
             for name, value in self._facts.items()
         )
         parts = [f"<h4>{escape(self._title)}</h4>", f"<table>{facts}</table>"]
@@ -57,7 +57,7 @@ class Summary(str):
 
 
 def _grid(rows: Sequence[dict[str, Any]]) -> list[list[str]]:
-    return [list(rows[0]), *([_cell(value) for value in row.values()] for row in rows[:SHOWN_ROWS])]
+    return [list(rows[0]), *([format_cell(value) for value in row.values()] for row in rows[:SHOWN_ROWS])]
 
 
 def _left_out(rows: Sequence[dict[str, Any]]) -> list[str]:

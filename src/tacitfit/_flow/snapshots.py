@@ -14,7 +14,10 @@ class SparseRows:
     shape: tuple[int, ...]
 
     def dense(self, index: int) -> np.ndarray:
-        return self.rows[[index]].toarray().reshape(self.shape)
+        stored = slice(self.rows.indptr[index], self.rows.indptr[index + 1])
+        weights = np.zeros(self.rows.shape[1])
+        weights[self.rows.indices[stored]] = self.rows.data[stored]
+        return weights.reshape(self.shape)
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,12 +26,21 @@ class Factors:
 
     lefts: list[np.ndarray]
     rights: list[np.ndarray]
+    singular_values: np.ndarray | None = None
+    """Stands in for the factors of a path that is too large to keep them."""
 
     def dense(self, index: int) -> np.ndarray:
+        if not self.lefts:
+            raise ValueError(
+                "This path was too large to keep its matrices, so only its losses and singular values are "
+                "recorded. For the matrix at time t, fit again with stop=t and init_scale=model.init_scale_."
+            )
         return self.lefts[index] @ self.rights[index].T
 
     def spectra(self) -> np.ndarray:
         """Singular values, one row per time, largest first and padded with zeros."""
+        if self.singular_values is not None:
+            return self.singular_values
         width = max(left.shape[1] for left in self.lefts)
         spectra = np.zeros((len(self.lefts), width))
         for spectrum, left, right in zip(spectra, self.lefts, self.rights, strict=True):
