@@ -17,9 +17,10 @@ from tacitfit.descent._factorization import Factorization, clipped_exact_step
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class DescentPath(Path):
-    """A Path that also keeps the sum of `step x residual`, which `nuclear_certificate` needs."""
+    """A Path that also keeps what `nuclear_certificate` needs."""
 
-    _residual_integral: np.ndarray
+    _psd: bool
+    _residual_integral: np.ndarray  # the sum of step x residual over every iteration
 
 
 def matrix_descent(
@@ -123,6 +124,7 @@ def _descend(
         stop_reason=reason,
         _points=Factors(lefts, rights),
         _passes=iteration,
+        _psd=point.psd,
         _residual_integral=integral,
     )
 

@@ -48,7 +48,7 @@ def sparse_descent(
     ------
     FloatingPointError if the step is so large that the iteration diverges.
     """
-    design, target = (np.require(part, float, "CW") for part in check_X_y(X, y, y_numeric=True))
+    design, target = (np.require(part, float, ["C", "W"]) for part in check_X_y(X, y, y_numeric=True))
     check_count("depth", depth, 2)
     step = 1 / (5 * depth**2) if step is None else step
     check_positive(alpha=alpha, step=step)

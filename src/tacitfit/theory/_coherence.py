@@ -1,0 +1,41 @@
+"""The coherence of a design matrix, one tile of its Gram matrix at a time."""
+
+from itertools import combinations_with_replacement
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils import check_array, gen_batches
+
+TILE = 1024
+
+
+def coherence(X: Any) -> float:
+    """The largest `|<X_i, X_j>|` over two different columns, each scaled to unit length.
+
+    X may be dense, sparse or memory-mapped. Beyond one number per column, this holds a few arrays of
+    1024 x 1024 at a time. Columns of zeros count as orthogonal to every other.
+    """
+    X = check_array(X, accept_sparse="csc", input_name="X")
+    bands, blocks = (list(gen_batches(size, TILE)) for size in X.shape)
+    lengths = np.zeros(X.shape[1])
+    for block in blocks:
+        for band in bands:
+            lengths[block] = np.hypot(lengths[block], np.linalg.norm(_tile(X, band, block), axis=0))
+    lengths[lengths == 0] = np.inf
+
+    largest = 0.0
+    for first, second in combinations_with_replacement(blocks, 2):
+        gram = _tile(X, bands[0], first).T @ _tile(X, bands[0], second)
+        for band in bands[1:]:
+            gram += _tile(X, band, first).T @ _tile(X, band, second)
+        if first == second:
+            np.fill_diagonal(gram, 0)
+        gram /= np.outer(lengths[first], lengths[second])
+        largest = max(largest, gram.max(), -gram.min())
+    return min(1.0, float(largest))
+
+
+def _tile(X: Any, rows: slice, columns: slice) -> np.ndarray:
+    tile = X[rows, columns]
+    return np.asarray(tile.toarray() if sp.issparse(tile) else tile, float)

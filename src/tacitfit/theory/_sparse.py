@@ -1,0 +1,161 @@
+"""Theorem 1 and Corollary 1 of Li, Nguyen, Hegde and Wong (arXiv 2108.05574).
+
+`w` is always the true weights, and `eps` the precision wanted of each. The paper leaves its constants
+unstated, and they are taken to be 1 here.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import check_X_y
+
+from tacitfit.descent._checks import check_count, check_positive
+from tacitfit.theory._coherence import coherence
+
+
+class Prescription(NamedTuple):
+    alpha: float
+    step: float
+
+
+class Window(NamedTuple):
+    opens: float
+    closes: float
+
+
+def is_incoherent(X: Any, w: ArrayLike) -> bool:
+    """Whether the theorem's condition holds: `coherence(X) <= wmin / (k wmax)`, over the k true weights."""
+    sizes = _signal_sizes(_checked_weights(w, np.shape(X)[-1]))
+    return not len(sizes) or bool(coherence(X) <= sizes.min() / (len(sizes) * sizes.max()))
+
+
+def noise_level(X: ArrayLike, y: ArrayLike, w: ArrayLike) -> float:
+    """The noise's strongest pull on any weight, `max |X.T (y - X w)| / n`.
+
+    For unit-variance columns and noise of size sigma, it is about `sigma sqrt(2 log(2p) / n)`.
+    """
+    return float(_noise_pulls(X, y, w).max())
+
+
+def start_and_step(
+    w: ArrayLike, *, depth: int, eps: float, noise_level: float = 0.0, positive: bool = False
+) -> Prescription:
+    """The largest `alpha` and `step` that the theorem allows.
+
+    They are far too small to run: the paper's own problem would take some 1e24 iterations.
+    `noise_level` matters only when every true weight is zero.
+    """
+    check_count("depth", depth, 2)
+    weights = _checked_weights(w)
+    sizes = _signal_sizes(weights)
+    _check_precision(eps, sizes)
+    alpha = (eps / (len(weights) + 1)) ** (4 / depth)
+    if not len(sizes):
+        zeta = 200 * max(noise_level, eps)
+        return Prescription(alpha, 1 / (depth * (depth - 1) * zeta * alpha ** ((depth - 2) / 2)))
+    smallest, largest = float(sizes.min()), float(sizes.max())
+    if depth > 2:
+        alpha = min(
+            alpha, _phi(smallest, largest, depth, eps), math.inf if positive else _psi(smallest, depth)
+        )
+    return Prescription(alpha, alpha**depth / (8 * depth**2 * largest ** (3 - 2 / depth)))
+
+
+def stopping_window(w: ArrayLike, *, depth: int, alpha: float, eps: float, noise_level: float) -> Window:
+    """The times, in `step x iterations`, between which `error_bounds` should hold.
+
+    By `opens`, every true weight is within `eps`, provided that `eps` is above the noise. Until `closes`,
+    a pull of `noise_level` cannot lift another weight past `alpha ** (depth / 4)`. That ignores the pull
+    of unfitted signal on correlated columns, so `closes` is a guide and no guarantee. The window is empty
+    if `closes < opens`, roughly when `noise_level` exceeds a quarter of the smallest true weight.
+    """
+    check_count("depth", depth, 2)
+    check_positive(alpha=alpha)
+    sizes = _signal_sizes(_checked_weights(w))
+    _check_precision(eps, sizes)
+    if alpha**depth >= sizes.min(initial=1.0):
+        raise ValueError(
+            f"The start, alpha**depth = {alpha**depth:g}, must be below 1 and every true weight."
+        )
+    if not noise_level >= 0:
+        raise ValueError(f"noise_level must be zero or more; got {noise_level!r}.")
+
+    def climb(height: float) -> float:
+        """A steady gradient b lifts a weight from its start to `height` in time `climb / (2 depth b)`."""
+        if depth == 2:
+            return math.log(height / alpha**2) / 2
+        return (alpha ** (2 - depth) - height ** (2 / depth - 1)) / (depth - 2)
+
+    opens = 0.0
+    if len(sizes):
+        smallest = float(sizes.min())
+        approach = math.log(smallest / eps) / (depth**2 * smallest ** (2 - 2 / depth))
+        opens = climb(smallest) / (depth * smallest) + approach
+    return Window(opens, climb(alpha ** (depth / 4)) / (4 * depth * noise_level) if noise_level else math.inf)
+
+
+def error_bounds(
+    X: ArrayLike, y: ArrayLike, w: ArrayLike, *, depth: int, alpha: float, eps: float
+) -> np.ndarray:
+    """The theorem's bound on the error of each weight, at any time in the stopping window."""
+    check_count("depth", depth, 2)
+    check_positive(alpha=alpha, eps=eps)
+    pulls = _noise_pulls(X, y, w)
+    sizes = np.abs(_checked_weights(w))
+    support = sizes > 0
+    bounds = np.full(len(sizes), alpha ** (depth / 4))
+    if not support.any():
+        return bounds
+    floor = max(pulls.max(), eps)
+    if sizes[support].min() <= floor:
+        bounds[support] = floor
+    else:
+        crosstalk = support.sum() * coherence(X) * pulls[support].max()
+        bounds[support] = np.maximum(pulls[support], max(crosstalk, eps))
+    return bounds
+
+
+def minimax_rate(n_samples: int, n_features: int, n_nonzero: int, *, noise: float) -> float:
+    """Corollary 1's bound on the squared error of the weights in the window, `k sigma^2 log(p) / n`."""
+    check_positive(n_samples=n_samples, n_features=n_features)
+    return n_nonzero * noise**2 * math.log(n_features) / n_samples
+
+
+def _phi(smallest: float, largest: float, depth: int, eps: float) -> float:
+    def reach(size: float) -> float:
+        return size ** (1 - 2 / depth) / math.log(size / eps)
+
+    return min(1 / 8, reach(largest), reach(smallest) ** 2) ** (2 / (depth - 2))
+
+
+def _psi(smallest: float, depth: int) -> float:
+    root = 1 / (depth - 2)
+    limits = (2 - 2 ** (1 - 2 / depth)) ** root, 2 ** (3 / depth) * (2 ** (1 / depth) - 1) ** root
+    return smallest ** (1 / depth) * min(limits)
+
+
+def _noise_pulls(X: ArrayLike, y: ArrayLike, w: ArrayLike) -> np.ndarray:
+    design, target = check_X_y(X, y, accept_sparse=True, y_numeric=True)
+    noise = target - design @ _checked_weights(w, design.shape[1])
+    return np.abs(design.T @ noise) / len(target)
+
+
+def _signal_sizes(weights: np.ndarray) -> np.ndarray:
+    return np.abs(weights[weights != 0])
+
+
+def _checked_weights(w: ArrayLike, n_features: int | None = None) -> np.ndarray:
+    weights = np.asarray(w, float)
+    if weights.ndim != 1 or not np.isfinite(weights).all():
+        raise ValueError("w must be a vector of finite numbers, the true weight of each column.")
+    if n_features not in (None, len(weights)):
+        raise ValueError(f"X has {n_features} columns, but w has {len(weights)} weights.")
+    return weights
+
+
+def _check_precision(eps: float, sizes: np.ndarray) -> None:
+    check_positive(eps=eps)
+    if np.any(sizes <= eps):
+        raise ValueError(f"eps={eps:g} must be below the smallest true weight, {sizes.min():g}.")
