@@ -1,0 +1,50 @@
+"""Which ranks can be recovered from how many measurements, by depth and by the nuclear norm."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from tacitfit._experiments.experiment import Experiment, Options, Trial, grid
+from tacitfit._experiments.matrix.baselines import minimum_nuclear_norm
+from tacitfit._experiments.phases import draw_phases, judge_phases
+from tacitfit.datasets import make_sensing_problem
+from tacitfit.descent import matrix_descent
+
+SIZE = 12
+CONVEX = "minimum nuclear norm"
+# Leaving the start takes a time that grows as its logarithm at depth 2, but as a power of it when deeper.
+STARTS = {2: 1e-12, 3: 1e-5, 4: 1e-4}
+
+
+def run(rank: int, measurements: int, seed: int) -> pd.DataFrame:
+    rng = np.random.default_rng([seed, rank, measurements])
+    A, y, truth = make_sensing_problem((SIZE, SIZE), rank, measurements, psd=False, random_state=rng)
+    fits = {CONVEX: minimum_nuclear_norm(A, y, psd=False, tol=1e-4)}
+    for depth, size in STARTS.items():
+        # Orthogonal factors are balanced, and their product is equally small in every direction.
+        start = size ** (1 / depth) * np.linalg.qr(rng.standard_normal((depth, SIZE, SIZE))).Q
+        step = 0.15 * SIZE**2 / (depth * measurements)
+        path = matrix_descent(
+            A, y, depth=depth, start=list(start), step=step, tol=2e-3, n_iter=20_000, record=2
+        )
+        fits[f"depth {depth}"] = path.coefs[-1]
+    return pd.DataFrame({"method": list(fits), "error": [np.linalg.norm(X - truth) for X in fits.values()]})
+
+
+def trials(options: Options) -> list[Trial]:
+    if options.quick:
+        return grid(run, rank=[1, 2], measurements=[48, 72, 96], seed=options.seeds(1))
+    return grid(run, rank=[1, 2, 3, 4], measurements=range(24, 133, 12), seed=options.seeds(5))
+
+
+EXPERIMENT = Experiment(
+    name="matrix-phase",
+    settings="12 x 12 matrices, Gaussian measurements, no noise; 5 draws a cell. Plain descent on square "
+    "factors, whose product starts at size 1e-12, 1e-5 and 1e-4 at depths 2, 3 and 4, to a relative residual "
+    "of 0.002 or 20,000 iterations. Recovered means a relative error under 0.1.",
+    trials=trials,
+    judge=partial(judge_phases, convex=CONVEX),
+    draw=partial(draw_phases, convex=CONVEX, title="Recovering a 12 x 12 matrix", x="measurements", y="rank"),
+    needs_cvxpy=True,
+)

@@ -1,0 +1,1 @@
+"""Experiments on sparse regression: Li, Nguyen, Hegde and Wong (arXiv 2108.05574)."""

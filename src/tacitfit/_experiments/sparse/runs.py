@@ -1,0 +1,79 @@
+"""What the sparse experiments measure along a run of descent."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from tacitfit._experiments.drawing import BLUE, GREY
+from tacitfit.datasets import make_sparse_problem
+from tacitfit.descent import sparse_descent
+
+NOISE = 0.5
+# The authors' code asks for 0.1, which the noise in the small problem rules out for a third of the draws.
+WINDOW_PRECISION = 0.25
+
+
+class Problem(NamedTuple):
+    X: np.ndarray
+    y: np.ndarray
+    w: np.ndarray
+
+
+def paper_problem(seed: int, n_samples: int = 500, n_features: int = 3000, n_nonzero: int = 5) -> Problem:
+    return Problem(
+        *make_sparse_problem(n_samples, n_features, n_nonzero, noise=NOISE, signed=False, random_state=seed)
+    )
+
+
+def usual_step(depth: int) -> float:
+    return 1 / (5 * depth**2)
+
+
+def descend(
+    problem: Problem, *, depth: int, alpha: float, step: float, n_iter: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The iterations that were recorded, and the weights at each."""
+    path = sparse_descent(
+        problem.X, problem.y, depth=depth, alpha=alpha, step=step, n_iter=n_iter, record=1001
+    )
+    return np.rint(path.times / step).astype(int), path.coefs
+
+
+def trace(problem: Problem, *, depth: int, alpha: float, step: float, n_iter: int) -> pd.DataFrame:
+    """One row per recorded iteration. `error` is the squared error of all the weights."""
+    iterations, weights = descend(problem, depth=depth, alpha=alpha, step=step, n_iter=n_iter)
+    support = problem.w != 0
+    least_squares = np.linalg.lstsq(problem.X[:, support], problem.y)[0]
+    return pd.DataFrame(
+        {
+            "iteration": iterations,
+            "error": np.sum((weights - problem.w) ** 2, axis=1),
+            "oracle_error": np.sum((least_squares - problem.w[support]) ** 2),
+            "worst_signal_error": np.abs(weights - problem.w)[:, support].max(axis=1),
+            "smallest_signal": weights[:, support].min(axis=1),
+            "largest_signal": weights[:, support].max(axis=1),
+            "largest_other": np.abs(weights[:, ~support]).max(axis=1, initial=0),
+        }
+    )
+
+
+def first_iteration(run: pd.DataFrame, happened: pd.Series) -> float:
+    """NaN if it never happened."""
+    return run.iteration[happened].min()
+
+
+def measured_window(run: pd.DataFrame, depth: int, alpha: float) -> pd.Series:
+    """From all signals being close until another weight passes the theorem's bound, or the run ends."""
+    opens = first_iteration(run, run.worst_signal_error <= WINDOW_PRECISION)
+    closes = np.fmin(first_iteration(run, run.largest_other > alpha ** (depth / 4)), run.iteration.max())
+    return pd.Series({"opens": opens, "closes": closes, "width": np.fmax(closes - opens, 0)})
+
+
+def draw_weights(ax: Axes, run: pd.DataFrame) -> None:
+    signals = run.iteration, run.smallest_signal, run.largest_signal
+    ax.fill_between(*signals, color=BLUE, alpha=0.6, label="true weights, smallest to largest")
+    ax.plot(run.iteration, run.largest_other, color=GREY, label="largest other weight")
+    ax.set(xlabel="iteration", ylabel="size of weight")
+    ax.locator_params(axis="x", nbins=4)
