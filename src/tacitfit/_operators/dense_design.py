@@ -1,0 +1,89 @@
+"""A dense X of any real type, in memory or mapped from a file, read one tile at a time."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.linalg.blas import dsyrk
+
+from tacitfit._flow.threads import Workers
+from tacitfit._operators.design import Design
+
+_TILE_CELLS = 2**16  # half a typical second-level cache
+_STRIP_COLUMNS = 1024
+
+
+def _slices(length: int, size: int) -> list[slice]:
+    return [slice(begin, min(begin + size, length)) for begin in range(0, length, size)]
+
+
+class DenseDesign(Design):
+    def __init__(self, X: np.ndarray, workers: Workers) -> None:
+        super().__init__(X.shape, workers)
+        self._in_memory = not isinstance(X, np.memmap)
+        self._X = np.asarray(X)
+        self._by_rows = abs(X.strides[0]) >= abs(X.strides[1])
+        width = _STRIP_COLUMNS if self._by_rows else max(_TILE_CELLS // len(X), 32)
+        self._tile_rows = _TILE_CELLS // max(min(width, X.shape[1]), 1)
+        self._strips = _slices(X.shape[1], width)
+
+    @property
+    def column_bytes(self) -> int:
+        return max(super().column_bytes, 8 * (self._X.size + len(self._X)) if self._in_memory else 0)
+
+    def columns(self, indices: np.ndarray) -> np.ndarray:
+        return np.ascontiguousarray(self._X[:, indices].T, dtype=float)
+
+    def multiply(self, weights: np.ndarray) -> np.ndarray:
+        used = np.flatnonzero(weights.any(axis=1))
+        product = np.zeros((self.shape[0], weights.shape[1]))
+        for part in _slices(len(used), max(16 * _TILE_CELLS // self.shape[0], 8)):
+            product += self._X[:, used[part]] @ weights[used[part]]
+        return product
+
+    def _typical_row(self, rows: np.ndarray) -> np.ndarray:
+        first, second, third = self._X[rows].astype(float)
+        return np.clip(first, np.minimum(second, third), np.maximum(second, third))
+
+    def _tiles(self, strip: slice, shift: np.ndarray | None) -> Iterator[tuple[slice, np.ndarray]]:
+        """The strip from top to bottom as float64. Each tile overwrites the last."""
+        shape = (min(self._tile_rows, self.shape[0]), strip.stop - strip.start)
+        buffer = np.empty(shape, order="C" if self._by_rows else "F")
+        for rows in _slices(self.shape[0], self._tile_rows):
+            tile = buffer[: rows.stop - rows.start]
+            np.copyto(tile, self._X[rows, strip])
+            if shift is not None:
+                tile -= shift[strip]
+            yield rows, tile
+
+    def _moments(self, shares: np.ndarray, shift: np.ndarray) -> np.ndarray:
+        moments = np.zeros((2, len(shares), self.shape[1]))
+
+        def measure(strip: slice) -> None:
+            with np.errstate(invalid="ignore", over="ignore"):  # the caller names the bad column
+                for rows, tile in self._tiles(strip, shift):
+                    moments[0, :, strip] += shares[:, rows] @ tile
+                    moments[1, :, strip] += shares[:, rows] @ np.square(tile, out=tile)
+
+        self.workers.map(measure, self._strips)
+        return moments
+
+    def _correlate(self, vectors: np.ndarray, shift: np.ndarray | None) -> np.ndarray:
+        products = np.empty((len(vectors), self.shape[1]))
+        blas_can_read = shift is None and self._X.dtype == np.float64 and self._X.flags.forc
+
+        def correlate(strip: slice) -> None:
+            if blas_can_read:
+                np.matmul(vectors, self._X[:, strip], out=products[:, strip])
+            else:
+                products[:, strip] = sum(vectors[:, rows] @ tile for rows, tile in self._tiles(strip, shift))
+
+        self.workers.map(correlate, self._strips)
+        return products
+
+    def _kernel(self, shift: np.ndarray, scale: np.ndarray) -> np.ndarray:
+        upper = np.zeros((self.shape[0], self.shape[0]), order="F")
+        for strip in _slices(self.shape[1], 512):
+            scaled = np.subtract(self._X[:, strip], shift[strip], order="C")
+            scaled *= scale[strip]
+            dsyrk(1.0, scaled.T, beta=1.0, c=upper, trans=1, overwrite_c=True)
+        return upper + np.triu(upper, 1).T

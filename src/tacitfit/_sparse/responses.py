@@ -1,0 +1,168 @@
+"""What is predicted, for each family: the data behind a loss, and how held-out rows score it."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+from scipy.special import logsumexp, xlogy
+
+from tacitfit._sparse import losses
+from tacitfit._sparse.losses import Loss
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """Scores predictions on `rows` as the first loss less any others."""
+
+    rows: np.ndarray
+    losses: tuple[Loss, ...]
+    weight: float
+
+    def __call__(self, last: np.ndarray, averaged: np.ndarray, blends: np.ndarray) -> np.ndarray:
+        first, *others = (losses.blended_losses(loss, last, averaged, blends) for loss in self.losses)
+        return first - sum(others)
+
+
+@dataclass(frozen=True)
+class Response:
+    """The squared loss. `target` and `offset` are (outputs, rows)."""
+
+    target: np.ndarray
+    weights: np.ndarray
+    offset: np.ndarray
+    intercept: bool
+    threshold: float = field(default=0.0, kw_only=True)
+
+    kind: ClassVar[int] = losses.SQUARED
+    loss_name: ClassVar[str] = "mean squared error"
+    loss_factor: ClassVar[float] = 2.0
+    """From the engine's loss to the one that is reported."""
+    exact_fit: ClassVar[float] = 1e-14
+    """The share of the null model's loss at which a run has nothing left to fit."""
+
+    @property
+    def centred(self) -> bool:
+        """Whether shifting a column leaves the model as it was."""
+        return self.intercept
+
+    @cached_property
+    def baseline(self) -> np.ndarray:
+        """A first guess at the intercepts, which the engine treats as part of the offset."""
+        return self._guess_intercepts() if self.intercept else np.zeros(len(self.offset))
+
+    @cached_property
+    def rounding(self) -> float:
+        """The size of a gradient that could be rounding error alone."""
+        return 4e-16 * float(np.abs(self.target[:, self.weights > 0]).max())
+
+    def _guess_intercepts(self) -> np.ndarray:
+        return np.average(self.target - self.offset, axis=1, weights=self.weights)
+
+    def _loss_target(self, rows: np.ndarray, share: np.ndarray) -> np.ndarray:
+        return self.target.take(rows, axis=1)
+
+    def ordered(self, rows: np.ndarray) -> np.ndarray:
+        """The rows in the order that `loss` needs."""
+        return rows
+
+    def loss(self, rows: np.ndarray, share: np.ndarray | None = None) -> Loss:
+        """The weighted mean loss on `rows`."""
+        if share is None:
+            share = self.weights[rows] / self.weights[rows].sum()
+        offset = self.offset.take(rows, axis=1) + self.baseline[:, None]
+        return Loss(self.kind, self._loss_target(rows, share), share, offset, float(self.threshold))
+
+    def scorer(self, train: np.ndarray, held: np.ndarray) -> Scorer | None:
+        """None if a model fitted on `train` cannot be scored on `held`."""
+        return Scorer(held, (self.loss(held),), self.weights[held].sum())
+
+
+class Huber(Response):
+    kind = losses.HUBER
+    loss_name = "Huber loss"
+
+    def _guess_intercepts(self) -> np.ndarray:
+        return np.array([weighted_median(row, self.weights) for row in self.target - self.offset])
+
+    @cached_property
+    def rounding(self) -> float:
+        return 4e-16 * float(np.abs(self._guess_intercepts()).max())
+
+
+class Counts(Response):
+    kind = losses.POISSON
+    loss_name = "mean Poisson deviance"
+    exact_fit = 1e-11
+
+    def _guess_intercepts(self) -> np.ndarray:
+        return np.log(self.target @ self.weights) - logsumexp(self.offset, axis=1, b=self.weights)
+
+    def _loss_target(self, rows: np.ndarray, share: np.ndarray) -> np.ndarray:
+        counts = self.target[0, rows]
+        return np.array([counts, xlogy(counts, counts) - counts])
+
+
+class Classes(Response):
+    """`target` has one row of 0 and 1 for two classes, and otherwise one row per class."""
+
+    kind = losses.MULTINOMIAL
+    loss_name = "log loss"
+    loss_factor = 1.0
+    exact_fit = 1e-4  # ends a run on separable data with finite weights
+
+    def _guess_intercepts(self) -> np.ndarray:
+        return np.zeros(len(self.target))
+
+    def _indicators(self) -> np.ndarray:
+        return self.target > 0
+
+    def scorer(self, train: np.ndarray, held: np.ndarray) -> Scorer | None:
+        indicators = self._indicators()
+        learned = indicators[:, train].any(axis=1)
+        held = held[indicators[learned][:, held].any(axis=0)]  # an unseen class has infinite loss
+        return super().scorer(train, held) if len(held) and learned.sum() > 1 else None
+
+
+class TwoClasses(Classes):
+    kind = losses.BINOMIAL
+
+    def _indicators(self) -> np.ndarray:
+        return np.vstack([self.target == 0, self.target > 0])
+
+
+class Survival(Response):
+    """`target` holds the times above the events."""
+
+    kind = losses.COX
+    loss_name = "partial log-likelihood loss"
+    loss_factor = 1.0
+    exact_fit = 1e-3
+
+    @property
+    def centred(self) -> bool:
+        return True
+
+    @cached_property
+    def rounding(self) -> float:
+        return 1e-15
+
+    def ordered(self, rows: np.ndarray) -> np.ndarray:
+        return rows[np.argsort(self.target[0, rows], kind="stable")]
+
+    def _loss_target(self, rows: np.ndarray, share: np.ndarray) -> np.ndarray:
+        times, events = self.target[0, rows], self.target[1, rows] * share
+        first_of_tie = np.searchsorted(times, times)
+        return np.array([events, np.bincount(first_of_tie, events, len(rows))])
+
+    def scorer(self, train: np.ndarray, held: np.ndarray) -> Scorer | None:
+        # What the held-out rows add to the partial likelihood: their own risk sets alone are too small.
+        if not self.target[1, train].any():
+            return None
+        rows, weight = self.ordered(np.concatenate([train, held])), self.weights[held].sum()
+        share = self.weights[rows] / weight
+        return Scorer(rows, (self.loss(rows, share), self.loss(rows, share * np.isin(rows, train))), weight)
+
+
+def weighted_median(values: np.ndarray, weights: np.ndarray) -> float:
+    return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
