@@ -12,6 +12,13 @@ from tacitfit import __version__
 FAMILIES = ("gaussian", "huber", "poisson", "binomial", "multinomial", "cox")
 _COLUMNS: dict[str, Any] = {"metavar": "COL", "nargs": "+", "action": "extend", "default": []}
 _SEPARATOR_WORDS = {"tab": "\t", "\\t": "\t", "space": " "}
+_EXPERIMENTS = """experiments:
+  sparse  window, recovery, large-start, plateau, incremental, ridge, image,
+          small-start, rate, sparse-phase, sparse-engine
+  matrix  factorization, line-search, deep-completion, certificate,
+          counterexample, matrix-phase, matrix-engine
+
+"""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -67,17 +74,31 @@ def _fit(parser: argparse.ArgumentParser) -> None:
     add("--target", **_COLUMNS, help="the column to predict, or several numeric ones")
     add("--out", type=Path, metavar="MODEL", help="save the model")
     _add_report(parser)
-    add = parser.add_argument_group("columns (COL is a name in any letter case, or a pattern such as 'g*')").add_argument
+    add = parser.add_argument_group(
+        "columns (COL is a name in any letter case, or a pattern such as 'g*')"
+    ).add_argument
     _add_row_labels(add)
     add("--drop", **_COLUMNS, help="columns to leave out")
     add("--categorical", **_COLUMNS, help="columns to read as categories, even if they hold numbers")
     add("--keep", **_COLUMNS, help="columns that are always in the model and never shrunk")
-    add("--feature-group", **_COLUMNS | {"action": "append"}, help="columns chosen together; repeat per group")
-    add("--event", metavar="COL", help="for survival: 1 if the event happened at the target time, 0 if censored")
+    add(
+        "--feature-group", **_COLUMNS | {"action": "append"}, help="columns chosen together; repeat per group"
+    )
+    add(
+        "--event",
+        metavar="COL",
+        help="for survival: 1 if the event happened at the target time, 0 if censored",
+    )
     add("--weight", metavar="COL", help="each row's weight")
     add("--offset", metavar="COL", help="added to the linear predictor, such as log exposure")
     add = parser.add_argument_group("model").add_argument
-    add("--family", type=str.lower, choices=FAMILIES, metavar="NAME", help=f"{', '.join(FAMILIES)} (default: guess)")
+    add(
+        "--family",
+        type=str.lower,
+        choices=FAMILIES,
+        metavar="NAME",
+        help=f"{', '.join(FAMILIES)} (default: guess)",
+    )
     add("--max-features", type=_at_least(1), metavar="N", help="use at most N columns")
     add("--positive", action="store_true", help="allow no negative weight")
     add("--balanced", action="store_true", help="give every class the same total weight")
@@ -102,7 +123,13 @@ def _predict(parser: argparse.ArgumentParser) -> None:
     add("file", type=Path, metavar="FILE", help="new rows; columns are matched by name")
     _add_table_output(parser)
     _add_row_labels(add)
-    add("--times", type=float, nargs="+", metavar="T", help="for survival: the chance of surviving past each T")
+    add(
+        "--times",
+        type=float,
+        nargs="+",
+        metavar="T",
+        help="for survival: the chance of surviving past each T",
+    )
     _add_reading(parser)
 
 
@@ -114,7 +141,12 @@ def _complete(parser: argparse.ArgumentParser) -> None:
         "complete sales.csv --entries shop week units --out grid.xlsx",
     )
     add = parser.add_argument
-    add("file", type=Path, metavar="FILE", help="a table with holes, or a list of (row, column, value) entries")
+    add(
+        "file",
+        type=Path,
+        metavar="FILE",
+        help="a table with holes, or a list of (row, column, value) entries",
+    )
     _add_table_output(parser)
     add("--model", type=Path, metavar="MODEL", help="save the model, for 'predict' and 'recommend'")
     _add_report(parser)
@@ -129,7 +161,9 @@ def _complete(parser: argparse.ArgumentParser) -> None:
 
 def _recommend(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s FILE [--user ID ...] [--top N] [--out FILE] [options]"
-    parser.epilog = _examples("recommend ratings.dat --out top10.csv", "recommend ratings.tacit --user 42 --top 5")
+    parser.epilog = _examples(
+        "recommend ratings.dat --out top10.csv", "recommend ratings.tacit --user 42 --top 5"
+    )
     add = parser.add_argument
     add("file", type=Path, metavar="FILE", help="a list of ratings, or a model from 'complete --model'")
     add("--user", **_COLUMNS | {"metavar": "ID"}, help="whom to recommend for (default: everyone)")
@@ -150,12 +184,27 @@ def _demo(parser: argparse.ArgumentParser) -> None:
 
 
 def _reproduce(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = _examples("reproduce all --quick --out results")
+    parser.epilog = _EXPERIMENTS + _examples(
+        "reproduce all --quick --out results", "reproduce window --draws 3"
+    )
     add = parser.add_argument
     add("names", nargs="*", default=["all"], metavar="NAME", help="experiments to run (default: all)")
-    add("--out", type=Path, default=Path("results"), metavar="DIR", help="the folder to write (default: results)")
+    add(
+        "--out",
+        type=Path,
+        default=Path("results"),
+        metavar="DIR",
+        help="the folder to write (default: results)",
+    )
     add("--quick", action="store_true", help="smaller problems and fewer repeats")
     add("--image", type=Path, metavar="FILE", help="the picture for the image experiment (default: a digit)")
+    add(
+        "--draws",
+        type=_at_least(1),
+        metavar="N",
+        help="random draws of each experiment, in place of its own number",
+    )
+    add("--seed", type=_at_least(0), default=0, metavar="N", help="the seed of the first draw (default: 0)")
     _add_threads(parser)
 
 
@@ -165,7 +214,9 @@ def _add_report(parser: argparse.ArgumentParser) -> None:
 
 
 def _add_table_output(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--out", type=Path, metavar="FILE", help="csv, tsv, xlsx, parquet or npy (default: print CSV)")
+    parser.add_argument(
+        "--out", type=Path, metavar="FILE", help="csv, tsv, xlsx, parquet or npy (default: print CSV)"
+    )
 
 
 def _add_row_labels(add: Callable[..., object]) -> None:
@@ -174,24 +225,44 @@ def _add_row_labels(add: Callable[..., object]) -> None:
 
 
 def _add_entries(parser: Any) -> None:
-    parser.add_argument("--entries", nargs=3, metavar=("ROW", "COL", "VALUE"), help="the three columns of a list")
+    parser.add_argument(
+        "--entries", nargs=3, metavar=("ROW", "COL", "VALUE"), help="the three columns of a list"
+    )
 
 
 def _add_reading(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("reading the file").add_argument
     add("--transpose", action="store_true", help="samples are columns, as in genes-in-rows tables")
     add("--sheet", metavar="NAME", help="the worksheet to read")
-    add("--header", type=_at_least(0), metavar="LINE", help="the line with the column names; 0 if there is none")
-    add("--separator", type=lambda text: _SEPARATOR_WORDS.get(text, text), metavar="TEXT", help="such as ';' or tab")
+    add(
+        "--header",
+        type=_at_least(0),
+        metavar="LINE",
+        help="the line with the column names; 0 if there is none",
+    )
+    add(
+        "--separator",
+        type=lambda text: _SEPARATOR_WORDS.get(text, text),
+        metavar="TEXT",
+        help="such as ';' or tab",
+    )
     add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark, '.' or ','")
-    add("--encoding", type=_text_encoding, default="utf-8-sig", metavar="NAME", help="such as cp1252 (default: UTF-8)")
+    add(
+        "--encoding",
+        type=_text_encoding,
+        default="utf-8-sig",
+        metavar="NAME",
+        help="such as cp1252 (default: UTF-8)",
+    )
     add("--missing", **_COLUMNS | {"metavar": "TEXT"}, help="more marks for a missing value, such as -999")
 
 
 def _add_running(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("running")
     _add_threads(group)
-    group.add_argument("--seed", type=_at_least(0), default=0, metavar="N", help="for the random folds (default: 0)")
+    group.add_argument(
+        "--seed", type=_at_least(0), default=0, metavar="N", help="for the random folds (default: 0)"
+    )
     group.add_argument("--device", metavar="NAME", help="a torch device, such as cuda")
     group.add_argument("--scheduler", metavar="ADDRESS", help="work on this Dask cluster")
 

@@ -42,7 +42,9 @@ def entries_from_table(table: Table, names: Sequence[str]) -> Entries:
 
 def entries_from_matrix(matrix: sp.csr_array, first_id: int) -> Entries:
     stored = matrix.tocoo()
-    rows, columns = (id_labels(length, first_id)[axis] for length, axis in zip(matrix.shape, stored.coords, strict=True))
+    rows, columns = (
+        id_labels(length, first_id)[axis] for length, axis in zip(matrix.shape, stored.coords, strict=True)
+    )
     return Entries(rows, columns, stored.data.astype(float))
 
 

@@ -26,15 +26,15 @@ class ReadOptions:
     expected_names: Sequence[str] = ()  # columns that the command will ask for; they mark the header
 
 
-def _open_only_member(path: Path) -> IO[bytes]:
-    with zipfile.ZipFile(path) as archive:
+def _open_only_member(file: IO[bytes]) -> IO[bytes]:
+    with zipfile.ZipFile(file) as archive:
         members = [name for name in archive.namelist() if not name.startswith("__MACOSX") and name[-1] != "/"]
         if len(members) != 1:
-            raise ValueError(f"{path} holds {len(members)} files; unpack it and name one.")
+            raise ValueError(f"{file.name} holds {len(members)} files; unpack it and name one.")
         return archive.open(members[0])
 
 
-_OPENERS: dict[str, Callable[[Path], Any]] = {
+_OPENERS: dict[str, Callable[[IO[bytes]], Any]] = {
     ".gz": gzip.open,
     ".bz2": bz2.open,
     ".xz": lzma.open,
@@ -53,11 +53,13 @@ def ending(path: Path) -> str:
 
 @contextmanager
 def open_bytes(path: Path) -> Iterator[IO[bytes]]:
-    with (
-        failing_as(path, "a compressed file", EOFError, gzip.BadGzipFile, lzma.LZMAError),
-        _OPENERS[path.suffix.lower()](path) if is_compressed(path) else path.open("rb") as file,
-    ):
-        yield file
+    with path.open("rb") as file:
+        if not is_compressed(path):
+            yield file
+            return
+        errors = (EOFError, OSError, lzma.LZMAError)
+        with failing_as(path, "a compressed file", *errors), _OPENERS[path.suffix.lower()](file) as unpacked:
+            yield unpacked
 
 
 @contextmanager

@@ -60,7 +60,9 @@ class Grid:
         return len(self.starts)
 
     def __getitem__(self, rows: slice | np.ndarray) -> Self:
-        return dataclasses.replace(self, starts=self.starts[rows], lengths=self.lengths[rows], lines=self.lines[rows])
+        return dataclasses.replace(
+            self, starts=self.starts[rows], lengths=self.lengths[rows], lines=self.lines[rows]
+        )
 
     @property
     def row_word(self) -> str:
@@ -108,7 +110,9 @@ def _numbered_rows(lines: Iterable[str], separator: str, path: Path) -> Iterator
             yield line, row
             line = reader.line_num + 1
     except csv.Error as error:
-        raise ValueError(f"{path}, line {line}: a quotation mark is unpaired or misplaced ({error}).") from error
+        raise ValueError(
+            f"{path}, line {line}: a quotation mark is unpaired or misplaced ({error})."
+        ) from error
 
 
 def _find_separator(lines: list[str]) -> str:

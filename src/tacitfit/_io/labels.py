@@ -10,7 +10,9 @@ from tacitfit._io.reading import Contents
 from tacitfit._io.table import Table
 
 
-def attach_labels(contents: Contents, labels: Table, id_name: str | None, not_ids: Collection[str]) -> Contents:
+def attach_labels(
+    contents: Contents, labels: Table, id_name: str | None, not_ids: Collection[str]
+) -> Contents:
     """Match rows by id where both files have one, or else by order. The shared id stays in the data only."""
     data = contents.data
     if isinstance(data, Table):
@@ -32,7 +34,9 @@ def attach_labels(contents: Contents, labels: Table, id_name: str | None, not_id
     return Contents(contents.source, data, labels)
 
 
-def _find_keys(data: Table, labels: Table, id_name: str | None, candidates: list[str]) -> tuple[str, str] | None:
+def _find_keys(
+    data: Table, labels: Table, id_name: str | None, candidates: list[str]
+) -> tuple[str, str] | None:
     """The data column and the label column that have the most ids in common."""
     pairs = []
     for label in candidates:
@@ -53,7 +57,9 @@ def _joined(data: Table, labels: Table, name: str, label: str) -> Contents:
         raise ValueError(f"{labels.cell(label, ids.duplicated())}, an id that an earlier row has too.")
     positions = ids.get_indexer(data.text(name))
     if len(unmatched := data.text(name)[positions < 0]):
-        note(f"Dropped {counted(len(unmatched), 'row')} with no label in {labels.source}: {listing(unmatched)}.")
+        note(
+            f"Dropped {counted(len(unmatched), 'row')} with no label in {labels.source}: {listing(unmatched)}."
+        )
     note(f"Matched {label!r} in {labels.source} to {name!r} in {data.source}.")
     rows = np.flatnonzero(positions >= 0)
     return Contents(data.source, data.take(rows), labels.take(positions[rows]).without(label), id_name=name)

@@ -28,7 +28,9 @@ def table_from_grid(grid: Grid, options: ReadOptions) -> Table:
         note(f"Skipped {counted(top, grid.row_word)} above the table in {grid.source} (--header sets this).")
     body = grid[top + has_header :]
     if has_header and head.is_label_row(top + 1) and not head.is_label_row(top + 2):
-        note(f"Skipped {grid.row_word} {body.lines[0]} of {grid.source}: it holds units or labels, not numbers.")
+        note(
+            f"Skipped {grid.row_word} {body.lines[0]} of {grid.source}: it holds units or labels, not numbers."
+        )
         body = body[1:]
     body = _without_totals(_without_footnotes(body, head))
     if not len(body):
@@ -80,37 +82,45 @@ class _Head:
         return sum(map(self.style.is_word, cells)) >= 2 and not any(map(self.style.is_number, cells))
 
     def is_header(self, index: int) -> bool:
-        """It has words above numbers, or numbers in order, as years and wavelengths are."""
+        """It has words above numbers, or numbers that are labels, as years and wavelengths are."""
         if not self.numeric:  # then a name is known by not coming up again in its column
             columns = zip_longest(*self.rows[index:], fillvalue="")
             return not any(first and first in others for first, *others in columns)
         if any(map(self.style.is_word, self.in_numeric_columns(index))):
             return True
-        steps, next_steps = self._steps(index), self._steps(index + 1)
-        if _is_even(steps):
-            return not _is_even(next_steps)
-        return len(steps) >= 5 and _is_ordered(steps) and not _is_ordered(next_steps)
+        first, *rest = (self._numbers(row) for row in range(index, len(self.rows)))
+        return bool(rest) and _are_labels(first, np.array(rest))
 
-    def _steps(self, index: int) -> np.ndarray:
-        cells = self.in_numeric_columns(index)
-        if cells and not cells[0]:  # the corner above row numbers
-            cells = cells[1:]
-        return np.diff(np.array([self.style.read(cell) for cell in cells], dtype=float))
+    def _numbers(self, index: int) -> np.ndarray:
+        values = [self.style.read(cell) for cell in self.in_numeric_columns(index)]
+        return np.array(values + [None] * (len(self.numeric) - len(values)), dtype=float)
 
 
-def _is_ordered(steps: np.ndarray) -> bool:
-    return len(steps) >= 2 and bool((steps > 0).all() or (steps < 0).all())
+def _are_labels(first: np.ndarray, rest: np.ndarray) -> bool:
+    """Whether a row of numbers is unlike those below: in order where they are not, or far out of their range."""
+    if np.isnan(first[0]):  # the corner above row numbers
+        first, rest = first[1:], rest[:, 1:]
+    if len(first) < 2 or np.isnan(first).any() or len(set(first)) < len(first):
+        return False
+    steps, next_steps = np.diff(first), np.diff(rest[0])
+    is_even = len(steps) >= 3 and np.allclose(steps, steps[0]) and not np.allclose(next_steps, next_steps[0])
+    is_sorted = len(steps) >= 6 and _is_monotonic(steps) and not _is_monotonic(next_steps)
+    low, high = np.fmin.reduce(rest), np.fmax.reduce(rest)
+    is_far = len(rest) >= 5 and np.mean(np.maximum(first - high, low - first) > high - low) > 0.8
+    return bool(is_even or is_sorted or is_far)
 
 
-def _is_even(steps: np.ndarray) -> bool:
-    return len(steps) >= 3 and _is_ordered(steps) and bool(np.allclose(steps, steps[0]))
+def _is_monotonic(steps: np.ndarray) -> bool:
+    return bool((steps > 0).all() or (steps < 0).all())
 
 
 def _locate(head: _Head, options: ReadOptions) -> tuple[int, bool]:
     """The table's first row, and whether that is a header."""
     if options.header:
         if options.header not in head.grid.lines:
-            raise ValueError(f"--header: {head.grid.row_word} {options.header} of {head.grid.source} is empty.")
+            raise ValueError(
+                f"--header: {head.grid.row_word} {options.header} of {head.grid.source} is empty."
+            )
         return int(np.searchsorted(head.grid.lines, options.header)), True
     top = next((index for index in range(len(head.rows)) if not head.is_title(index)), 0)
     if options.header == 0:
@@ -120,7 +130,7 @@ def _locate(head: _Head, options: ReadOptions) -> tuple[int, bool]:
     expected = {loose(name) for name in options.expected_names if head.style.is_word(name)}
     found = {index: len(expected.intersection(map(loose, head.grid.row(index)))) for index in stacked}
     best = max(stacked, key=lambda index: (found[index], len(set(head.rows[index]) - {""})))
-    return (best, True) if found[best] or head.is_header(best) else (top, False)
+    return (best, True) if found[best] or options.transpose or head.is_header(best) else (top, False)
 
 
 def _extent(row: Sequence[str]) -> int:
@@ -172,7 +182,9 @@ def _holds_sums(row: list[str], above: Grid) -> bool:
     for position in [position for position, cell in enumerate(row) if above.style.is_number(cell)][:8]:
         values = above.style.read_column(above.column(position))[0]
         total = above.style.read(row[position]) or 0
-        is_sum = np.count_nonzero(np.nan_to_num(values)) > 2 and np.isclose(np.nansum(values), total, rtol=1e-4)
+        is_sum = np.count_nonzero(np.nan_to_num(values)) > 2 and np.isclose(
+            np.nansum(values), total, rtol=1e-4
+        )
         matches.append(bool(total and is_sum))
     return sum(matches) > max(1, len(matches) / 2)
 

@@ -14,7 +14,9 @@ from tacitfit._io.files import failing_as, open_bytes
 from tacitfit._io.memory import check_fits, check_shape_fits
 
 Matrix = np.ndarray | sp.csr_array
-_LIBSVM_LINE = re.compile(rb"^[-+\d.eE]+([ \t]+qid:\d+)?[ \t]+[1-9]?\d*\d:[-+\d.eE]+(\s+\d+:|\s*$)", re.MULTILINE)
+_LIBSVM_LINE = re.compile(
+    rb"^[-+\d.eE]+([ \t]+qid:\d+)?[ \t]+[1-9]?\d*\d:[-+\d.eE]+(\s+\d+:|\s*$)", re.MULTILINE
+)
 
 
 def read_npy(path: Path) -> np.ndarray:

@@ -73,10 +73,18 @@ def read_table(path: Path, options: ReadOptions) -> Table:
     return table_from_matrix(path, data.toarray() if isinstance(data, sp.csr_array) else data, options)
 
 
-def table_from_matrix(path: Path, matrix: np.ndarray, options: ReadOptions, names: list[str] | None = None) -> Table:
+def table_from_matrix(
+    path: Path, matrix: np.ndarray, options: ReadOptions, names: list[str] | None = None
+) -> Table:
     check_shape_fits(path, matrix.shape, matrix.size)
-    names = names or [f"x{index}" for index in range(matrix.shape[1])]
-    return _typed_table(path, dict(zip(numbered_repeats(names), matrix.T, strict=True)), options)
+    header = numbered_repeats(names) if names else matrix_names(matrix.shape[1])
+    table = _typed_table(path, dict(zip(header, matrix.T, strict=True)), options)
+    return dataclasses.replace(table, has_header=bool(names))
+
+
+def matrix_names(n_columns: int) -> list[str]:
+    """What the estimators call columns that have no names."""
+    return [f"x{index}" for index in range(n_columns)]
 
 
 def _read_by_ending(path: Path, options: ReadOptions) -> Contents:
@@ -106,7 +114,9 @@ def _read_parquet(path: Path, options: ReadOptions) -> Table:
         shape = parquet.metadata.num_rows, parquet.metadata.num_columns
         check_shape_fits(path, shape, shape[0] * shape[1])
         table = parquet.read()
-    return _typed_table(path, dict(zip(numbered_repeats(table.column_names), table.columns, strict=True)), options)
+    return _typed_table(
+        path, dict(zip(numbered_repeats(table.column_names), table.columns, strict=True)), options
+    )
 
 
 def _from_array(path: Path, array: np.ndarray, options: ReadOptions) -> Contents:
@@ -118,7 +128,9 @@ def _from_array(path: Path, array: np.ndarray, options: ReadOptions) -> Contents
 
 def _checked(path: Path, matrix: Matrix) -> Matrix:
     if matrix.ndim != 2 or 0 in matrix.shape or matrix.dtype.kind not in "biuf":
-        raise ValueError(f"{path} holds {matrix.dtype} of shape {matrix.shape}, not a matrix of real numbers.")
+        raise ValueError(
+            f"{path} holds {matrix.dtype} of shape {matrix.shape}, not a matrix of real numbers."
+        )
     return matrix
 
 

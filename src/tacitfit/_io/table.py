@@ -116,8 +116,13 @@ class Table:
         parts = [self.columns[name] for name in samples]
         if len({part.type for part in parts}) > 1:
             parts = [_as_text(part) for part in parts]
-        by_row = pa.concat_arrays(parts).take(np.arange(len(self) * len(parts)).reshape(-1, len(self)).T.ravel())
-        cells = [pa.array(samples, TEXT), *(by_row.slice(row * len(parts), len(parts)) for row in range(len(self)))]
+        by_row = pa.concat_arrays(parts).take(
+            np.arange(len(self) * len(parts)).reshape(-1, len(self)).T.ravel()
+        )
+        cells = [
+            pa.array(samples, TEXT),
+            *(by_row.slice(row * len(parts), len(parts)) for row in range(len(self))),
+        ]
         position = {name: number for number, name in enumerate(self.columns, 1)}
         return dataclasses.replace(
             self,
@@ -149,7 +154,11 @@ def _as_text(cells: pa.Array) -> pa.Array:
 
 def _numbers_or_text(array: Any, what: str) -> pa.Array:
     try:
-        cells = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else pa.array(array, from_pandas=True)
+        cells = (
+            array.combine_chunks()
+            if isinstance(array, pa.ChunkedArray)
+            else pa.array(array, from_pandas=True)
+        )
         if pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type):
             return cells
         return pc.utf8_trim_whitespace(_as_text(cells))

@@ -24,8 +24,12 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None])
     taken = {path: "an input" for path in inputs if path}
     for output in filter(None, outputs):
         for path, role in taken.items():
-            if output.resolve() == path.resolve() or (output.exists() and path.exists() and output.samefile(path)):
-                raise ValueError(f"{output} is also {role} of this command. Choose another name for the output.")
+            if output.resolve() == path.resolve() or (
+                output.exists() and path.exists() and output.samefile(path)
+            ):
+                raise ValueError(
+                    f"{output} is also {role} of this command. Choose another name for the output."
+                )
         if output.is_dir():
             raise ValueError(f"Cannot write {output}: it is a folder.")
         if not (output.parent.is_dir() and os.access(output.parent, os.W_OK)):
@@ -36,7 +40,9 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None])
 def check_table_ending(path: Path | None) -> None:
     if path and ending(path) not in _SEPARATORS and path.suffix.lower() not in _BINARY_ENDINGS:
         endings = ", ".join([".csv", ".tsv", *_BINARY_ENDINGS])
-        raise ValueError(f"Cannot tell which format to write from the name {path}. End it with one of {endings}.")
+        raise ValueError(
+            f"Cannot tell which format to write from the name {path}. End it with one of {endings}."
+        )
 
 
 def write_table(frame: pd.DataFrame, path: Path) -> None:
@@ -78,7 +84,9 @@ def _inert(frame: pd.DataFrame) -> pd.DataFrame:
         return f"'{text}" if is_formula else text
 
     texts = frame.select_dtypes(exclude="number").map(guarded)
-    return pd.concat([frame.drop(columns=texts.columns), texts], axis=1)[frame.columns].rename(columns=guarded)
+    return pd.concat([frame.drop(columns=texts.columns), texts], axis=1)[frame.columns].rename(
+        columns=guarded
+    )
 
 
 def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
@@ -86,7 +94,9 @@ def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
 
     if any(np.greater(frame.shape, _SHEET_SHAPE)):
         rows, columns = _SHEET_SHAPE
-        raise ValueError(f"A worksheet holds {rows:,} rows of {columns:,} columns at most. Write a .csv file.")
+        raise ValueError(
+            f"A worksheet holds {rows:,} rows of {columns:,} columns at most. Write a .csv file."
+        )
     with xlsxwriter.Workbook(path, {"constant_memory": True}) as workbook:
         sheet = workbook.add_worksheet()
         for row, cells in enumerate([frame.columns, *frame.itertuples(index=False)]):

@@ -1,0 +1,177 @@
+import bz2
+import gzip
+import io
+import lzma
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+
+CLEAN = "city,size,price\nParis,1.5,1200\nRome,2.25,900\nRome,-3,2500.5\nOslo,4,700\nParis,0.5,80\n"
+HEADER, *ROWS = CLEAN.splitlines()
+GERMAN = CLEAN.replace(",", ";").replace(".", ",")
+
+
+def lines(*rows):
+    return "\n".join(rows) + "\n"
+
+
+def assert_is_clean_table(table):
+    assert list(table.columns) == ["city", "size", "price"]
+    assert table.text("city").tolist() == ["Paris", "Rome", "Rome", "Oslo", "Paris"]
+    assert table.numbers("size").tolist() == [1.5, 2.25, -3, 4, 0.5]
+    assert table.numbers("price").tolist() == [1200, 900, 2500.5, 700, 80]
+
+
+VARIATIONS = {
+    "clean": CLEAN,
+    "byte-order mark": "\ufeff" + CLEAN,
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "double colons": CLEAN.replace(",", "::"),
+    "aligned with spaces": CLEAN.replace(",", "   "),
+    "stray spaces": CLEAN.replace(",", " , "),
+    "quoted": lines(*('"' + row.replace(",", '", "') + '"' for row in [HEADER, *ROWS])),
+    "decimal commas": GERMAN,
+    "thousands points": GERMAN.replace("1200", "1.200").replace("2500", "2.500"),
+    "thousands spaces": GERMAN.replace("2500", "2\u00a0500"),
+    "thousands commas": CLEAN.replace("1200", '"1,200"'),
+    "currency": CLEAN.replace("900", "$900"),
+    "typographic minus": CLEAN.replace("-", "\u2212"),
+    "title": "Prices, by city\n\n" + CLEAN,
+    "padded title": "Prices,,\n,,\n" + CLEAN,
+    "export details": "Exported,2024-01-31\nRows,5\n" + CLEAN,
+    "comments": "# one, two, three, four\n# five\n" + CLEAN,
+    "separator line": "sep=;\n" + GERMAN,
+    "group names": ",flat,flat\n" + CLEAN,
+    "units": lines(HEADER, ",m2,EUR", *ROWS),
+    "empty rows": lines("", HEADER, ",,", *ROWS[:2], "  ", *ROWS[2:], ",,"),
+    "trailing separator": CLEAN.replace("\n", ",\n"),
+    "empty first column": lines(*("," + row for row in [HEADER, *ROWS])),
+    "total": CLEAN + "Total,,5380.5\n",
+    "total in another language": CLEAN + "Summe,5.25,5380.5\n",
+    "footnote": CLEAN + "\nSource: a survey\n",
+}
+
+
+@pytest.mark.parametrize("name", VARIATIONS)
+def test_ordinary_variations_read_as_the_clean_file(read, name):
+    assert_is_clean_table(read(VARIATIONS[name]))
+
+
+def zipped(data):
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as archive:
+        archive.writestr("inner.csv", data)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("name", "pack"),
+    [
+        ("a.csv.gz", gzip.compress),
+        ("a.CSV.BZ2", bz2.compress),
+        ("a.tsv.xz", lzma.compress),
+        ("a.zip", zipped),
+    ],
+)
+def test_compressed_files_are_read_and_cut_off_ones_refused(read, name, pack):
+    packed = pack(CLEAN.encode())
+    assert_is_clean_table(read(packed, name))
+    with pytest.raises(ValueError, match="cut off"):
+        read(packed[:-12], name)
+
+
+def test_another_encoding_is_refused_until_it_is_named(read):
+    content = CLEAN.replace("Oslo", "Orléans").encode("cp1252")
+    with pytest.raises(ValueError, match="--encoding cp1252"):
+        read(content)
+    assert read(content, encoding="cp1252").text("city")[3] == "Orléans"
+
+
+def test_a_doubtful_mark_is_refused_until_it_is_named(read):
+    content = "a;b\n1.234;5\n2.500;6\n"
+    with pytest.raises(ValueError, match="--decimal"):
+        read(content)
+    assert read(content, decimal=",").numbers("a").tolist() == [1234, 2500]
+    assert read(content, decimal=".").numbers("a").tolist() == [1.234, 2.5]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        ("\n,,\n", "is empty"),
+        (HEADER, "no rows of data"),
+        (CLEAN.replace("2500.5", "2,500.5"), "line 4: 4 cells"),
+        (CLEAN + "Rome,7", "line 7: 2 cells"),
+        (CLEAN.replace("Oslo", '"Oslo'), "line 5: a quotation mark"),
+    ],
+)
+def test_a_broken_file_is_refused_with_its_line(read, content, message):
+    with pytest.raises(ValueError, match=message):
+        read(content)
+
+
+@pytest.mark.parametrize(
+    ("content", "names"),
+    [
+        ("5.1,3.5,setosa\n4.9,3,setosa\n6,2.2,other\n", ["1", "2", "3"]),
+        ("1,2,3,4\n2,4,6,8\n3,6,9,12\n", ["1", "2", "3", "4"]),
+        (",,1.5\n2,,1\n3,4,\n1,2,3\n", ["1", "2", "3"]),
+        ("S1,ALL\nS2,ALL\nS3,AML\n", ["1", "2"]),
+        ("land,2001,2002,2003,2004\nA,5,1,7,2\nB,3,3,1,9\n", ["land", "2001", "2002", "2003", "2004"]),
+        ("fat,900,902\n5,0.1,0.2\n6,0.3,0.1\n", ["fat", "900", "902"]),
+        ('"a" "b" "c"\n' + '"r" 1 2 3\n' * 5, ["column 1", "a", "b", "c"]),
+        ("user,310,105\n" + "A,1,5\nB,4,2\n" * 3, ["user", "310", "105"]),
+        ("a,b,a\n1,2,3\n4,5,6\n", ["a", "b", "a (2)"]),
+    ],
+)
+def test_the_header_is_told_from_data(read, content, names):
+    assert list(read(content).columns) == names
+
+
+def test_the_header_line_can_be_set(read):
+    assert list(read("1,2\n3,4\n5,6\n", header=2).columns) == ["3", "4"]
+    assert len(read(CLEAN, header=0)) == 6
+
+
+def test_a_last_row_called_total_stays_when_total_is_a_category(read):
+    assert len(read("kind,n\nTotal,1\nPart,2\nPart,4\nTotal,9\n")) == 4
+
+
+def test_missing_marks_and_percentages(read):
+    table = read("a,b,c\nNA,5%,1\n#DIV/0!,50%,-999\n-,0,n.d.\n2,,4\n", missing=["-999", "N.D."])
+    assert_array_equal(table.numbers("a"), [np.nan, np.nan, np.nan, 2])
+    assert_array_equal(table.numbers("b"), [0.05, 0.5, 0, np.nan])
+    assert_array_equal(table.numbers("c"), [1, np.nan, np.nan, 4])
+
+
+@pytest.mark.parametrize("cell", ["about 3", "inf", "5%", "1_000", "0x10", "3-"])
+def test_a_cell_that_is_not_a_plain_number_is_named(read, cell):
+    with pytest.raises(ValueError, match=f"line 3: 'b' is '{cell}'"):
+        read(f"a,b\n1,2\n1,{cell}\n1,4\n1,6\n").numbers("b")
+
+
+def test_transposing_makes_the_header_an_id_column(read):
+    table = read("gene\tabout\t01\t02\ng1\tkinase\t1\t2\ng2\tother\t3\t4\ng3\tother\t5\t6\n", transpose=True)
+    assert list(table.columns) == ["id", "g1", "g2", "g3"]
+    assert table.text("id").tolist() == ["01", "02"]
+    assert table.numbers("g2").tolist() == [3, 4]
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(
+    values=st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1, max_size=8),
+    style=st.sampled_from([(",", "."), (";", ","), ("\t", "."), ("\t", ",")]),
+)
+def test_what_pandas_writes_reads_back_exactly(read, values, style):
+    frame = pd.DataFrame({"a": [0.5, *values], "b, c": "x;y"})
+    table = read(frame.to_csv(sep=style[0], decimal=style[1], index=False))
+    assert table.numbers("a").tolist() == [0.5, *values]
