@@ -150,11 +150,9 @@ def _complete(parser: argparse.ArgumentParser) -> None:
     _add_table_output(parser)
     add("--model", type=Path, metavar="MODEL", help="save the model, for 'predict' and 'recommend'")
     _add_report(parser)
-    add("--id", **_COLUMNS, help="columns to copy to the output as text, and not to learn from")
     add("--psd", action="store_true", help="the matrix is a kernel or a covariance")
-    layout = parser.add_mutually_exclusive_group()
-    _add_entries(layout)
-    layout.add_argument("--table", action="store_true", help="the file is a table with holes")
+    add("--max-rank", type=_at_least(1), metavar="N", help="use a rank of at most N")
+    _add_layout(parser)
     _add_reading(parser)
     _add_running(parser)
 
@@ -168,8 +166,15 @@ def _recommend(parser: argparse.ArgumentParser) -> None:
     add("file", type=Path, metavar="FILE", help="a list of ratings, or a model from 'complete --model'")
     add("--user", **_COLUMNS | {"metavar": "ID"}, help="whom to recommend for (default: everyone)")
     add("--top", type=_at_least(1), default=10, metavar="N", help="how many items each (default: 10)")
+    add(
+        "--min-count",
+        type=_at_least(1),
+        default=3,
+        metavar="N",
+        help="skip items with fewer ratings (default: 3)",
+    )
     _add_table_output(parser)
-    _add_entries(parser)
+    _add_layout(parser)
     _add_reading(parser)
     _add_running(parser)
 
@@ -224,10 +229,11 @@ def _add_row_labels(add: Callable[..., object]) -> None:
     add("--labels", type=Path, metavar="FILE", help="a second file with the target, offset and the like")
 
 
-def _add_entries(parser: Any) -> None:
-    parser.add_argument(
-        "--entries", nargs=3, metavar=("ROW", "COL", "VALUE"), help="the three columns of a list"
-    )
+def _add_layout(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--id", **_COLUMNS, help="columns of a table to copy as text, and not to learn from")
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--entries", nargs=3, metavar=("ROW", "COL", "VALUE"), help="the three columns of a list")
+    add("--table", action="store_true", help="the file is a table with holes")
 
 
 def _add_reading(parser: argparse.ArgumentParser) -> None:

@@ -6,6 +6,7 @@ The fields of `Numbers` and `Categories` are part of the model file format.
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -117,6 +118,10 @@ def feature_names(columns: Iterable[Column]) -> list[str]:
 def owners(columns: Iterable[Column]) -> list[str]:
     """For each feature, the table column that it came from."""
     return [column.name for column in columns for _ in column.features]
+
+
+def used_columns(columns: Iterable[Column], support: np.ndarray) -> set[str]:
+    return set(compress(owners(columns), support))
 
 
 def encode(table: Table, columns: Sequence[Column], found: Mapping[str, str] | None = None) -> pd.DataFrame:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from tacitfit._io.notes import note
+from tacitfit._io.notes import listing, note
 from tacitfit._io.table import Table
 
 _USUAL_NAMES = tuple(
@@ -33,11 +33,34 @@ class Entries:
 
 def entries_from_table(table: Table, names: Sequence[str]) -> Entries:
     row, column, value = names
+    shown = names if table.has_header else Entries.names
+    return Entries(*entry_ids(table, row, column), table.numbers(value), shown)
+
+
+def entry_ids(table: Table, row: str, column: str) -> tuple[np.ndarray, np.ndarray]:
     for name in (row, column):
         if (is_empty := table.text(name) == "").any():
             raise ValueError(f"{table.cell(name, is_empty)}, but every entry needs both of its ids.")
-    shown = names if table.has_header else Entries.names
-    return Entries(table.text(row), table.text(column), table.numbers(value), shown)
+    return table.text(row), table.text(column)
+
+
+def find_id_columns(table: Table, saved_names: Sequence[str]) -> list[str]:
+    """The two columns of ids in a list of pairs: named as before, named as usual, or else the first two."""
+    for names in ([table.names.get(name) or "" for name in saved_names], _usually_named(table)[:2]):
+        if all(names):
+            return names
+    if len(table.columns) < 2:
+        raise ValueError(
+            f"{table.source} has one column, and a list of pairs needs two: {listing(saved_names)}."
+        )
+    names = list(table.columns)[:2]
+    if table.has_header:
+        note(f"Read {listing(names)} in {table.source} as the model's {listing(saved_names)}.")
+    return names
+
+
+def _usually_named(table: Table) -> list[str]:
+    return [next(filter(pattern.fullmatch, table.columns), "") for pattern in _USUAL_NAMES]
 
 
 def entries_from_matrix(matrix: sp.csr_array, first_id: int) -> Entries:
@@ -54,14 +77,14 @@ def id_labels(count: int, first_id: int) -> np.ndarray:
 
 def find_entry_columns(table: Table) -> list[str] | None:
     """The row, column and value columns if the table is a list of entries."""
-    names = [next(filter(pattern.fullmatch, table.columns), "") for pattern in _USUAL_NAMES]
+    names = _usually_named(table)
     if not all(names):
         names = list(table.columns)[:3]
         if not 3 <= len(table.columns) <= _MOST_UNNAMED_COLUMNS or not _looks_like_entries(table, *names):
             return None
     note(
-        f"Read {table.source} as a list of entries: {names[0]!r} by {names[1]!r}, with values in {names[2]!r} "
-        "(--entries or --table sets this)."
+        f"Read {table.source} as a list of entries: {names[0]!r} by {names[1]!r}, "
+        f"with values in {names[2]!r} (--entries or --table sets this)."
     )
     return names
 

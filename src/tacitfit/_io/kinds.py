@@ -46,7 +46,8 @@ def kind_of(table: Table, name: str) -> Kind:
     is_numeric = len(known) >= is_word.sum() or len(words) < n_distinct / 2
     if is_numeric or (is_varied and _mostly(_MEASUREMENT, words)):
         raise ValueError(
-            f"{table.not_a_number(name, is_word)} If the column is not a measurement, use --categorical or --drop."
+            f"{table.not_a_number(name, is_word)} "
+            "If the column is not a measurement, use --categorical or --drop."
         )
     return Kind.ID if n_distinct > _ID_SHARE * n_filled and n_distinct > 2 else Kind.CATEGORIES
 

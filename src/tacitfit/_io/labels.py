@@ -23,7 +23,8 @@ def attach_labels(
         if candidates and len(labels.columns) > 1 and (id_name or data.parse(first)[1].all()):
             raise ValueError(
                 f"No column of {labels.source} holds the ids in {first!r} of {data.source}, such as "
-                f"{data.text(first)[0]!r}. Name the id column with --id, or add --transpose if samples are columns."
+                f"{data.text(first)[0]!r}. Name the id column with --id, "
+                "or add --transpose if samples are columns."
             )
     if len(labels) != len(contents):
         raise ValueError(
@@ -58,7 +59,8 @@ def _joined(data: Table, labels: Table, name: str, label: str) -> Contents:
     positions = ids.get_indexer(data.text(name))
     if len(unmatched := data.text(name)[positions < 0]):
         note(
-            f"Dropped {counted(len(unmatched), 'row')} with no label in {labels.source}: {listing(unmatched)}."
+            f"Dropped {counted(len(unmatched), 'row')} with no label in {labels.source}: "
+            f"{listing(unmatched)}."
         )
     note(f"Matched {label!r} in {labels.source} to {name!r} in {data.source}.")
     rows = np.flatnonzero(positions >= 0)

@@ -28,9 +28,7 @@ def table_from_grid(grid: Grid, options: ReadOptions) -> Table:
         note(f"Skipped {counted(top, grid.row_word)} above the table in {grid.source} (--header sets this).")
     body = grid[top + has_header :]
     if has_header and head.is_label_row(top + 1) and not head.is_label_row(top + 2):
-        note(
-            f"Skipped {grid.row_word} {body.lines[0]} of {grid.source}: it holds units or labels, not numbers."
-        )
+        note(f"Skipped {grid.row_word} {body.lines[0]} of {grid.source}: it holds units or labels.")
         body = body[1:]
     body = _without_totals(_without_footnotes(body, head))
     if not len(body):
@@ -97,7 +95,7 @@ class _Head:
 
 
 def _are_labels(first: np.ndarray, rest: np.ndarray) -> bool:
-    """Whether a row of numbers is unlike those below: in order where they are not, or far out of their range."""
+    """Whether a row of numbers is unlike those below: in order where they are not, or far from them."""
     if np.isnan(first[0]):  # the corner above row numbers
         first, rest = first[1:], rest[:, 1:]
     if len(first) < 2 or np.isnan(first).any() or len(set(first)) < len(first):

@@ -3,15 +3,19 @@
 import os
 import re
 from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import scipy.io
 
 from tacitfit._io.atomic import replacing
 from tacitfit._io.files import ending, is_compressed
-from tacitfit._io.numbers import NumberStyle, number_text
+from tacitfit._io.notes import listing, note
+from tacitfit._io.numbers import NumberStyle
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t", ".dat": "\t"}
 _BINARY_ENDINGS = (".xlsx", ".parquet", ".npy", ".mtx")
@@ -45,29 +49,45 @@ def check_table_ending(path: Path | None) -> None:
         )
 
 
-def write_table(frame: pd.DataFrame, path: Path) -> None:
+def write_table(frame: pd.DataFrame, path: Path, has_header: bool = True) -> None:
     kind = ending(path)
     with replacing(path) as temporary:
         if kind in _SEPARATORS:
             compression = _compression(path) if is_compressed(path) else None
-            _inert(frame).to_csv(temporary, sep=_SEPARATORS[kind], compression=compression, **_CSV_STYLE)
+            _to_csv(frame, has_header, path_or_buf=temporary, sep=_SEPARATORS[kind], compression=compression)
         elif kind == ".parquet":
             frame.to_parquet(temporary, index=False)
         elif kind == ".xlsx":
-            _write_workbook(frame, temporary)
+            _write_workbook(frame, temporary, has_header)
         else:
             numbers = frame.select_dtypes("number").to_numpy()
             if not numbers.size:
                 raise ValueError(f"This result is text, which a {kind} file cannot hold. Write a .csv file.")
+            if texts := list(frame.select_dtypes(exclude="number")):
+                note(f"Left {listing(texts)} out of {path}, which holds only numbers.")
             with temporary.open("wb") as file:
                 (np.save if kind == ".npy" else scipy.io.mmwrite)(file, numbers)
 
 
-def csv_text(frame: pd.DataFrame) -> str:
-    return _inert(frame).to_csv(**_CSV_STYLE).removesuffix("\n")
+def csv_text(frame: pd.DataFrame, has_header: bool = True) -> str:
+    return _to_csv(frame, has_header).removesuffix("\n")
 
 
-_CSV_STYLE = {"index": False, "lineterminator": "\n", "float_format": number_text}
+def _to_csv(frame: pd.DataFrame, has_header: bool, **destination: Any) -> str:
+    cells = pd.DataFrame({_inert(name): _cell_texts(frame[name]) for name in frame})
+    return cells.to_csv(index=False, header=has_header, lineterminator="\n", **destination)
+
+
+def _cell_texts(column: pd.Series) -> Any:
+    if column.dtype.kind == "f":  # Arrow writes 3 for 3.0, and is many times faster than pandas
+        return pa.array(column).cast(pa.large_string()).to_pandas().array
+    return column.map(_inert).array
+
+
+def _inert(cell: object) -> object:
+    """An apostrophe before text that a spreadsheet would run as a formula."""
+    is_formula = isinstance(cell, str) and _FORMULA_START.match(cell) and NumberStyle().is_word(cell)
+    return f"'{cell}" if is_formula else cell
 
 
 def _compression(path: Path) -> str | dict[str, str]:
@@ -75,21 +95,7 @@ def _compression(path: Path) -> str | dict[str, str]:
     return {"method": "zip", "archive_name": path.stem} if path.suffix.lower() == ".zip" else "infer"
 
 
-def _inert(frame: pd.DataFrame) -> pd.DataFrame:
-    """An apostrophe before text that a spreadsheet would run as a formula."""
-    style = NumberStyle()
-
-    def guarded(text: object) -> object:
-        is_formula = isinstance(text, str) and _FORMULA_START.match(text) and style.is_word(text)
-        return f"'{text}" if is_formula else text
-
-    texts = frame.select_dtypes(exclude="number").map(guarded)
-    return pd.concat([frame.drop(columns=texts.columns), texts], axis=1)[frame.columns].rename(
-        columns=guarded
-    )
-
-
-def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
+def _write_workbook(frame: pd.DataFrame, path: Path, has_header: bool) -> None:
     import xlsxwriter
 
     if any(np.greater(frame.shape, _SHEET_SHAPE)):
@@ -99,7 +105,7 @@ def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
         )
     with xlsxwriter.Workbook(path, {"constant_memory": True}) as workbook:
         sheet = workbook.add_worksheet()
-        for row, cells in enumerate([frame.columns, *frame.itertuples(index=False)]):
+        for row, cells in enumerate(chain([frame.columns] * has_header, frame.itertuples(index=False))):
             for column, cell in enumerate(cells):
                 if isinstance(cell, str):
                     sheet.write_string(row, column, cell)

@@ -1,0 +1,62 @@
+"""Flags that several commands share, turned into what the library takes."""
+
+from argparse import Namespace
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from tacitfit._cli.result import Result
+from tacitfit._io.files import ReadOptions
+from tacitfit._io.labels import attach_labels
+from tacitfit._io.notes import counted
+from tacitfit._io.reading import Contents, read_file, read_table
+from tacitfit._io.table import Table
+from tacitfit._io.writing import csv_text, write_table
+
+
+def read_options(args: Namespace, expected_names: Iterable[str | None] = ()) -> ReadOptions:
+    return ReadOptions(
+        separator=args.separator,
+        decimal=args.decimal,
+        encoding=args.encoding,
+        header=args.header,
+        sheet=args.sheet,
+        missing=args.missing,
+        transpose=args.transpose,
+        expected_names=list(filter(None, expected_names)),
+    )
+
+
+def read_with_labels(args: Namespace, expected_names: Sequence[str]) -> Contents:
+    """FILE, with the rows of --labels lined up beside it."""
+    contents = read_file(args.file, read_options(args, [args.id, *expected_names]))
+    if args.labels is None:
+        return contents
+    options = ReadOptions(
+        decimal=args.decimal, encoding=args.encoding, missing=args.missing, expected_names=expected_names
+    )
+    labels = read_table(args.labels, options)
+    id_name = contents.data.names.get(args.id) if args.id and isinstance(contents.data, Table) else None
+    not_ids = set(filter(None, map(labels.names.get, expected_names))) - {labels.names.get(args.id or "")}
+    return attach_labels(contents, labels, id_name, not_ids)
+
+
+def running_arguments(args: Namespace) -> dict[str, Any]:
+    return {"n_jobs": args.threads, "device": args.device, "random_state": args.seed, "verbose": args.verbose}
+
+
+def table_result(frame: pd.DataFrame, args: Namespace, has_header: bool = True) -> Result:
+    """Write the frame to --out, or else make it the thing to print."""
+    data = {"out": args.out and str(args.out), "n_rows": len(frame)}
+    if args.out:
+        write_table(frame, args.out, has_header)
+        return Result(f"Wrote {counted(len(frame), 'row')} to {args.out}.", data)
+    if args.json:
+        return Result("", data | {"rows": frame.to_dict("records")})
+    return Result(csv_text(frame, has_header), data, is_csv=True)
+
+
+def written(**paths: Path | None) -> list[str]:
+    return [f"Wrote the {what} to {path}." for what, path in paths.items() if path]

@@ -1,0 +1,58 @@
+"""A fitted model in words and as JSON."""
+
+from typing import Any
+
+import numpy as np
+
+from tacitfit._cli.result import Result
+from tacitfit._estimators.summary import Summary
+from tacitfit._io import encoding
+from tacitfit._report.score import MEASURE_NAMES
+
+_FITTED = ("intercept_", "classes_", "depth_", "init_scale_", "average_", "stop_time_", "rank_")
+
+
+def describe(model: Any, with_columns: bool = False) -> Result:
+    """`with_columns` adds how each of a table's columns is read, which `fit` has just said in its notes."""
+    summary, record = model.summary(), getattr(model, "_table", {})
+    data = {"estimator": type(model).__name__}
+    data |= {name: value for name, value in record.items() if name != "columns"}
+    data |= {name.rstrip("_"): getattr(model, name) for name in _FITTED if hasattr(model, name)}
+    data |= {"stop_reason": model.path_.stop_reason, "remarks": list(summary._notes)}
+    if hasattr(model, "coef_"):
+        data["chosen"] = _chosen(model)
+    else:
+        data["singular_values"] = model.singular_values_
+    parts = [summary]
+    if score := record.get("score"):
+        measures = {MEASURE_NAMES[name]: value for name, value in score["measures"].items()}
+        parts.append(Summary(f"Score from {score['method']}", measures))
+    if with_columns and record.get("targets"):
+        columns = encoding.from_tree(record["columns"] or [])
+        data["columns"] = record["columns"]
+        parts.append(_training_table(model, record, columns))
+    return Result("\n\n".join(parts), data)
+
+
+def _chosen(model: Any) -> list[dict[str, Any]]:
+    """A weight is a list where there are several classes or targets."""
+    weights = np.atleast_2d(model.coef_)
+    return [
+        {
+            "column": model.feature_names_in_[index] if hasattr(model, "feature_names_in_") else f"x{index}",
+            "weight": weights[:, index].squeeze(),
+            "folds": model.selection_frequency_[index],
+        }
+        for index in np.flatnonzero(model.support_)
+    ]
+
+
+def _training_table(model: Any, record: dict[str, Any], columns: list[encoding.Column]) -> Summary:
+    facts = {
+        "target": ", ".join(record["targets"]),
+        "rows": f"{record['n_rows']:,}, after dropping {record['n_dropped_rows']:,} with no target",
+    }
+    facts |= {role: record[role] for role in ("id", "offset") if record[role]}
+    needed = encoding.used_columns(columns, model.support_) if columns else set()
+    rules = [f"  {column.name}: {column.rule}" for column in columns if column.name in needed]
+    return Summary("The training file", facts, notes=["Columns that predict needs", *rules] if rules else [])

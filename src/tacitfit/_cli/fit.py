@@ -1,0 +1,57 @@
+"""`tacitfit fit`: a file and a target in, a sparse model out."""
+
+from argparse import Namespace
+from typing import Any
+
+import tacitfit
+from tacitfit._cli.cluster import cluster_client, spread_matrix
+from tacitfit._cli.common import running_arguments, written
+from tacitfit._cli.describing import describe
+from tacitfit._cli.result import Result
+from tacitfit._cli.scoring import nested_score
+from tacitfit._cli.targets import CLASS_FAMILIES
+from tacitfit._cli.training import Training, prepare
+from tacitfit._io.writing import check_outputs
+from tacitfit._report import write_report
+
+
+def run(args: Namespace, notes: list[str]) -> Result:
+    check_outputs([args.out, args.report], [args.file, args.labels])
+    training = prepare(args)
+    model, problem = _estimator(args, training), training.problem
+    with cluster_client(args.scheduler) as client:
+        if client:
+            problem = problem.with_data(spread_matrix(problem.X, client))
+        problem.fit(model, args.folds)
+        model._table = training.record
+        if args.out:
+            model.save(args.out)  # before scoring, which is slower and can be interrupted
+        score = nested_score(model, problem, args.folds) if args.report else None
+    if score:
+        model._table["score"] = score.to_tree()
+        if args.out:
+            model.save(args.out)
+        write_report(args.report, model, score, source=args.file.name, notes=notes)
+    description = describe(model)
+    ending = written(model=args.out, report=args.report)
+    if not args.out:
+        ending.append("Add --out MODEL to save the model.")
+    if not args.report:
+        ending.append("Add --report FILE.html for plots and a score on rows that the tuning never saw.")
+    return Result("\n".join([description.text, "", *ending]), description.data)
+
+
+def _estimator(args: Namespace, training: Training) -> Any:
+    arguments = running_arguments(args) | {
+        "stop": args.stop,
+        "max_features": args.max_features,
+        "positive": args.positive,
+        "keep": training.keep,
+        "feature_groups": training.feature_groups,
+    }
+    family = training.problem.family
+    if family in CLASS_FAMILIES:
+        return tacitfit.SparseClassifier(class_weight="balanced" if args.balanced else None, **arguments)
+    if family == "cox":
+        return tacitfit.SparseCox(**arguments)
+    return tacitfit.SparseRegressor(family=family, **arguments)

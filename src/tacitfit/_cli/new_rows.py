@@ -1,0 +1,81 @@
+"""A file's rows as the input of a model that is already fitted."""
+
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from tacitfit._io import encoding
+from tacitfit._io.notes import counted, listing, note
+from tacitfit._io.reading import Contents
+from tacitfit._io.table import Table
+
+
+def saved_columns(model: Any) -> list[encoding.Column] | None:
+    """How the model reads a table by name, or None if it knows its columns by position only."""
+    if (tree := getattr(model, "_table", {}).get("columns")) is not None:
+        return encoding.from_tree(tree)
+    if hasattr(model, "feature_names_in_"):  # saved from Python, with no rule for empty cells
+        return [encoding.Numbers(name, np.nan) for name in model.feature_names_in_]
+    return None
+
+
+def match_columns(table: Table, names: list[str], needed: Collection[str]) -> dict[str, str]:
+    """Each of the `needed` names as `table` spells it."""
+    found = {name: table.names.get(name) for name in names}
+    absent = [name for name in names if found[name] is None]
+    if lacking := [name for name in absent if name in needed]:
+        advice = table.names.suggestion(lacking[0])
+        raise ValueError(
+            f"{table.source} lacks {counted(len(lacking), 'column')} that the model needs: "
+            f"{listing(lacking)}. {advice}"
+        )
+    if absent:
+        note(f"{table.source} lacks {listing(absent)}, which the model does not use.")
+    return {name: spelling for name, spelling in found.items() if spelling and name in needed}
+
+
+def model_input(model: Any, contents: Contents, not_features: Collection[str | None]) -> Any:
+    data, columns = contents.data, saved_columns(model)
+    if isinstance(data, Table) and columns is not None:
+        return _by_name(model, data, columns)
+    if isinstance(data, Table):
+        names = [name for name in data.columns if name not in not_features]
+        _check_width(model, contents, len(names))
+        return np.column_stack([data.complete_numbers(name) for name in names])
+    if contents.is_ragged:
+        data = _resized(data, model.n_features_in_)
+    _check_width(model, contents, data.shape[1])
+    if columns is None:
+        return data
+    note(f"{contents.source} has no column names, so its columns were taken in the model's order.")
+    return pd.DataFrame(
+        data.toarray() if isinstance(data, sp.csr_array) else data, columns=model.feature_names_in_
+    )
+
+
+def _by_name(model: Any, table: Table, columns: list[encoding.Column]) -> pd.DataFrame:
+    """Only the columns with a weight are read, so that nobody has to collect the rest."""
+    needed = encoding.used_columns(columns, model.support_)
+    found = match_columns(table, [column.name for column in columns], needed)
+    for column in columns:
+        if column.name in found and np.isnan(column.fill).any():
+            table.complete_numbers(found[column.name])
+    return encoding.encode(table, columns, found).fillna(0)
+
+
+def _resized(X: Any, n_columns: int) -> sp.csr_array:
+    if X.shape[1] > n_columns:
+        note(f"Ignored the column indices above {n_columns - 1:,}, which the training file did not have.")
+    X.resize((X.shape[0], n_columns))
+    return X
+
+
+def _check_width(model: Any, contents: Contents, n_columns: int) -> None:
+    if n_columns != model.n_features_in_:
+        raise ValueError(
+            f"The model takes {counted(model.n_features_in_, 'column')} by position, "
+            f"and {contents.source} has {n_columns:,}."
+        )

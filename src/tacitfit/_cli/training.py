@@ -1,0 +1,183 @@
+"""From `fit`'s file and flags to a problem: which column plays which part."""
+
+from argparse import Namespace
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tacitfit._cli import targets
+from tacitfit._cli.common import read_with_labels
+from tacitfit._cli.problem import Problem
+from tacitfit._io import encoding
+from tacitfit._io.categories import find_levels, is_missing, level_codes
+from tacitfit._io.kinds import Kind
+from tacitfit._io.names import Names
+from tacitfit._io.notes import counted, listing, note
+from tacitfit._io.reading import Contents, matrix_names
+from tacitfit._io.table import Table
+
+_ROLES = ("event", "weight", "offset", "fold_group", "fold_time", "id")
+
+
+@dataclass(frozen=True)
+class Training:
+    problem: Problem
+    keep: np.ndarray | None
+    feature_groups: np.ndarray | None
+    record: dict[str, Any]  # saved as the model's `_table`, so its layout is part of the file format
+
+
+def prepare(args: Namespace) -> Training:
+    typed = {role: getattr(args, role) for role in _ROLES if getattr(args, role)}
+    contents = read_with_labels(args, [*args.target, *typed.values()])
+    side = _side_table(contents)
+    roles = {role: side.names.find(name, "--" + role.replace("_", "-")) for role, name in typed.items()}
+    target_names = side.names.find_all(args.target, "--target") or [_only_label(contents, roles)]
+    family = _choose_family(args, side, target_names, roles)
+    has_y = _rows_with_target(side, target_names, roles.get("event"), family)
+    rows = np.flatnonzero(has_y)
+
+    columns = None
+    if isinstance(contents.data, Table):
+        table = contents.data.take(rows)
+        columns, id_name = _learn_predictors(table, args, [*target_names, *roles.values(), contents.id_name])
+        roles.setdefault("id", contents.id_name or id_name)
+        problem = _problem(encoding.encode(table, columns), side.take(rows), target_names, roles, family)
+    else:
+        if args.drop or args.categorical:
+            raise ValueError(f"--drop and --categorical need a table, and {args.file} is a bare matrix.")
+        # A row with no target borrows another's labels, and `take` then removes it or its weight.
+        stand_ins = np.where(has_y, np.arange(len(side)), rows[0])
+        problem = _problem(contents.data, side.take(stand_ins), target_names, roles, family)
+        problem = problem if has_y.all() else problem.take(rows)
+
+    record = {
+        "family": family,
+        "targets": target_names,
+        "id": roles.get("id"),
+        "offset": roles.get("offset"),
+        "columns": None if columns is None else encoding.to_tree(columns),
+        "n_rows": len(rows),
+        "n_dropped_rows": len(side) - len(rows),
+        "score": None,
+    }
+    return Training(problem, *_keep_and_groups(args, columns, problem.X.shape[1]), record)
+
+
+def _side_table(contents: Contents) -> Table:
+    if (side := contents.named_columns()) is None:
+        raise ValueError(
+            f"{contents.source} is a bare matrix. Give the target in a second file, with --labels."
+        )
+    return side
+
+
+def _only_label(contents: Contents, roles: dict[str, str]) -> str:
+    names = [
+        name for name in (contents.labels or _side_table(contents)).columns if name not in roles.values()
+    ]
+    if contents.labels is None or len(names) != 1:
+        raise ValueError(f"Name the column to predict with --target: one of {listing(names)}.")
+    return names[0]
+
+
+def _choose_family(args: Namespace, table: Table, names: list[str], roles: dict[str, str]) -> str:
+    family = args.family or targets.guess_family(table, names, "event" in roles, "offset" in roles)
+    if (family == "cox") != ("event" in roles):
+        raise ValueError(
+            "Survival needs the cox family, the time as --target, and --event; no other family takes --event."
+        )
+    if family in (*targets.CLASS_FAMILIES, "cox") and len(names) > 1:
+        raise ValueError(f"The {family} family takes one target; got {listing(names)}.")
+    if args.balanced and family not in targets.CLASS_FAMILIES:
+        raise ValueError(f"--balanced is for classes, and the family is {family}.")
+    if family in targets.CLASS_FAMILIES and not args.family:
+        targets.check_classes_are_not_numbers(table, names[0])
+    return family
+
+
+def _rows_with_target(table: Table, names: list[str], event: str | None, family: str) -> np.ndarray:
+    has_y = np.logical_and.reduce([targets.has_target(table, name, family) for name in names])
+    if event:
+        has_y &= ~is_missing(table, event)
+    needed = listing([*names, event] if event else names)
+    if not has_y.any():
+        raise ValueError(f"No row of {table.source} has a value in {needed}.")
+    if not has_y.all():
+        note(f"Dropped {counted(np.sum(~has_y), 'row')} with no value in {needed}.")
+    return has_y
+
+
+def _learn_predictors(
+    table: Table, args: Namespace, taken: list[str | None]
+) -> tuple[list[encoding.Column], Any]:
+    """The encoding, and the first id column that was left out, if any."""
+    unused = {*taken, *table.names.find_all(args.drop, "--drop")}
+    categorical = table.names.find_all(args.categorical, "--categorical")
+    kinds = encoding.sort_columns(table, [name for name in table.columns if name not in unused], categorical)
+    if not (columns := encoding.learn(table, kinds)):
+        raise ValueError(f"{table.source} has no column to predict from, beside targets, ids and dates.")
+    return columns, next((name for name, kind in kinds.items() if kind is Kind.ID), None)
+
+
+def _problem(X: Any, table: Table, names: list[str], roles: dict[str, str], family: str) -> Problem:
+    if family in targets.CLASS_FAMILIES:
+        y = targets.class_labels(table, names[0], family)
+    else:
+        columns = [table.numbers(name) for name in names]
+        if family == "cox":
+            columns.append(targets.event_flags(table, roles["event"]))
+        y = columns[0] if len(columns) == 1 else np.column_stack(columns)
+
+    def read(role: str, reader: Any) -> np.ndarray | None:
+        return reader(table, roles[role]) if role in roles else None
+
+    return Problem(
+        X,
+        y,
+        family,
+        weights=read("weight", Table.complete_numbers),
+        offset=read("offset", Table.complete_numbers),
+        fold_groups=read("fold_group", _group_codes),
+        fold_times=read("fold_time", _times),
+    )
+
+
+def _group_codes(table: Table, name: str) -> np.ndarray:
+    if (is_empty := is_missing(table, name)).any():
+        raise ValueError(f"{table.cell(name, is_empty)}, but --fold-group needs a value in every row.")
+    return level_codes(table, name, *find_levels(table, name))
+
+
+def _times(table: Table, name: str) -> np.ndarray:
+    if not table.parse(name)[1].any():
+        return table.complete_numbers(name)
+    dates = pd.to_datetime(table.text(name), format="ISO8601", errors="coerce", utc=True)
+    if dates.hasnans:
+        raise ValueError(
+            f"{table.cell(name, dates.isna())}, but --fold-time takes numbers or dates such as 2024-01-31."
+        )
+    return dates.tz_convert(None).to_numpy()
+
+
+def _keep_and_groups(
+    args: Namespace, columns: list[encoding.Column] | None, n_features: int
+) -> tuple[Any, Any]:
+    """`keep` and `feature_groups` for the estimator. A text column's indicators are always one group."""
+    if columns is None and not (args.keep or args.feature_group):
+        return None, None
+    owners = pd.Series(matrix_names(n_features) if columns is None else encoding.owners(columns))
+    predictors = Names(owners.unique(), f"the usable part of {args.file}")
+    keep = owners.isin(predictors.find_all(args.keep, "--keep")).to_numpy()
+    groups, is_grouped = pd.factorize(owners)[0], np.zeros(n_features, bool)
+    for typed in args.feature_group:
+        members = owners.isin(predictors.find_all(typed, "--feature-group")).to_numpy()
+        if (members & is_grouped).any():
+            raise ValueError(
+                f"--feature-group: {listing(owners[members & is_grouped].unique())} is in two groups."
+            )
+        groups[members] = groups[members][0]
+        is_grouped |= members
+    return keep if keep.any() else None, groups if len(np.unique(groups)) < n_features else None

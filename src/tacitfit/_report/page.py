@@ -1,0 +1,85 @@
+"""The report's HTML. Every text from a user's file passes through `escape`."""
+
+from base64 import b64encode
+from collections.abc import Iterable, Sequence
+from html import escape
+from pathlib import Path
+from typing import Any
+
+from tacitfit import __version__
+from tacitfit._estimators.summary import format_cell
+from tacitfit._io.atomic import replacing
+from tacitfit._io.notes import listing
+from tacitfit._report.score import MEASURE_NAMES, Score
+
+_MOST_ROWS = 200
+_STYLE = """
+body { font: 16px/1.5 system-ui, sans-serif; color: #1c2430; background: #fff;
+       max-width: 50rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere }
+h1 { font-size: 1.7rem; line-height: 1.25; margin-bottom: 0 }
+h2 { font-size: 1.2rem; margin: 2.2rem 0 .5rem }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums }
+th, td { padding: .25rem 1.5rem .25rem 0; border-bottom: 1px solid #dde2e8; text-align: left }
+.numbers :is(th, td):not(:first-child) { text-align: right; white-space: nowrap }
+figure { margin: 1.5rem 0; break-inside: avoid }
+img { width: 100% }
+figcaption, footer, .quiet { color: #566273; font-size: .92rem }
+footer { margin-top: 3rem }
+"""
+
+
+def write_report(path: Path, model: Any, score: Score, *, source: str, notes: Sequence[str]) -> None:
+    from tacitfit._report.pictures import pictures  # matplotlib is slow to load
+
+    summary, targets = model.summary(), model._table.get("targets")
+    title = f"Predicting {listing(targets)} from {source}" if targets else f"Completing {source}"
+    score_figure, *path_figures = (_figure(*picture) for picture in pictures(model, score))
+    parts = [
+        '<!doctype html><html lang="en"><meta charset="utf-8">',
+        '<meta name="viewport" content="width=device-width, initial-scale=1">',
+        f"<title>{escape(title)}</title><style>{_STYLE}</style>",
+        _tag("h1", title),
+        _tag("p", summary._title, "quiet"),
+        _tag("h2", "How well it predicts"),
+        _table(((MEASURE_NAMES[name], value) for name, value in score.measures.items()), style="numbers"),
+        _tag("p", f"From {score.method}.", "quiet"),
+        score_figure,
+        *_chosen_columns(summary._rows),
+        *(_tag("p", note) for note in summary._notes),
+        _tag("h2", "How the fit went"),
+        _table(summary._facts.items()),
+        *path_figures,
+        *([_tag("h2", "Notes"), "<ul>", *(_tag("li", note) for note in notes), "</ul>"] if notes else []),
+        _tag("footer", f"Made by tacitfit {__version__}."),
+    ]
+    with replacing(path) as temporary:
+        temporary.write_text("\n".join(parts), encoding="utf-8", errors="replace")
+
+
+def _chosen_columns(rows: Sequence[dict[str, Any]]) -> list[str]:
+    if not rows or "column" not in rows[0]:
+        return []
+    meaning = (
+        "A weight is the change in the linear predictor for one unit of its column. "
+        "Folds is the share of the tuning folds that also chose the column."
+    )
+    if len(rows) > _MOST_ROWS:
+        meaning += f" These are the first {_MOST_ROWS} of {len(rows):,}; 'tacitfit inspect --json' lists all."
+    table = _table((row.values() for row in rows[:_MOST_ROWS]), header=rows[0], style="numbers")
+    return [_tag("h2", "Chosen columns"), table, _tag("p", meaning, "quiet")]
+
+
+def _tag(name: str, value: object, style: str = "") -> str:
+    attribute = f' class="{style}"' if style else ""
+    return f"<{name}{attribute}>{escape(format_cell(value))}</{name}>"
+
+
+def _table(rows: Iterable[Iterable[object]], header: Iterable[str] = (), style: str = "") -> str:
+    lines = ["".join(_tag("th", name) for name in header)]
+    lines += ["".join(_tag("td", cell) for cell in row) for row in rows]
+    return f'<table class="{style}">' + "".join(f"<tr>{line}</tr>" for line in lines if line) + "</table>"
+
+
+def _figure(caption: str, svg: bytes) -> str:
+    image = f'<img alt="{escape(caption)}" src="data:image/svg+xml;base64,{b64encode(svg).decode()}">'
+    return f"<figure>{image}{_tag('figcaption', caption)}</figure>"

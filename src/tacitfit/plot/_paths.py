@@ -1,0 +1,100 @@
+"""A path against time. Each function takes a fitted estimator or a `Path`."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+
+from tacitfit._flow.path import Path
+from tacitfit._flow.snapshots import Factors, SparseRows
+from tacitfit.plot._axes import given_or_new
+
+_NAMED_LINES = 8
+_MOST_LINES = 300
+_LONGEST_NAME = 28
+
+
+def weights(fit: Any, *, ax: Axes | None = None) -> Axes:
+    """Each weight against time. The largest at the stop are named; at most 300 are drawn."""
+    path = _path_of(fit)
+    if not isinstance(path._points, SparseRows):
+        raise ValueError("This is the path of a matrix; draw it with plot.singular_values.")
+    rows = path._points.rows
+    at_stop = abs(rows[[-1 if path.best_index is None else path.best_index]]).toarray().ravel()
+    largest = abs(rows).max(axis=0).toarray().ravel()
+    order = np.lexsort((-largest, -at_stop))[: min(_MOST_LINES, np.count_nonzero(largest))]
+    curves = rows[:, order].toarray()
+    n_named = min(_NAMED_LINES, np.count_nonzero(at_stop))
+
+    ax = _time_axes(ax, path, "weight")
+    others = [np.column_stack([path.times, curve]) for curve in curves.T[n_named:]]
+    ax.add_collection(LineCollection(others, colors="0.75", linewidths=0.7))
+    if n_named:
+        lines = ax.plot(path.times, curves[:, :n_named])
+        names = [_weight_name(fit, path._points.shape, index) for index in order[:n_named]]
+        legend = ax.legend(
+            lines, names, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize="small"
+        )
+        for text in legend.get_texts():
+            text.set_parse_math(False)
+    ax.autoscale_view()
+    return ax
+
+
+def held_out_loss(fit: Any, *, ax: Axes | None = None) -> Axes:
+    """The held-out loss with a band of one standard error, the training loss and the chosen stop."""
+    path = _path_of(fit)
+    if path.cv_loss is None:
+        raise ValueError("This path has no held-out loss, since nothing was held out.")
+    ax = _time_axes(ax, path, "loss")
+    (line,) = ax.plot(path.times, path.cv_loss, label="held out")
+    if path.cv_se is not None:
+        low, high = path.cv_loss - path.cv_se, path.cv_loss + path.cv_se
+        ax.fill_between(path.times, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
+    ax.plot(path.times, path.train_loss, color="0.5", linewidth=1, label="training")
+    ax.legend(frameon=False)
+    return ax
+
+
+def singular_values(fit: Any, *, ax: Axes | None = None) -> Axes:
+    """Each singular value of the matrix against time."""
+    path = _path_of(fit)
+    if not isinstance(path._points, Factors):
+        raise ValueError("This is the path of a vector; draw it with plot.weights.")
+    ax = _time_axes(ax, path, "singular value")
+    ax.plot(path.times, path._points.spectra()[:, :_MOST_LINES], color="C0", linewidth=1)
+    return ax
+
+
+def _path_of(fit: Any) -> Path:
+    path = getattr(fit, "path_", fit)
+    if not isinstance(path, Path):
+        raise ValueError(
+            f"Expected a fitted tacitfit estimator or a Path; got {type(fit).__name__} with no path_."
+        )
+    return path
+
+
+def _time_axes(ax: Axes | None, path: Path, quantity: str) -> Axes:
+    ax = given_or_new(ax)
+    if path.times[-1] > 0:
+        ax.set_xscale("log", nonpositive="mask")
+    ax.set(xlabel="time", ylabel=quantity)
+    if path.best_index is not None:
+        stop = path.times[path.best_index]
+        ax.axvline(stop, color="0.2", linestyle="--", linewidth=1)
+        ax.text(
+            stop, 1.01, "stop", transform=ax.get_xaxis_transform(), ha="center", va="bottom", clip_on=False
+        )
+    return ax
+
+
+def _weight_name(fit: Any, shape: tuple[int, ...], index: int) -> str:
+    output, column = divmod(int(index), shape[-1])
+    name = str(fit.feature_names_in_[column]) if hasattr(fit, "feature_names_in_") else f"x{column}"
+    if len(name) > _LONGEST_NAME:
+        name = name[: _LONGEST_NAME - 1] + "…"
+    if len(shape) == 1 or shape[0] == 1:
+        return name
+    return f"{name} ({fit.classes_[output] if hasattr(fit, 'classes_') else f'target {output}'})"
