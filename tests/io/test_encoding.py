@@ -91,9 +91,9 @@ def test_names_match_exactly_then_loosely_then_suggest():
         ("1::007::5::99\n1::7::3::98\n2::007::1::97\n", ["1", "2", "3"]),
         ("when,rating,movieId,userId\n1,5,7,1\n2,4,7,2\n", ["userId", "movieId", "rating"]),
         ("shop,week,units\nA,1,5\nA,2,\nB,1,4\n", ["shop", "week", "units"]),
-        ("a,b,c\n1.5,2,3\n1.5,4,\n2,2,1\n", None),
-        ("a,b,c\n1,2,3\n1,,4\n2,2,1\n", None),
-        ("name,b,c\nA,2,3\nB,2,\nC,4,1\n", None),
+        ("a,b,c\n1.5,2,3\n1.5,4,\n2,2,1\n", []),
+        ("a,b,c\n1,2,3\n1,,4\n2,2,1\n", []),
+        ("name,b,c\nA,2,3\nB,2,\nC,4,1\n", []),
     ],
 )
 def test_a_list_of_entries_is_told_from_a_table(read, content, expected):

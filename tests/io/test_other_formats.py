@@ -78,7 +78,7 @@ def test_an_archive_gives_named_columns_and_labels(tmp_path):
 
 
 def test_sparse_formats(read):
-    assert read("+1 1:0.5 3:2\n-1 2:1\n", "no_ending").toarray().tolist() == [[0, 0.5, 0, 2], [0, 0, 1, 0]]
+    assert read("+1 1:0.5 3:2\n-1 2:1\n", "no_ending").toarray().tolist() == [[0.5, 0, 2], [0, 1, 0]]
     assert read(MARKET + "2 2 2\n1 1 0\n2 1 5\n", "m.mtx").nnz == 3  # the stored zero is data
     assert read(saved(sp.save_npz, sp.eye_array(2).tocoo()), "m.npz").toarray().tolist() == [[1, 0], [0, 1]]
 

@@ -10,7 +10,6 @@ from typing import Any, NoReturn
 from tacitfit import __version__
 
 FAMILIES = ("gaussian", "huber", "poisson", "binomial", "multinomial", "cox")
-_COLUMNS: dict[str, Any] = {"metavar": "COL", "nargs": "+", "action": "extend", "default": []}
 _SEPARATOR_WORDS = {"tab": "\t", "\\t": "\t", "space": " "}
 _EXPERIMENTS = """experiments:
   sparse  window, recovery, large-start, plateau, incremental, ridge, image,
@@ -71,18 +70,23 @@ def _fit(parser: argparse.ArgumentParser) -> None:
     )
     add = parser.add_argument
     add("file", type=Path, metavar="FILE", help="csv, tsv, xlsx, parquet, npy, npz, mtx or libsvm")
-    add("--target", **_COLUMNS, help="the column to predict, or several numeric ones")
+    add("--target", **_several("COL"), help="the column to predict, or several numeric ones")
     add("--out", type=Path, metavar="MODEL", help="save the model")
     _add_report(parser)
     add = parser.add_argument_group(
         "columns (COL is a name in any letter case, or a pattern such as 'g*')"
     ).add_argument
     _add_row_labels(add)
-    add("--drop", **_COLUMNS, help="columns to leave out")
-    add("--categorical", **_COLUMNS, help="columns to read as categories, even if they hold numbers")
-    add("--keep", **_COLUMNS, help="columns that are always in the model and never shrunk")
+    add("--drop", **_several("COL"), help="columns to leave out")
+    add("--categorical", **_several("COL"), help="columns to read as categories, even if they hold numbers")
+    add("--keep", **_several("COL"), help="columns that are always in the model and never shrunk")
     add(
-        "--feature-group", **_COLUMNS | {"action": "append"}, help="columns chosen together; repeat per group"
+        "--feature-group",
+        metavar="COL",
+        nargs="+",
+        action="append",
+        default=[],
+        help="columns chosen together; repeat per group",
     )
     add(
         "--event",
@@ -103,6 +107,8 @@ def _fit(parser: argparse.ArgumentParser) -> None:
     add("--positive", action="store_true", help="allow no negative weight")
     add("--balanced", action="store_true", help="give every class the same total weight")
     add("--stop", choices=("best", "1se"), default="best", help="1se stops earlier, for a smaller model")
+    add("--depth", type=_at_least(2), metavar="N", help="fix the depth (default: chosen)")
+    add("--init-scale", type=float, metavar="SIZE", help="fix the start; inf is ridge-like (default: chosen)")
     add("--folds", type=_at_least(2), default=5, metavar="N", help="how many folds (default: 5)")
     add = parser.add_argument_group("own folds").add_mutually_exclusive_group().add_argument
     add("--fold-group", metavar="COL", help="rows that share a value here are held out together")
@@ -164,7 +170,7 @@ def _recommend(parser: argparse.ArgumentParser) -> None:
     )
     add = parser.add_argument
     add("file", type=Path, metavar="FILE", help="a list of ratings, or a model from 'complete --model'")
-    add("--user", **_COLUMNS | {"metavar": "ID"}, help="whom to recommend for (default: everyone)")
+    add("--user", **_several("ID"), help="whom to recommend for (default: everyone)")
     add("--top", type=_at_least(1), default=10, metavar="N", help="how many items each (default: 10)")
     add(
         "--min-count",
@@ -230,7 +236,9 @@ def _add_row_labels(add: Callable[..., object]) -> None:
 
 
 def _add_layout(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--id", **_COLUMNS, help="columns of a table to copy as text, and not to learn from")
+    parser.add_argument(
+        "--id", **_several("COL"), help="columns of a table to copy as text, and not to learn from"
+    )
     add = parser.add_mutually_exclusive_group().add_argument
     add("--entries", nargs=3, metavar=("ROW", "COL", "VALUE"), help="the three columns of a list")
     add("--table", action="store_true", help="the file is a table with holes")
@@ -260,7 +268,7 @@ def _add_reading(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="such as cp1252 (default: UTF-8)",
     )
-    add("--missing", **_COLUMNS | {"metavar": "TEXT"}, help="more marks for a missing value, such as -999")
+    add("--missing", **_several("TEXT"), help="more marks for a missing value, such as -999")
 
 
 def _add_running(parser: argparse.ArgumentParser) -> None:
@@ -275,6 +283,10 @@ def _add_running(parser: argparse.ArgumentParser) -> None:
 
 def _add_threads(parser: Any) -> None:
     parser.add_argument("--threads", type=_at_least(1), default=-1, metavar="N", help="default: every core")
+
+
+def _several(metavar: str) -> dict[str, Any]:
+    return {"metavar": metavar, "nargs": "+", "action": "extend", "default": []}
 
 
 def _at_least(least: int) -> Callable[[str], int]:

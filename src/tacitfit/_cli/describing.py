@@ -15,7 +15,7 @@ _FITTED = ("intercept_", "classes_", "depth_", "init_scale_", "average_", "stop_
 def describe(model: Any, with_columns: bool = False) -> Result:
     """`with_columns` adds how each of a table's columns is read, which `fit` has just said in its notes."""
     summary, record = model.summary(), getattr(model, "_table", {})
-    data = {"estimator": type(model).__name__}
+    data: dict[str, Any] = {"estimator": type(model).__name__}
     data |= {name: value for name, value in record.items() if name != "columns"}
     data |= {name.rstrip("_"): getattr(model, name) for name in _FITTED if hasattr(model, name)}
     data |= {"stop_reason": model.path_.stop_reason, "remarks": list(summary._notes)}

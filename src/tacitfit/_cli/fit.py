@@ -3,6 +3,8 @@
 from argparse import Namespace
 from typing import Any
 
+import numpy as np
+
 import tacitfit
 from tacitfit._cli.cluster import cluster_client, spread_matrix
 from tacitfit._cli.common import running_arguments, written
@@ -23,14 +25,13 @@ def run(args: Namespace, notes: list[str]) -> Result:
         if client:
             problem = problem.with_data(spread_matrix(problem.X, client))
         problem.fit(model, args.folds)
-        model._table = training.record
-        if args.out:
-            model.save(args.out)  # before scoring, which is slower and can be interrupted
         score = nested_score(model, problem, args.folds) if args.report else None
+    model._table = training.record | {"score": score and score.to_tree()}
+    if training.names:
+        model.feature_names_in_ = np.array(training.names, object)
+    if args.out:
+        model.save(args.out)
     if score:
-        model._table["score"] = score.to_tree()
-        if args.out:
-            model.save(args.out)
         write_report(args.report, model, score, source=args.file.name, notes=notes)
     description = describe(model)
     ending = written(model=args.out, report=args.report)
@@ -42,7 +43,9 @@ def run(args: Namespace, notes: list[str]) -> Result:
 
 
 def _estimator(args: Namespace, training: Training) -> Any:
-    arguments = running_arguments(args) | {
+    arguments: dict[str, Any] = running_arguments(args) | {
+        "depth": args.depth or "auto",
+        "init_scale": "auto" if args.init_scale is None else args.init_scale,
         "stop": args.stop,
         "max_features": args.max_features,
         "positive": args.positive,

@@ -19,7 +19,6 @@ from tacitfit._io.entries import (
     find_entry_columns,
     id_labels,
 )
-from tacitfit._io.files import ending
 from tacitfit._io.kinds import Kind
 from tacitfit._io.names import numbered_repeats
 from tacitfit._io.notes import counted, listing, note
@@ -40,7 +39,7 @@ class TableHoles:
     @property
     def record(self) -> dict[str, Any]:
         """Saved as the model's `_table`, so its layout is part of the file format."""
-        return {"layout": "table", "names": None, "score": None}
+        return {"layout": "table", "names": None}
 
     @property
     def has_header(self) -> bool:
@@ -84,7 +83,7 @@ class EntryHoles:
 
     @property
     def record(self) -> dict[str, Any]:
-        return {"layout": "entries", "names": list(self.entries.names), "score": None}
+        return {"layout": "entries", "names": list(self.entries.names)}
 
     @property
     def n_output_cells(self) -> int:
@@ -146,13 +145,16 @@ Holes = TableHoles | EntryHoles
 
 def read_holes(args: Namespace) -> Holes:
     options = read_options(args, [*(args.entries or ()), *args.id])
-    data = read_file(args.file, options).data
+    contents = read_file(args.file, options)
+    data = contents.data
     if isinstance(data, sp.csr_array):
-        return EntryHoles(entries_from_matrix(data, first_id=int(ending(args.file) == ".mtx")))
+        return EntryHoles(entries_from_matrix(data, contents.first_index))
     table = data if isinstance(data, Table) else table_from_matrix(args.file, data, options)
     if args.entries:
         names = [table.names.find(name, "--entries") for name in args.entries]
-    elif args.table or table is not data or not (names := find_entry_columns(table)):
+    else:
+        names = [] if args.table or table is not data else find_entry_columns(table)
+    if not names:
         return table_holes(table, table.names.find_all(args.id, "--id"))
     return EntryHoles(entries_from_table(table, names), table, names[2])
 

@@ -4,7 +4,6 @@ from collections.abc import Collection
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import scipy.sparse as sp
 
 from tacitfit._io import encoding
@@ -15,8 +14,8 @@ from tacitfit._io.table import Table
 
 def saved_columns(model: Any) -> list[encoding.Column] | None:
     """How the model reads a table by name, or None if it knows its columns by position only."""
-    if (tree := getattr(model, "_table", {}).get("columns")) is not None:
-        return encoding.from_tree(tree)
+    if hasattr(model, "_table"):
+        return model._table["columns"] and encoding.from_tree(model._table["columns"])
     if hasattr(model, "feature_names_in_"):  # saved from Python, with no rule for empty cells
         return [encoding.Numbers(name, np.nan) for name in model.feature_names_in_]
     return None
@@ -27,10 +26,10 @@ def match_columns(table: Table, names: list[str], needed: Collection[str]) -> di
     found = {name: table.names.get(name) for name in names}
     absent = [name for name in names if found[name] is None]
     if lacking := [name for name in absent if name in needed]:
-        advice = table.names.suggestion(lacking[0])
+        others = table.without(*filter(None, found.values()))
         raise ValueError(
-            f"{table.source} lacks {counted(len(lacking), 'column')} that the model needs: "
-            f"{listing(lacking)}. {advice}"
+            f"{table.names.source} lacks {counted(len(lacking), 'column')} that the model needs: "
+            f"{listing(lacking)}. {others.names.closest(lacking[0])}".strip()
         )
     if absent:
         note(f"{table.source} lacks {listing(absent)}, which the model does not use.")
@@ -38,6 +37,7 @@ def match_columns(table: Table, names: list[str], needed: Collection[str]) -> di
 
 
 def model_input(model: Any, contents: Contents, not_features: Collection[str | None]) -> Any:
+    """A matrix whose columns are in the model's order."""
     data, columns = contents.data, saved_columns(model)
     if isinstance(data, Table) and columns is not None:
         return _by_name(model, data, columns)
@@ -46,31 +46,35 @@ def model_input(model: Any, contents: Contents, not_features: Collection[str | N
         _check_width(model, contents, len(names))
         return np.column_stack([data.complete_numbers(name) for name in names])
     if contents.is_ragged:
-        data = _resized(data, model.n_features_in_)
+        data = _as_wide_as_training(model, contents)
     _check_width(model, contents, data.shape[1])
-    if columns is None:
-        return data
-    note(f"{contents.source} has no column names, so its columns were taken in the model's order.")
-    return pd.DataFrame(
-        data.toarray() if isinstance(data, sp.csr_array) else data, columns=model.feature_names_in_
-    )
+    if columns is not None:
+        note(f"{contents.source} has no column names, so its columns were taken in the model's order.")
+    return data
 
 
-def _by_name(model: Any, table: Table, columns: list[encoding.Column]) -> pd.DataFrame:
+def _by_name(model: Any, table: Table, columns: list[encoding.Column]) -> np.ndarray:
     """Only the columns with a weight are read, so that nobody has to collect the rest."""
     needed = encoding.used_columns(columns, model.support_)
     found = match_columns(table, [column.name for column in columns], needed)
     for column in columns:
         if column.name in found and np.isnan(column.fill).any():
             table.complete_numbers(found[column.name])
-    return encoding.encode(table, columns, found).fillna(0)
+    return encoding.encode(table, columns, found).fillna(0).to_numpy()
 
 
-def _resized(X: Any, n_columns: int) -> sp.csr_array:
-    if X.shape[1] > n_columns:
-        note(f"Ignored the column indices above {n_columns - 1:,}, which the training file did not have.")
-    X.resize((X.shape[0], n_columns))
-    return X
+def _as_wide_as_training(model: Any, contents: Contents) -> sp.csr_array:
+    """A libsvm file need not use its first or last column, so the training file says which those are."""
+    first_index = getattr(model, "_table", {}).get("first_index", contents.first_index)
+    if contents.first_index < first_index:
+        raise ValueError(
+            f"{contents.source} counts its columns from 0, and the training file counted from 1."
+        )
+    X, width = sp.coo_array(contents.data), model.n_features_in_
+    positions = X.col + (contents.first_index - first_index)
+    if not (is_known := positions < width).all():
+        note(f"Ignored the column indices above {width - 1 + first_index:,}, which the model has not seen.")
+    return sp.csr_array((X.data[is_known], (X.row[is_known], positions[is_known])), (X.shape[0], width))
 
 
 def _check_width(model: Any, contents: Contents, n_columns: int) -> None:

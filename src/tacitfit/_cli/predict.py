@@ -39,6 +39,7 @@ def _predict_rows(model: Any, args: Namespace) -> pd.DataFrame:
     contents = read_with_labels(args, list(filter(None, [*expected, record.get("offset")])))
     ids = _ids(contents, args.id, record.get("id"))
     X = model_input(model, contents, not_features=[*ids, record.get("offset"), *record.get("targets", [])])
+    vars(model).pop("feature_names_in_", None)  # the columns are matched, and X has no names to check
     offset = _offset(contents, record.get("offset"))
     columns = [*ids.items(), *_predictions(model, X, offset, args.times, record.get("targets"))]
     names, values = zip(*columns, strict=True)

@@ -1,5 +1,6 @@
 """Scores from rows, or cells, that the tuning never saw."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from tacitfit._cli.problem import Problem
 from tacitfit._cli.targets import CLASS_FAMILIES
 from tacitfit._flow.progress import progress_meter
 from tacitfit._report.score import Score
+from tacitfit._sparse.survival import concordance
 
 _OUTER_FOLDS = 5
 _HIDDEN_SHARE = 0.1
@@ -25,20 +27,17 @@ def nested_score(estimator: Any, problem: Problem, n_folds: int) -> Score:
     outer = problem.folds(_OUTER_FOLDS, estimator.random_state)
     if problem.fold_times is not None:
         outer = outer[1:]  # the first has too little past to make folds from
-    predictions, concordances = [], []
+    predictions = []
     with progress_meter(estimator.verbose, "Scoring", len(outer)) as meter:
         for train, test in outer:
             model = problem.take(train).fit(clone(estimator).set_params(verbose=False), n_folds)
             predictions.append(_predict(model, problem)[test])
-            if problem.family == "cox":
-                concordances.append(_ordered_pairs(problem.y[test], predictions[-1]))
             meter("")
     rows = np.concatenate([test for _, test in outer])
     observed, predicted = problem.y[rows], np.concatenate(predictions)
     weights = None if problem.weights is None else problem.weights[rows]
-    if problem.family == "cox":  # risks from different folds' models share no scale
-        right, comparable = np.sum(concordances, axis=0)
-        measures = {"concordance": right / comparable}
+    if problem.family == "cox":
+        measures = {"concordance": _mean_concordance(problem, [test for _, test in outer], predictions)}
     elif problem.family in CLASS_FAMILIES:
         measures = _class_measures(observed[:, None] == np.unique(problem.y), predicted, weights)
     else:
@@ -121,12 +120,13 @@ def _class_measures(is_class: np.ndarray, chances: np.ndarray, weights: Any) -> 
     return measures
 
 
-def _ordered_pairs(y: np.ndarray, risk: np.ndarray) -> tuple[float, float]:
-    """Of the pairs where one event is known to come first: how many the risk orders rightly, and all."""
-    time, has_event = y[:, 0], y[:, 1] > 0
-    right = comparable = 0.0
-    for row in np.flatnonzero(has_event):
-        later = risk[(time > time[row]) | ((time == time[row]) & ~has_event)]
-        right += np.sum(later < risk[row]) + np.sum(later == risk[row]) / 2
-        comparable += len(later)
-    return right, comparable
+def _mean_concordance(problem: Problem, folds: list[np.ndarray], risks: list[np.ndarray]) -> float:
+    """Within each fold, since risks from different models share no scale. Folds count by their events."""
+    weights = np.ones(len(problem.y)) if problem.weights is None else problem.weights
+    scores, sizes = [], []
+    for rows, risk in zip(folds, risks, strict=True):
+        times, events = problem.y[rows].T
+        with suppress(ValueError):  # a fold with no pair to compare
+            scores.append(concordance(times, events, risk, weights[rows]))
+            sizes.append(events @ weights[rows])
+    return float(np.average(scores, weights=sizes)) if scores else np.nan

@@ -24,6 +24,7 @@ _ROLES = ("event", "weight", "offset", "fold_group", "fold_time", "id")
 @dataclass(frozen=True)
 class Training:
     problem: Problem
+    names: list[str] | None  # of the features, unless they are the estimator's own x0, x1, ...
     keep: np.ndarray | None
     feature_groups: np.ndarray | None
     record: dict[str, Any]  # saved as the model's `_table`, so its layout is part of the file format
@@ -59,11 +60,18 @@ def prepare(args: Namespace) -> Training:
         "id": roles.get("id"),
         "offset": roles.get("offset"),
         "columns": None if columns is None else encoding.to_tree(columns),
+        "first_index": contents.first_index,
         "n_rows": len(rows),
         "n_dropped_rows": len(side) - len(rows),
-        "score": None,
     }
-    return Training(problem, *_keep_and_groups(args, columns, problem.X.shape[1]), record)
+    if columns is not None:
+        names, owners = encoding.feature_names(columns), encoding.owners(columns)
+    elif contents.first_index or args.keep or args.feature_group:
+        names = owners = matrix_names(problem.X.shape[1], contents.first_index)
+    else:
+        return Training(problem, None, None, None, record)
+    is_named = columns is not None or contents.first_index
+    return Training(problem, names if is_named else None, *_keep_and_groups(args, owners), record)
 
 
 def _side_table(contents: Contents) -> Table:
@@ -127,6 +135,9 @@ def _problem(X: Any, table: Table, names: list[str], roles: dict[str, str], fami
         y = targets.class_labels(table, names[0], family)
     else:
         columns = [table.numbers(name) for name in names]
+        for name, values in zip(names, columns, strict=True):
+            if family in ("poisson", "cox") and (values < 0).any():
+                raise ValueError(f"{table.cell(name, values < 0)}, but a {family} target cannot be negative.")
         if family == "cox":
             columns.append(targets.event_flags(table, roles["event"]))
         y = columns[0] if len(columns) == 1 else np.column_stack(columns)
@@ -138,11 +149,17 @@ def _problem(X: Any, table: Table, names: list[str], roles: dict[str, str], fami
         X,
         y,
         family,
-        weights=read("weight", Table.complete_numbers),
+        weights=read("weight", _row_weights),
         offset=read("offset", Table.complete_numbers),
         fold_groups=read("fold_group", _group_codes),
         fold_times=read("fold_time", _times),
     )
+
+
+def _row_weights(table: Table, name: str) -> np.ndarray:
+    if ((weights := table.complete_numbers(name)) < 0).any():
+        raise ValueError(f"{table.cell(name, weights < 0)}, but a weight cannot be negative.")
+    return weights
 
 
 def _group_codes(table: Table, name: str) -> np.ndarray:
@@ -162,13 +179,11 @@ def _times(table: Table, name: str) -> np.ndarray:
     return dates.tz_convert(None).to_numpy()
 
 
-def _keep_and_groups(
-    args: Namespace, columns: list[encoding.Column] | None, n_features: int
-) -> tuple[Any, Any]:
+def _keep_and_groups(args: Namespace, column_of_feature: list[str]) -> tuple[Any, Any]:
     """`keep` and `feature_groups` for the estimator. A text column's indicators are always one group."""
-    if columns is None and not (args.keep or args.feature_group):
+    owners, n_features = pd.Series(column_of_feature), len(column_of_feature)
+    if not (args.keep or args.feature_group) and owners.is_unique:
         return None, None
-    owners = pd.Series(matrix_names(n_features) if columns is None else encoding.owners(columns))
     predictors = Names(owners.unique(), f"the usable part of {args.file}")
     keep = owners.isin(predictors.find_all(args.keep, "--keep")).to_numpy()
     groups, is_grouped = pd.factorize(owners)[0], np.zeros(n_features, bool)

@@ -75,13 +75,13 @@ def id_labels(count: int, first_id: int) -> np.ndarray:
     return np.arange(first_id, first_id + count).astype(str).astype(object)
 
 
-def find_entry_columns(table: Table) -> list[str] | None:
-    """The row, column and value columns if the table is a list of entries."""
+def find_entry_columns(table: Table) -> list[str]:
+    """The row, column and value columns if the table is a list of entries, or else none."""
     names = _usually_named(table)
     if not all(names):
         names = list(table.columns)[:3]
         if not 3 <= len(table.columns) <= _MOST_UNNAMED_COLUMNS or not _looks_like_entries(table, *names):
-            return None
+            return []
     note(
         f"Read {table.source} as a list of entries: {names[0]!r} by {names[1]!r}, "
         f"with values in {names[2]!r} (--entries or --table sets this)."

@@ -65,7 +65,8 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
 @contextmanager
 def failing_as(path: Path, kind: str, *errors: type[Exception]) -> Iterator[None]:
     """Reword a library's complaint about a file so that it names the file."""
+    errors = (zipfile.BadZipFile, zlib.error, *errors)
     try:
         yield
-    except (zipfile.BadZipFile, zlib.error, *errors) as error:
+    except errors as error:
         raise ValueError(f"{path} cannot be read as {kind}; it may be cut off or damaged: {error}") from error

@@ -1,5 +1,6 @@
 """Lining up a separate file of labels with the rows of the data."""
 
+import dataclasses
 from collections.abc import Collection
 
 import numpy as np
@@ -32,7 +33,7 @@ def attach_labels(
             "with no ids in common. If its samples are columns, add --transpose."
         )
     note(f"Matched the rows of {labels.source} to those of {contents.source} by their order.")
-    return Contents(contents.source, data, labels)
+    return dataclasses.replace(contents, labels=labels)
 
 
 def _find_keys(

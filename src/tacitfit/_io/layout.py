@@ -195,10 +195,10 @@ def _with_row_names(header: list[str], body: Grid) -> list[str]:
 
 def _check_lengths(body: Grid, header: list[str], has_header: bool) -> None:
     is_wrong = body.lengths < _extent(header)
-    for index in np.flatnonzero(body.lengths > len(header)):
+    for index in np.flatnonzero(body.lengths > len(header)).tolist():
         is_wrong[index] = _extent(body.row(index)) > len(header)
     if is_wrong.any():
-        index = np.argmax(is_wrong)
+        index = int(np.argmax(is_wrong))
         raise ValueError(
             f"{body.source}, line {body.lines[index]}: {counted(body.lengths[index], 'cell')} when split at "
             f"{body.separator!r}, but the {'header' if has_header else 'first row'} has {len(header)}. "

@@ -4,6 +4,7 @@ import math
 import re
 import zipfile
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import scipy.io
@@ -13,7 +14,7 @@ from sklearn.datasets import load_svmlight_file
 from tacitfit._io.files import failing_as, open_bytes
 from tacitfit._io.memory import check_fits, check_shape_fits
 
-Matrix = np.ndarray | sp.csr_array
+Matrix: TypeAlias = np.ndarray | sp.csr_array
 _LIBSVM_LINE = re.compile(
     rb"^[-+\d.eE]+([ \t]+qid:\d+)?[ \t]+[1-9]?\d*\d:[-+\d.eE]+(\s+\d+:|\s*$)", re.MULTILINE
 )
@@ -58,15 +59,16 @@ def looks_like_libsvm(path: Path) -> bool:
     return bool(_LIBSVM_LINE.search(start)) and not re.search(rb"^[^#\n]*[,;]", start, re.MULTILINE)
 
 
-def read_libsvm(path: Path) -> tuple[sp.csr_array, np.ndarray]:
-    """Index i is column i, whether the file counts from 0 or from 1, so two files always agree."""
+def read_libsvm(path: Path) -> tuple[sp.csr_array, np.ndarray, int]:
+    """X, y and the index of the first column: 1, unless the file uses index 0."""
     try:
         with open_bytes(path) as file, failing_as(path, "libsvm text", ValueError):
             X, y = load_svmlight_file(file, zero_based=True)
     except OverflowError as error:
         raise ValueError(f"{path} has a column index above the limit, {2**31 - 1:,}.") from error
     check_shape_fits(path, X.shape, X.nnz)
-    return sp.csr_array(X), y
+    first_index = int(X.indices.all())
+    return sp.csr_array(X)[:, first_index:], y, first_index
 
 
 def read_matrix_market(path: Path) -> Matrix:

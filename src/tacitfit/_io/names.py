@@ -37,7 +37,7 @@ class Names:
     """The columns of one file. An exact name wins over one in another letter case."""
 
     def __init__(self, names: Iterable[str], source: object) -> None:
-        self._source = source
+        self.source = source
         self._spellings: dict[str, list[str]] = defaultdict(list)
         for name in names:
             self._spellings[loose(name)].append(name)
@@ -47,12 +47,15 @@ class Names:
         if tidy(typed) in spellings:
             return tidy(typed)
         if len(spellings) > 1:
-            raise ValueError(f"{typed!r} could be any of {listing(spellings)} in {self._source}.")
+            raise ValueError(f"{typed!r} could be any of {listing(spellings)} in {self.source}.")
         return spellings[0] if spellings else None
 
     def find(self, typed: str, flag: str) -> str:
         if (name := self.get(typed)) is None:
-            raise ValueError(f"{flag}: {self._source} has no column {typed!r}. {self.suggestion(typed)}")
+            advice = (
+                self.closest(typed) or f"It has {listing([names[0] for names in self._spellings.values()])}."
+            )
+            raise ValueError(f"{flag}: {self.source} has no column {typed!r}. {advice}")
         return name
 
     def find_all(self, typed: Sequence[str], flag: str) -> list[str]:
@@ -64,12 +67,12 @@ class Names:
                 found += self._matching(part) or [self.find(part, flag)]
         return list(dict.fromkeys(found))
 
-    def suggestion(self, typed: str) -> str:
+    def closest(self, typed: str) -> str:
+        """A sentence that suggests a similar name, if there is one."""
         key = loose(typed)
         close = [other for other in self._spellings if other.startswith(key)]
-        if close := close or difflib.get_close_matches(key, self._spellings, n=1):
-            return f"Did you mean {self._spellings[close[0]][0]!r}?"
-        return f"Its columns are {listing([names[0] for names in self._spellings.values()])}."
+        close = close or difflib.get_close_matches(key, self._spellings, n=1)
+        return f"Did you mean {self._spellings[close[0]][0]!r}?" if close else ""
 
     def _matching(self, pattern: str) -> list[str]:
         if "*" not in pattern or self.get(pattern):

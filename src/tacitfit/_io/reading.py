@@ -35,6 +35,7 @@ class Contents:
     labels: Table | None = None
     id_name: str | None = None  # the column of `data` that the labels were matched by
     is_ragged: bool = False  # libsvm does not state its width
+    first_index: int = 0  # what the file calls the first row or column of a matrix
 
     def __len__(self) -> int:
         return len(self.data) if isinstance(self.data, Table) else self.data.shape[0]
@@ -82,9 +83,9 @@ def table_from_matrix(
     return dataclasses.replace(table, has_header=bool(names))
 
 
-def matrix_names(n_columns: int) -> list[str]:
-    """What the estimators call columns that have no names."""
-    return [f"x{index}" for index in range(n_columns)]
+def matrix_names(n_columns: int, first_index: int = 0) -> list[str]:
+    """What the estimators call columns that have no names, if `first_index` is 0."""
+    return [f"x{index}" for index in range(first_index, first_index + n_columns)]
 
 
 def _read_by_ending(path: Path, options: ReadOptions) -> Contents:
@@ -96,11 +97,12 @@ def _read_by_ending(path: Path, options: ReadOptions) -> Contents:
     if kind == ".npy":
         return _from_array(path, matrices.read_npy(path), options)
     if kind == ".mtx":
-        return Contents(path, _checked(path, matrices.read_matrix_market(path)))
+        return Contents(path, _checked(path, matrices.read_matrix_market(path)), first_index=1)
     check_fits(_BYTES_PER_TEXT_BYTE * path.stat().st_size, str(path), "A .npy file is read in blocks.")
     if kind in _LIBSVM_ENDINGS or (kind not in (".csv", ".tsv") and matrices.looks_like_libsvm(path)):
-        X, y = matrices.read_libsvm(path)
-        return Contents(path, X, _typed_table(path, {"y": y}, options), is_ragged=True)
+        X, y, first_index = matrices.read_libsvm(path)
+        labels = _typed_table(path, {"y": y}, options)
+        return Contents(path, _checked(path, X), labels, is_ragged=True, first_index=first_index)
     return Contents(path, table_from_grid(read_text_grid(path, options), options))
 
 
