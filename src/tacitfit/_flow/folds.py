@@ -1,9 +1,11 @@
 """The `cv` argument: which rows each fold trains on and holds out."""
 
+import inspect
 from numbers import Integral
 from typing import Any
 
 import numpy as np
+from sklearn import model_selection
 from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, check_cv
 from sklearn.utils import check_random_state
 
@@ -16,10 +18,16 @@ def make_splits(
     weights: np.ndarray,
     *,
     strata: np.ndarray | None,
-    groups: np.ndarray | None,
+    groups: Any,
     random_state: Any,
 ) -> list[Split]:
     """Training and held-out rows for a count, a splitter or index pairs. Rows of weight 0 are in neither."""
+    if groups is not None:
+        groups = np.asarray(groups)
+        if groups.shape != weights.shape:
+            raise ValueError(
+                f"groups must be one label for each of the {len(y)} rows; got shape {groups.shape}."
+            )
     if cv is None or isinstance(cv, Integral):
         return _shuffled(5 if cv is None else int(cv), np.flatnonzero(weights), strata, groups, random_state)
     placeholder, labels = np.empty((len(y), 0)), y if strata is None else strata
@@ -69,3 +77,26 @@ def _shuffled(
         fold_of[shuffled[np.argsort(strata[rows][shuffled], kind="stable")]] = np.arange(len(rows)) % count
         pairs = ((fold_of != fold, fold_of == fold) for fold in range(count))
     return [(rows[train], rows[held]) for train, held in pairs if len(rows[held])]
+
+
+def cv_to_tree(cv: Any, folds: int) -> Any:
+    """`cv` for a model file. What only code could rebuild is saved as the number of folds that it gave."""
+    if cv is None or isinstance(cv, Integral):
+        return cv
+    if isinstance(cv, list | tuple):
+        return [(np.asarray(train), np.asarray(held)) for train, held in cv]
+    if getattr(model_selection, type(cv).__name__, None) is type(cv):
+        names = inspect.signature(type(cv)).parameters
+        arguments = {name: (vars(cv) | getattr(cv, "cvargs", {})).get(name) for name in names}
+        if not hasattr(arguments.get("random_state"), "get_state"):
+            return {"splitter": type(cv).__name__, "arguments": arguments}
+    return max(folds, 2)
+
+
+def cv_from_tree(tree: Any) -> Any:
+    if not isinstance(tree, dict):
+        return tree
+    splitter = getattr(model_selection, tree["splitter"], None)
+    if not hasattr(splitter, "get_n_splits"):
+        raise ValueError(f"The model names an unknown splitter, {tree['splitter']!r}.")
+    return splitter(**tree["arguments"])  # type: ignore[misc]

@@ -48,4 +48,4 @@ def worker_threads(n_jobs: int | None) -> Iterator[Workers]:
         try:
             yield Workers(count, pool)
         finally:
-            pool.shutdown(cancel_futures=True)
+            pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C does not wait for work in hand

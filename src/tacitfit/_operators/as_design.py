@@ -1,16 +1,45 @@
-"""Choosing the operator for a user's X."""
+"""Checking a user's X, and choosing the operator for it."""
 
 import sys
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn.utils import check_array
 
 from tacitfit._flow.threads import Workers
 from tacitfit._operators.dense_design import DenseDesign
 from tacitfit._operators.design import Design
 from tacitfit._operators.sparse_design import SparseDesign
+from tacitfit._operators.torch_device import is_tensor, to_numpy
+
+
+def _is_dask_array(X: Any) -> bool:
+    return isinstance(X, getattr(sys.modules.get("dask.array"), "Array", ()))
+
+
+def check_design(X: Any, *, finite: bool = False) -> Any:
+    """X in a form that `as_design` takes. An array of real numbers is not copied, wherever it is kept."""
+    if not (isinstance(X, np.memmap) or is_tensor(X) or _is_dask_array(X)):
+        return check_array(X, accept_sparse=("csc", "csr"), ensure_all_finite=finite, input_name="X")
+    if np.isnan(X.shape).any():
+        raise ValueError("The chunk sizes of X are unknown. Call X.compute_chunk_sizes() first.")
+    if X.ndim != 2 or 0 in X.shape:
+        raise ValueError(f"X must be a table of at least one row and column; got shape {tuple(X.shape)}.")
+    if X.is_complex() if is_tensor(X) else X.dtype.kind not in "biuf":
+        raise ValueError(f"X must hold real numbers; got {X.dtype}.")
+    return X
 
 
 def as_design(X: Any, workers: Workers, device: Any = None) -> Design:
-    return SparseDesign(X, workers) if sp.issparse(X) else DenseDesign(X, workers)
+    if device is not None and (sp.issparse(X) or _is_dask_array(X)):
+        raise ValueError(f"device={device!r} takes a dense X on this machine, not a sparse or Dask one.")
+    if device is not None:
+        from tacitfit._operators.torch_design import TorchDesign
+
+        return TorchDesign(X, workers, device)
+    if _is_dask_array(X):
+        from tacitfit._operators.dask_design import DaskDesign
+
+        return DaskDesign(X, workers)
+    return SparseDesign(X, workers) if sp.issparse(X) else DenseDesign(to_numpy(X), workers)

@@ -16,7 +16,7 @@ from tacitfit._sparse.fold_flow import Flow, FoldFlow, Stretch
 from tacitfit._sparse.lockstep import Round
 from tacitfit._sparse.problem import Problem
 
-_CELLS_ALWAYS_ALLOWED = 6 * 2**21
+_CELLS_ALWAYS_ALLOWED = 2**25
 _MOST_PRODUCTS = 1e11
 _STEPS_PER_ROUND = 6
 
@@ -25,7 +25,9 @@ def fits_budget(design: Design, folds: int) -> bool:
     """Whether the folds' components are small beside X, and quick enough to find."""
     rows, columns = design.shape
     cells = rows * min(rows, columns)
-    return folds * cells <= max(_CELLS_ALWAYS_ALLOWED, design.stored_cells) and cells * columns <= _MOST_PRODUCTS
+    return (
+        folds * cells <= max(_CELLS_ALWAYS_ALLOWED, design.stored_cells) and cells * columns <= _MOST_PRODUCTS
+    )
 
 
 def _spectrum(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -51,8 +53,11 @@ class _Components:
         self._scale[problem.layout.kept] = 0.0
         self._free = problem.store.view(problem.free, *self._rows)
         components = self._from_kernel() if _is_wide(problem) else self._from_gram()
-        self._train, self._scored = (np.vstack(pair) for pair in zip(_as_arrays(self._free), components, strict=True))
+        self._train, self._scored = (
+            np.vstack(pair) for pair in zip(_as_arrays(self._free), components, strict=True)
+        )
         self.count = len(components[0])
+        self.top_variance = float(np.square(self._train[-1]) @ self._fold.loss.share)
 
     def _from_gram(self) -> tuple[np.ndarray, np.ndarray]:
         train, scored = _as_arrays(self._problem.store.view(self._problem.layout.members, *self._rows))
@@ -83,7 +88,9 @@ class _Components:
         else:
             coefs = np.zeros((len(weights), len(self._scale)))
             coefs[:, problem.layout.members] = combined * self._scale[problem.layout.members]
-        coefs[:, problem.layout.kept] = (weights[:, :free] * self._free.scale)[:, free - len(problem.layout.kept) :]
+        coefs[:, problem.layout.kept] = (weights[:, :free] * self._free.scale)[
+            :, free - len(problem.layout.kept) :
+        ]
         return coefs
 
 
@@ -106,9 +113,8 @@ class DenseLimit:
 
     def first_time(self) -> float:
         """Early enough that even the top component has moved only a little."""
-        full = self._components[-1]
-        top = np.square(full._train[-1]) @ self._problem.folds[-1].loss.share
-        return 0.1 / (top * self._problem.units.gradient) * self._problem.units.variance
+        units = self._problem.units
+        return 0.1 * units.variance / (self._components[-1].top_variance * units.gradient)
 
     def rounds(self, times: np.ndarray) -> Iterator[Round]:
         for fold, components in zip(self._folds, self._components, strict=True):

@@ -1,5 +1,6 @@
 """The flow of one fold, on its working set: the columns that are awake or about to be."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from tacitfit._sparse.column_store import ColumnSource, View
 from tacitfit._sparse.columns import Columns
 from tacitfit._sparse.implicit_step import Solution
 from tacitfit._sparse.link import Link, linear_link
-from tacitfit._sparse.losses import SQUARED, Derivatives, Loss, evaluate
+from tacitfit._sparse.losses import SQUARED, Loss, evaluate, new_derivatives
 from tacitfit._sparse.objective import GRAM, Objective
 from tacitfit._sparse.resolution import Units, trimmed
 from tacitfit._sparse.responses import Scorer
@@ -61,13 +62,23 @@ class Flow:
     units: Units
     stepper: Stepper
     blends: np.ndarray
-    trim: bool = True
+    dense: bool = False
+    """Whether this is the large-start limit, in which no weight is rounded to zero."""
+
+    def negligible(self, time: float, point: Solution) -> float:
+        return self.stepper.fineness * self.units.negligible(time, point)
+
+    def reach(self, time: float, point: Solution) -> float:
+        """How far the duals move in a time like this one."""
+        free_run = time * self.units.gradient
+        return (
+            free_run * math.sqrt(point.loss / self.units.loss + 1e-16) if self.dense else min(free_run, 1.0)
+        )
 
 
 def _objective(columns: Columns, loss: Loss) -> Objective:
     outputs, rows = loss.offset.shape
-    derivatives = Derivatives(np.empty((outputs, rows)), np.empty((outputs, rows)), np.empty((outputs + 1, rows)))
-    return Objective(columns, loss, derivatives, np.empty((outputs, rows)))
+    return Objective(columns, loss, new_derivatives(outputs, rows), np.empty((outputs, rows)))
 
 
 class FoldFlow:
@@ -104,12 +115,11 @@ class FoldFlow:
         weight_sum, residual_sum = np.zeros_like(point.weights), np.zeros_like(equation.residual)
         last, averaged, train_losses = [], [], []
         for end in times.tolist():
-            duration, reach = end - time, min(end * flow.units.gradient, 1.0) if flow.link.rate > 1e-20 else end * flow.units.gradient * min(1.0, (point.loss / self.null_loss) ** 0.5)
-            negligible = flow.stepper.fineness * flow.units.negligible(end, point)
+            duration, negligible, reach = end - time, flow.negligible(end, point), flow.reach(end, point)
             point, weights, residual = flow.stepper(equation, point, duration, negligible, reach)
             weight_sum += duration * weights
             residual_sum += duration * residual
-            negligible = flow.trim * flow.stepper.fineness * flow.units.negligible(end, point)
+            negligible = 0.0 if flow.dense else flow.negligible(end, point)
             weight_integral = weight_integral + duration * trimmed(weights, self._blocks, negligible)
             last.append(trimmed(point.weights, self._blocks, negligible))
             averaged.append(weight_integral / end)
@@ -119,7 +129,9 @@ class FoldFlow:
         residual = equation.residual
         if equation.objective.loss.kind == GRAM:
             elapsed = time - self.state.time
-            residual, mean = self._squared_residuals(view.train, np.array([point.weights, weight_sum / elapsed]))
+            residual, mean = self._squared_residuals(
+                view.train, np.array([point.weights, weight_sum / elapsed])
+            )
             residual_sum = elapsed * mean
         state = State(time, point, weight_integral, residual, residual_integral + residual_sum)
         return self._stretch(view, np.array(last), np.array(averaged), train_losses, state, flow.blends)
@@ -130,10 +142,10 @@ class FoldFlow:
     def _null_model(self) -> State:
         loss, zeros = self.fold.loss, np.zeros(self._blocks.free)
         objective = _objective(self._view().train, loss)
-        self.null_loss = evaluate(loss, np.zeros_like(loss.offset), objective.derivatives)
+        evaluate(loss, np.zeros_like(loss.offset), objective.derivatives)
         equation = Equation(objective, linear_link(1.0), self._blocks)
         tolerance = 1e-12 * np.abs(equation.residual).sum()
-        point = equation.solve(zeros, 1.0, Solution(zeros, zeros, 0.0, 1.0, 0.0, False, 0), tolerance, 0.0)
+        point = equation.solve(zeros, 1.0, Solution(zeros, zeros, 0.0, 1.0, 0.0, False), tolerance, 0.0)
         return State(0.0, point, zeros, equation.residual, np.zeros_like(equation.residual))
 
     def _with_newcomers(self, columns: Columns) -> State:
@@ -158,7 +170,9 @@ class FoldFlow:
             gram[:known, known:] = gram[known:, :known].T
             self._gram, self._moments = gram, np.hstack([self._moments, centred @ weighted.T])
         half_square = float(np.sum(centred**2 @ loss.share)) / 2
-        return _objective(Columns(self._gram), Loss(GRAM, self._moments, loss.share, self._moments, half_square))
+        return _objective(
+            Columns(self._gram), Loss(GRAM, self._moments, loss.share, self._moments, half_square)
+        )
 
     def _squared_residuals(self, columns: Columns, weights: np.ndarray) -> np.ndarray:
         loss = self.fold.loss

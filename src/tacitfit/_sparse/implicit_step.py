@@ -28,11 +28,12 @@ class Solution(NamedTuple):
     miss: float
     """The largest error left in the equation."""
     ill_conditioned: bool
-    iterations: int
 
 
 @kernel
-def _limits(link: Link, blocks: Blocks, diagonal: np.ndarray, outputs: int, step: float, dormant: float) -> Limits:
+def _limits(
+    link: Link, blocks: Blocks, diagonal: np.ndarray, outputs: int, step: float, dormant: float
+) -> Limits:
     starts, count = blocks.starts, len(blocks.starts) - 1
     stiffness, knees, knee_radii = np.empty(count), np.empty(count), np.empty(count)
     last, last_knee, last_radius = 0.0, 0.0, 0.0
@@ -64,7 +65,9 @@ def _miss(
     starts, knee_radii, worst = blocks.starts, limits.knee_radius, 0.0
     for b in range(len(starts) - 1):
         begin, end = starts[b], starts[b + 1]
-        stays = b >= blocks.free and radius_in(link, goal, begin, end) < min(limits.dormant_radius, knee_radii[b])
+        stays = b >= blocks.free and radius_in(link, goal, begin, end) < min(
+            limits.dormant_radius, knee_radii[b]
+        )
         for e in range(begin, end):
             stays = stays and weights[e] == 0
         for e in range(begin, end):
@@ -98,7 +101,7 @@ def implicit_step(
     # The first move is by nothing: it puts the guess on the link and prices it.
     dual_change, weight_change = np.zeros(size), np.zeros(size)
     tangent = linearize(link, blocks, limits, dual, weights)
-    best, loss, worst, iteration = np.inf, 0.0, np.inf, 0
+    best, loss, worst = np.inf, 0.0, np.inf
     for iteration in range(MOST_ITERATIONS):
         length, accepted = 1.0, False
         for _ in range(MOST_HALVINGS):
@@ -127,4 +130,4 @@ def implicit_step(
         dual_change, weight_change, ill_conditioned = newton_step(
             objective, blocks, tangent, limits.stiffness, step, miss, 0.03 * worst, ill_conditioned
         )
-    return Solution(dual, weights, max(loss, 0.0), curvature, worst, ill_conditioned, iteration)
+    return Solution(dual, weights, max(loss, 0.0), curvature, worst, ill_conditioned)

@@ -18,7 +18,7 @@ from tacitfit._sparse.screening import Outlook
 
 SHORTEST_ROUND, LONGEST_ROUND = 1.3, 3.0
 """As ratios of time."""
-EXTRA = 48
+_SPARE_ROOM = 48
 
 Round = tuple[np.ndarray, list[Stretch]]
 """Times, and each fold's points at them."""
@@ -59,7 +59,7 @@ class Lockstep:
 
     def first_time(self) -> float:
         """Before any weight matters."""
-        units, link = self._problem.units, self._flow.link
+        units, link = self._flow.units, self._flow.link
         radius = radius_below(link._replace(positive=False), 1e-3 * units.weight / units.variance)
         return max(0.9 * radius, min(30 * radius, 0.01)) / units.gradient
 
@@ -69,23 +69,32 @@ class Lockstep:
         for stretch in stretches:
             weights = stretch.blended(blend) * (stretch.scale * (stretch.columns != INTERCEPT))[:, None]
             time, column, output = np.nonzero(weights)
-            entries.append((weights[time, column, output], done + time, output * width + stretch.columns[column]))
+            entries.append(
+                (weights[time, column, output], done + time, output * width + stretch.columns[column])
+            )
             done += len(weights)
         values, *positions = map(np.concatenate, zip(*entries, strict=True))
         return sp.csr_array((values, positions), shape=(done, weights.shape[2] * width))
 
     def _room(self, f: int) -> int:
         """How many groups may join at once. Of correlated columns, most that look due never wake."""
-        return np.count_nonzero(self._folds[f].state.point.weights) // len(self._folds[f].state.residual) + EXTRA
+        return (
+            np.count_nonzero(self._folds[f].state.point.weights) // len(self._folds[f].state.residual)
+            + _SPARE_ROOM
+        )
 
     def _steps_ahead(self, outlooks: list[Outlook], times: np.ndarray, now: float) -> int:
         """A round ends before more groups are due than there is room for."""
         crowded = [
-            np.partition(outlook.waits, room)[room] if len(outlook.waits) > (room := self._room(f)) else np.inf
+            np.partition(outlook.waits, room)[room]
+            if len(outlook.waits) > (room := self._room(f))
+            else np.inf
             for f, outlook in enumerate(outlooks)
         ]
         begin = now or times[0]
-        end = min(max(now + sorted(crowded)[len(crowded) // 2], SHORTEST_ROUND * begin), LONGEST_ROUND * begin)
+        end = min(
+            max(now + sorted(crowded)[len(crowded) // 2], SHORTEST_ROUND * begin), LONGEST_ROUND * begin
+        )
         return max(int(np.searchsorted(times, end, side="right")), 1)
 
     def _join(self, joiners: dict[int, np.ndarray]) -> bool:
@@ -99,7 +108,7 @@ class Lockstep:
 
     def _first_outlook(self, f: int, first_time: float) -> Outlook:
         wait, slopes = LONGEST_ROUND * first_time, self._problem.first_radii[f]
-        negligible = self._flow.stepper.fineness * self._flow.units.negligible(wait, self._folds[f].state.point)
+        negligible = self._flow.negligible(wait, self._folds[f].state.point)
         now = np.where(slopes > -np.inf, 0.0, -np.inf)
         return screening.forecast(self._flow.link, now, wait * slopes, wait, negligible)
 
@@ -116,11 +125,13 @@ class Lockstep:
             time, point = stretches[f].end.time, stretches[f].end.point
             wait, inside = (LONGEST_ROUND - 1) * time, self._folds[f].groups
             duals, slopes = products[f].reshape(2, -1, products[f].shape[1])
-            radii = screening.radii(problem.layout, duals, slopes, problem.scales[f], wait, flow.link.positive)
+            radii = screening.radii(
+                problem.layout, duals, slopes, problem.scales[f], wait, flow.link.positive
+            )
             radii[:, inside] = -np.inf
-            negligible = flow.stepper.fineness * flow.units.negligible(time, point)
+            negligible = flow.negligible(time, point)
             late = screening.overdue(flow.link, radii[0], negligible, flow.stepper.lateness)
             outlook = screening.forecast(flow.link, radii[0], radii[1], wait, negligible)
-            return late.soonest(np.inf, len(inside) + EXTRA), outlook
+            return late.soonest(np.inf, len(inside) + _SPARE_ROOM), outlook
 
         return dict(zip(stretches, self._map(screen, stretches), strict=True))

@@ -17,7 +17,8 @@ class Loss(NamedTuple):
     kind: int
     target: np.ndarray
     """For Cox the rows are in time order, with two targets: each row's share if it is an event, and
-    on the first of rows that tie, the share of events among them. For Poisson the second is y log y - y."""
+    on the first of rows that tie, the share of events among them. For Poisson the counts are followed by
+    y log y - y."""
     share: np.ndarray
     offset: np.ndarray
     threshold: float = 0.0
@@ -86,12 +87,13 @@ def _poisson(loss: Loss, predictor: np.ndarray, out: Derivatives) -> float:
     _, target, share, offset, _ = loss
     residual, curvature, _ = out
     value = 0.0
-    for i in range(len(share)):
-        log_mean = predictor[0, i] + offset[0, i]
-        mean = math.exp(min(log_mean, 300.0))
-        value += share[i] * (mean - target[0, i] * min(log_mean, 300.0) + target[1, i])
-        residual[0, i] = share[i] * (target[0, i] - mean)
-        curvature[0, i] = share[i] * mean
+    for k in range(len(predictor)):
+        for i in range(len(share)):
+            log_mean = min(predictor[k, i] + offset[k, i], 300.0)
+            mean = math.exp(log_mean)
+            value += share[i] * (mean - target[k, i] * log_mean + target[len(predictor) + k, i])
+            residual[k, i] = share[i] * (target[k, i] - mean)
+            curvature[k, i] = share[i] * mean
     return value
 
 
@@ -185,7 +187,11 @@ def _cox_hessian(tied_events: np.ndarray, at: Derivatives, vector: np.ndarray) -
 def blended_losses(loss: Loss, last: np.ndarray, averaged: np.ndarray, blends: np.ndarray) -> np.ndarray:
     """The loss (times, blends) of each mix of two series of predictors (times, outputs, rows)."""
     times, outputs, rows = last.shape
-    values, mixed, unused = np.empty((times, len(blends))), np.empty((outputs, rows)), new_derivatives(outputs, rows)
+    values, mixed, unused = (
+        np.empty((times, len(blends))),
+        np.empty((outputs, rows)),
+        new_derivatives(outputs, rows),
+    )
     for t in range(times):
         for b, blend in enumerate(blends):
             for k in range(outputs):

@@ -8,6 +8,7 @@ factor, which for single columns makes the solve exact.
 import numpy as np
 
 from tacitfit._sparse.blocks import Blocks, Tangent
+from tacitfit._sparse.cholesky import factor_in_place, solve_in_place
 from tacitfit._sparse.columns import dot
 from tacitfit._sparse.compiling import kernel
 from tacitfit._sparse.objective import GRAM, Objective, hessian_product
@@ -39,14 +40,14 @@ def _stiff_blocks(tangent: Tangent, stiffness: np.ndarray) -> np.ndarray:
 def _radial_hessian(
     objective: Objective, starts: np.ndarray, direction: np.ndarray, stiff: np.ndarray, wanted: np.ndarray
 ) -> np.ndarray:
-    """The loss's Hessian between the directions of the stiff blocks."""
+    """The lower triangle of the loss's Hessian between the directions of the stiff blocks."""
     hessian = np.empty((len(stiff), len(stiff)))
     if objective.loss.kind == GRAM and len(starts) - 1 == len(objective.columns.dense) == len(direction):
         gram = objective.columns.dense
         for row, a in enumerate(stiff):
             for column in range(row + 1):
                 b = stiff[column]
-                hessian[row, column] = hessian[column, row] = gram[a, b] * direction[a] * direction[b]
+                hessian[row, column] = gram[a, b] * direction[a] * direction[b]
         return hessian
     probe, product, remaining = np.zeros(len(direction)), np.zeros(len(direction)), wanted.copy()
     outputs = len(direction) // len(wanted)
@@ -59,18 +60,8 @@ def _radial_hessian(
         probe[begin:end] = 0.0
         for column in range(row + 1):
             b = stiff[column]
-            hessian[row, column] = hessian[column, row] = dot(direction, product, starts[b], starts[b + 1])
+            hessian[row, column] = dot(direction, product, starts[b], starts[b + 1])
     return hessian
-
-
-@kernel
-def _solve_factored(lower: np.ndarray, values: np.ndarray) -> None:
-    for i in range(len(values)):
-        values[i] = (values[i] - dot(lower[i], values, 0, i)) / lower[i, i]
-    for i in range(len(values) - 1, -1, -1):
-        solved = values[i] = values[i] / lower[i, i]
-        for j in range(i):
-            values[j] -= lower[i, j] * solved
 
 
 @kernel
@@ -92,14 +83,16 @@ def _precondition(
         if not len(factor):
             radial[at] /= 1 / along[b] + stiffness[b]
     if len(factor):
-        _solve_factored(factor, radial)
+        solve_in_place(factor, radial)
     for at, b in enumerate(stiff):
         for e in range(starts[b], starts[b + 1]):
             out[e] += direction[e] * radial[at]
 
 
 @kernel
-def _to_dual(starts: np.ndarray, tangent: Tangent, stiff: np.ndarray, change: np.ndarray, out: np.ndarray) -> None:
+def _to_dual(
+    starts: np.ndarray, tangent: Tangent, stiff: np.ndarray, change: np.ndarray, out: np.ndarray
+) -> None:
     """The change of the stiff blocks' duals that gives this change of their weights."""
     direction, _, _, along, across = tangent
     for b in stiff:
@@ -173,14 +166,26 @@ def newton_step(
         if not use_factor and can_factor and (ill_conditioned or patience < 6):
             continue
         if use_factor:
-            system = _radial_hessian(objective, starts, tangent.direction, stiff, wanted)
-            for at, b in enumerate(stiff):  # the jitter is for kept columns that are collinear
-                system[at, at] += (1 / tangent.along[b] + 1e-11 * stiffness[b]) / step + 1e-11 * system[at, at]
-            factor = np.linalg.cholesky(system)
-            factor = np.ascontiguousarray(factor) * np.sqrt(step)
+            factor = _radial_hessian(objective, starts, tangent.direction, stiff, wanted)
+            for at, b in enumerate(stiff):
+                for column in range(at + 1):
+                    factor[at, column] *= step
+                factor[at, at] += 1 / tangent.along[b]
+            factor_in_place(factor)
         most = MOST_ITERATIONS if use_factor or not can_factor else patience
         solved = _conjugate_gradients(
-            objective, starts, tangent, stiffness, stiff, wanted, factor, step, miss, tolerance, most, weight_change
+            objective,
+            starts,
+            tangent,
+            stiffness,
+            stiff,
+            wanted,
+            factor,
+            step,
+            miss,
+            tolerance,
+            most,
+            weight_change,
         )
         if solved or use_factor or not can_factor:
             break

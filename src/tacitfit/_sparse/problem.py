@@ -40,12 +40,17 @@ class Problem:
             for slope, scale in zip(slopes, self.scales, strict=True)
         ]
         """For each fold, how fast each group's radius rises at first."""
-        self.null_loss = flows[-1].null_loss
-        self.units = Units(self._largest_gradient(flows[-1]), flows[-1].state.point.curvature, variance)
+        null = flows[-1].state.point
+        self.units = Units(null.loss, self._largest_gradient(flows[-1]), null.curvature, variance)
 
     @property
     def has_signal(self) -> bool:
         return self.units.gradient > self.response.rounding * np.sqrt(self.units.variance)
+
+    @property
+    def varying_groups(self) -> float:
+        """How many groups can wake, averaged over folds."""
+        return float(np.mean([np.count_nonzero(radii > -np.inf) for radii in self.first_radii]))
 
     @property
     def fold_shares(self) -> np.ndarray:
@@ -96,7 +101,9 @@ def _folds(response: Response, splits: list[Split]) -> list[Fold]:
             rows = response.ordered(train)
             folds.append(Fold(rows, response.loss(rows), scorer))
     if splits and not folds:
-        raise ValueError("No fold of cv can be scored: none trains on an event, or on two classes that it holds out.")
+        raise ValueError(
+            "No fold of cv can be scored: none trains on an event, or on two classes that it holds out."
+        )
     rows = response.ordered(np.flatnonzero(response.weights))
     loss = response.loss(rows)
     return [*folds, Fold(rows, loss, Scorer(rows, (loss,), 1.0))]

@@ -15,6 +15,7 @@ from tacitfit._sparse.implicit_step import Solution
 class Units:
     """The scales of a problem, taken at the null model."""
 
+    loss: float
     gradient: float
     """The largest gradient."""
     curvature: float

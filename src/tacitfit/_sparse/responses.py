@@ -1,8 +1,8 @@
 """What is predicted, for each family: the data behind a loss, and how held-out rows score it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 from scipy.special import logsumexp, xlogy
@@ -32,12 +32,13 @@ class Response:
     weights: np.ndarray
     offset: np.ndarray
     intercept: bool
-    threshold: float = field(default=0.0, kw_only=True)
+    unit: np.ndarray = field(default_factory=lambda: np.ones(1), kw_only=True)
+    """What each target and its offset were divided by."""
 
     kind: ClassVar[int] = losses.SQUARED
+    threshold: ClassVar[float] = 0.0
     loss_name: ClassVar[str] = "mean squared error"
     loss_factor: ClassVar[float] = 2.0
-    """From the engine's loss to the one that is reported."""
     exact_fit: ClassVar[float] = 1e-14
     """The share of the null model's loss at which a run has nothing left to fit."""
 
@@ -56,6 +57,23 @@ class Response:
         """The size of a gradient that could be rounding error alone."""
         return 4e-16 * float(np.abs(self.target[:, self.weights > 0]).max())
 
+    def rescaled(self, predictor: np.ndarray) -> Self:
+        """With each target in units of its spread about `predictor`, so that none outweighs another."""
+        spreads = [self._spread(errors) or 1.0 for errors in self.target - self.offset - predictor]
+        unit = np.array(spreads)[:, None]
+        return replace(
+            self, target=self.target / unit, offset=self.offset / unit, unit=self.unit * unit[:, 0]
+        )
+
+    def _spread(self, errors: np.ndarray) -> float:
+        peak = np.abs(errors[self.weights > 0]).max()  # squares could overflow
+        spread = peak and peak * np.sqrt(np.average((errors / peak) ** 2, weights=self.weights))
+        return float(spread) if spread > 4 * self.rounding else 0.0
+
+    def reported(self, loss: np.ndarray) -> np.ndarray:
+        """The engine's loss as users see it. That of several targets stays summed over their own units."""
+        return self.loss_factor * loss * (self.unit[0] ** 2 if len(self.unit) == 1 else 1.0)
+
     def _guess_intercepts(self) -> np.ndarray:
         return np.average(self.target - self.offset, axis=1, weights=self.weights)
 
@@ -71,7 +89,7 @@ class Response:
         if share is None:
             share = self.weights[rows] / self.weights[rows].sum()
         offset = self.offset.take(rows, axis=1) + self.baseline[:, None]
-        return Loss(self.kind, self._loss_target(rows, share), share, offset, float(self.threshold))
+        return Loss(self.kind, self._loss_target(rows, share), share, offset, self.threshold)
 
     def scorer(self, train: np.ndarray, held: np.ndarray) -> Scorer | None:
         """None if a model fitted on `train` cannot be scored on `held`."""
@@ -81,6 +99,13 @@ class Response:
 class Huber(Response):
     kind = losses.HUBER
     loss_name = "Huber loss"
+    loss_factor = 1.0
+    threshold = 1.345  # in spreads: 95% as efficient as least squares on normal noise
+
+    def _spread(self, errors: np.ndarray) -> float:
+        """From the median error, unless most rows have none."""
+        spread = 1.4826 * weighted_median(np.abs(errors), self.weights)
+        return spread if spread > 4 * self.rounding else super()._spread(errors)
 
     def _guess_intercepts(self) -> np.ndarray:
         return np.array([weighted_median(row, self.weights) for row in self.target - self.offset])
@@ -99,8 +124,8 @@ class Counts(Response):
         return np.log(self.target @ self.weights) - logsumexp(self.offset, axis=1, b=self.weights)
 
     def _loss_target(self, rows: np.ndarray, share: np.ndarray) -> np.ndarray:
-        counts = self.target[0, rows]
-        return np.array([counts, xlogy(counts, counts) - counts])
+        counts = self.target.take(rows, axis=1)
+        return np.vstack([counts, xlogy(counts, counts) - counts])
 
 
 class Classes(Response):
@@ -114,11 +139,12 @@ class Classes(Response):
     def _guess_intercepts(self) -> np.ndarray:
         return np.zeros(len(self.target))
 
-    def _indicators(self) -> np.ndarray:
+    @property
+    def indicators(self) -> np.ndarray:
         return self.target > 0
 
     def scorer(self, train: np.ndarray, held: np.ndarray) -> Scorer | None:
-        indicators = self._indicators()
+        indicators = self.indicators
         learned = indicators[:, train].any(axis=1)
         held = held[indicators[learned][:, held].any(axis=0)]  # an unseen class has infinite loss
         return super().scorer(train, held) if len(held) and learned.sum() > 1 else None
@@ -127,7 +153,8 @@ class Classes(Response):
 class TwoClasses(Classes):
     kind = losses.BINOMIAL
 
-    def _indicators(self) -> np.ndarray:
+    @property
+    def indicators(self) -> np.ndarray:
         return np.vstack([self.target == 0, self.target > 0])
 
 

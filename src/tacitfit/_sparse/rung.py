@@ -14,12 +14,12 @@ from tacitfit._sparse.fold_flow import Flow, Stretch
 from tacitfit._sparse.link import clock_speed, linear_link, make_link
 from tacitfit._sparse.lockstep import Lockstep
 from tacitfit._sparse.problem import Problem
-from tacitfit._sparse.steppers import BackwardEuler, ErrorControlled, Stepper
+from tacitfit._sparse.steppers import BackwardEuler
 from tacitfit._sparse.stop_rule import Mark, PastTheMinimum
 
 TIME_RATIO, FINE_TIME_RATIO, DENSE_TIME_RATIO = 1.2, 1.03, 1.5
-_LONGEST_RUN = 1e9
-"""As a ratio of the last time to the first."""
+_LONGEST_RUN, _LONGEST_DENSE_RUN = 1e9, 1e13
+"""As ratios of the last time to the first."""
 
 
 class Rung(NamedTuple):
@@ -27,11 +27,18 @@ class Rung(NamedTuple):
     start: float
     """On the scaled problem. Infinity is the large-start limit."""
 
+    @property
+    def dense(self) -> bool:
+        return self.start == math.inf
+
+    def __str__(self) -> str:
+        return "the large start" if self.dense else f"depth {self.depth} from {self.start:.3g}"
+
 
 @dataclass(frozen=True)
 class Settings:
     blends: np.ndarray
-    stop_time: float | None
+    stop: str | float
     max_features: int | None
 
 
@@ -45,29 +52,56 @@ class Run:
     scores: np.ndarray
     """(folds and the full fit, times, blends)."""
     stop_reason: str
-    cut_short: bool
-    marks: list
+
+    @property
+    def cut_short(self) -> bool:
+        return self.stop_reason.startswith("cut short")
+
+    def weights(self, fold: int, index: int, blend: float) -> tuple[np.ndarray, np.ndarray]:
+        """A fold's working columns at one time, and their weights (columns, outputs) when standardized."""
+        for stretch in self.stretches[fold]:
+            if index < len(stretch.last):
+                break
+            index -= len(stretch.last)
+        return stretch.columns, stretch.blended(blend)[index]
+
+
+def _engine(problem: Problem, rung: Rung, settings: Settings) -> tuple[Lockstep | DenseLimit, float]:
+    """The engine for a rung, and its time per unit of the public clock."""
+    units = problem.units
+    large_weight = units.weight / units.variance
+    stepper = BackwardEuler()
+    if rung.dense:
+        flow = Flow(linear_link(large_weight), units, stepper, settings.blends, dense=True)
+        return DenseLimit(problem, flow), 2 * units.variance / units.gradient
+    link = make_link(rung.depth, rung.start * units.weight, large_weight, problem.positive)
+    engine = Lockstep(problem, Flow(link, units, stepper, settings.blends))
+    return engine, clock_speed(link, rung.depth, rung.start) / units.gradient
+
+
+def _time_grid(first: float, speed: float, rung: Rung, settings: Settings) -> np.ndarray:
+    ratio = DENSE_TIME_RATIO if rung.dense else FINE_TIME_RATIO if settings.max_features else TIME_RATIO
+    if isinstance(settings.stop, str):
+        return first * ratio ** np.arange(math.log(_LONGEST_DENSE_RUN if rung.dense else _LONGEST_RUN, ratio))
+    last = settings.stop * speed
+    # The same grid as a run that chooses its stop, so that a fit to its chosen time repeats it.
+    return np.append(first * ratio ** np.arange(math.log(last / first, ratio) - 1e-6), last)
+
+
+def run_nothing(problem: Problem, rung: Rung, settings: Settings) -> Run:
+    """The null model alone, for a problem on which the flow would never move."""
+    engine = Lockstep(problem, Flow(linear_link(1.0), problem.units, BackwardEuler(), settings.blends))
+    times, null_models = next(engine.rounds(np.empty(0)))
+    scores = np.array([stretch.scores for stretch in null_models])
+    rung = Rung(rung.depth, min(rung.start, 1.0))
+    return Run(
+        rung, engine, times, [[each] for each in null_models], scores, "no column varies with the target"
+    )
 
 
 def run_rung(problem: Problem, rung: Rung, settings: Settings, meter: Meter) -> Run:
-    units, dense = problem.units, rung.start == math.inf
-    stepper: Stepper = BackwardEuler() if settings.stop_time is None else ErrorControlled(1e-3, units.weight)
-    engine: Lockstep | DenseLimit
-    if dense:
-        flow = Flow(linear_link(units.weight / units.variance), units, stepper, settings.blends, trim=False)
-        engine, speed, ratio = DenseLimit(problem, flow), 2 * units.variance, DENSE_TIME_RATIO
-    else:
-        link = make_link(rung.depth, rung.start * units.weight, units.weight / units.variance, problem.positive)
-        engine = Lockstep(problem, Flow(link, units, stepper, settings.blends))
-        speed, ratio = clock_speed(link, rung.depth, rung.start), TIME_RATIO
-    speed /= units.gradient
-    first = engine.first_time()
-    if settings.stop_time is None:
-        ratio = FINE_TIME_RATIO if settings.max_features else ratio
-        times = first * ratio ** np.arange(math.log(_LONGEST_RUN * (1e4 if dense else 1), ratio))
-    else:
-        last = settings.stop_time * speed
-        times = last / ratio ** np.arange(max(math.ceil(math.log(last / first, ratio)), 0), -1, -1)
+    engine, speed = _engine(problem, rung, settings)
+    times = _time_grid(engine.first_time(), speed, rung, settings)
     stretches: list[list[Stretch]] = [[] for _ in problem.folds]
     shares = problem.fold_shares
 
@@ -75,31 +109,26 @@ def run_rung(problem: Problem, rung: Rung, settings: Settings, meter: Meter) -> 
         for steps, round_ in engine.rounds(times):
             for kept, stretch in zip(stretches, round_, strict=True):
                 kept.append(stretch)
-            held = np.tensordot(shares, [stretch.scores for stretch in round_[:-1]], 1).min(axis=1)
+            held = (np.moveaxis([stretch.scores for stretch in round_[:-1]], 0, -1) @ shares).min(axis=1)
             awake = np.mean([stretch.awake for stretch in round_], axis=0)
             columns = round_[-1].last[:, problem.response.intercept :].any(axis=2).sum(axis=1)
             train = np.max([stretch.train_losses for stretch in round_], axis=0)
             yield from map(Mark, steps / speed, train, held, awake, columns)
 
-    exact_loss = problem.response.exact_fit * problem.null_loss
-    rule = PastTheMinimum(exact_loss, settings.max_features or math.inf, dense)
+    timed = not isinstance(settings.stop, str)
+    exact_loss = problem.response.exact_fit * problem.units.loss
+    rule = PastTheMinimum(exact_loss, settings.max_features or math.inf, problem.varying_groups, rung.dense)
     run = follow(
         marks(),
-        rule if settings.stop_time is None else lambda _: None,
+        (lambda _: None) if timed else rule,
         max_steps=len(times) + 2,
-        meter=meter,
+        meter=lambda status: meter(f"{rung}, {status}"),
     )
     reason = run.stop_reason
-    if engine.out_of_memory and len(run.points) == sum(len(stretch.last) for stretch in stretches[-1]):
+    if engine.out_of_memory:
         reason = "cut short: the awake columns outgrew their memory budget"
+    elif not timed and len(run.points) > len(times):
+        reason = "the flow came to rest"
     scores = np.array([np.concatenate([stretch.scores for stretch in fold]) for fold in stretches])
-    return Run(
-        rung,
-        engine,
-        np.array([mark.time for mark in run.points]),
-        stretches,
-        scores[:, : len(run.points)],
-        reason,
-        reason.startswith("cut short"),
-        run.points,
-    )
+    passed = np.array([mark.time for mark in run.points])
+    return Run(rung, engine, passed, stretches, scores[:, : len(passed)], reason)

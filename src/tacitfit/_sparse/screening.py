@@ -61,7 +61,9 @@ def _radii(
                 now += (duals[k, j] * scale[j]) ** 2
                 later += ((duals[k, j] + wait * slopes[k, j]) * scale[j]) ** 2
         size = len(duals) * (starts[g + 1] - starts[g])
-        out[0, g], out[1, g] = (math.sqrt(now / size), math.sqrt(later / size)) if varies else (-np.inf, -np.inf)
+        out[0, g], out[1, g] = (
+            (math.sqrt(now / size), math.sqrt(later / size)) if varies else (-np.inf, -np.inf)
+        )
 
 
 @kernel

@@ -11,8 +11,6 @@ from tacitfit._sparse.implicit_step import Solution, implicit_step
 from tacitfit._sparse.link import Link
 from tacitfit._sparse.objective import Objective
 
-STATS = [0, 0, 0]
-
 
 @dataclass
 class Equation:
@@ -23,7 +21,9 @@ class Equation:
     blocks: Blocks
     ill_conditioned: bool = False
 
-    def solve(self, base: np.ndarray, step: float, guess: Solution, tolerance: float, negligible: float) -> Solution:
+    def solve(
+        self, base: np.ndarray, step: float, guess: Solution, tolerance: float, negligible: float
+    ) -> Solution:
         dormant = min(negligible / max(len(base), 300), 0.1 * tolerance / (step * guess.curvature))
         solution = implicit_step(
             self.objective,
@@ -37,7 +37,6 @@ class Equation:
             dormant,
             self.ill_conditioned,
         )
-        STATS[0] += 1; STATS[1] += solution.iterations; STATS[2] += solution.miss > tolerance
         self.ill_conditioned = solution.ill_conditioned
         return solution
 
@@ -76,12 +75,11 @@ class BackwardEuler:
 
     fineness = 1.0
     lateness = 0.03
-    tol = 1e-3
 
     def __call__(
         self, equation: Equation, start: Solution, duration: float, negligible: float, reach: float
     ) -> Stride:
-        end = equation.solve(start.dual, duration, start, self.tol * reach, negligible)
+        end = equation.solve(start.dual, duration, start, 1e-3 * reach, negligible)
         return Stride(end, end.weights, equation.residual)
 
 
@@ -124,7 +122,9 @@ class ErrorControlled:
     def _bend(self, start: Solution, middle: Solution, end: Solution, reach: float) -> float:
         """How far the end is from where the first stage pointed, over what is allowed."""
         dual = np.abs(end.dual - start.dual - (middle.dual - start.dual) / _GAMMA).max(initial=0)
-        weights = np.abs(end.weights - start.weights - (middle.weights - start.weights) / _GAMMA).max(initial=0)
+        weights = np.abs(end.weights - start.weights - (middle.weights - start.weights) / _GAMMA).max(
+            initial=0
+        )
         size = max(self.unit, np.abs(end.weights).max(initial=0))
         # An error in a dual shifts the time at which its weight wakes, which the link magnifies.
         return max(10 * dual / reach, weights / size) / self.tolerance

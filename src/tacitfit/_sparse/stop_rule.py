@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+MOST_AWAKE = 5000
+
 
 class Mark(NamedTuple):
     """The folds at one time."""
@@ -28,6 +30,7 @@ class PastTheMinimum:
 
     exact_loss: float
     most_columns: float
+    all_awake: float
     dense: bool
     _best: Mark | None = None
 
@@ -35,13 +38,25 @@ class PastTheMinimum:
         now = marks[-1]
         if self._best is None or now.held_loss < self._best.held_loss:
             self._best = now
-        best, worse = self._best, now.held_loss / max(self._best.held_loss, 1e-300)
-        if now.train_loss <= max(self.exact_loss, 1e-3 * min(best.held_loss, marks[0].train_loss)):
-            return "the training rows are fitted exactly"
         if now.columns > self.most_columns:
             return f"reached max_features={self.most_columns}"
+        if now.train_loss <= max(self.exact_loss, 1e-3 * min(self._best.held_loss, marks[0].train_loss)):
+            return "the training rows are fitted exactly"
+        if self._overfitted(now, self._best):
+            return "held-out loss passed its minimum"
+        if self._at_rest(marks):
+            return "reached the unpenalized fit"
+        if now.awake > MOST_AWAKE and not self.dense:
+            return f"cut short at the budget of {MOST_AWAKE} awake columns"
+        return None
+
+    def _overfitted(self, now: Mark, best: Mark) -> bool:
+        worse = now.held_loss / max(best.held_loss, 1e-300)
         if self.dense:
-            overfitted = worse > 1.1 and now.train_loss < 0.5 * best.train_loss
-        else:
-            overfitted = now.awake > (1.2 * best.awake + 12 if worse > 1.02 else 2 * best.awake + 60)
-        return "held-out loss passed its minimum" if overfitted else None
+            return worse > 1.1 and now.train_loss < 0.5 * best.train_loss
+        return now.awake > (1.2 * best.awake + 12 if worse > 1.02 else 2 * best.awake + 60)
+
+    def _at_rest(self, marks: Sequence[Mark]) -> bool:
+        if self.dense or len(marks) < 5 or marks[-5].awake < self.all_awake:
+            return False
+        return marks[-5].train_loss - marks[-1].train_loss < 1e-8 * marks[-1].train_loss

@@ -1,0 +1,120 @@
+"""Sparse logistic and multinomial regression."""
+
+import warnings
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy.special import log_softmax
+from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
+from sklearn.utils import check_array, column_or_1d, compute_class_weight
+from sklearn.utils.multiclass import check_classification_targets
+
+from tacitfit._estimators.sparse_arguments import check_rows, offsets
+from tacitfit._estimators.sparse_base import SparseEstimator, Target
+from tacitfit._sparse.fitted import Fitted
+from tacitfit._sparse.responses import Classes, Response, TwoClasses
+
+
+class SparseClassifier(ClassifierMixin, SparseEstimator):
+    """Sparse logistic regression with no penalty to tune; multinomial for more than two classes.
+
+    The arguments and attributes are those of `SparseRegressor`, without `family`, and with these.
+
+    Parameters
+    ----------
+    class_weight : None, "balanced", or a weight for each label.
+
+    Attributes
+    ----------
+    classes_ : the labels, sorted.
+    coef_ : one row for two classes, which is for the second; otherwise one row for each class.
+    """
+
+    _saved: ClassVar[tuple[str, ...]] = (*SparseEstimator._saved, "classes_")
+
+    def __init__(
+        self,
+        *,
+        class_weight: Any = None,
+        depth: int | str = "auto",
+        init_scale: float | str = "auto",
+        stop: float | str = "best",
+        cv: Any = 5,
+        average: float | str = "auto",
+        max_features: int | None = None,
+        feature_groups: Any = None,
+        keep: Any = None,
+        positive: bool = False,
+        fit_intercept: bool = True,
+        standardize: bool = True,
+        n_jobs: int | None = None,
+        device: Any = None,
+        random_state: Any = 0,
+        verbose: bool | int = False,
+    ) -> None:
+        self._take_arguments(locals())
+
+    def _target(self, y: Any, weights: np.ndarray, offset: Any) -> Target:
+        y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
+        check_rows(y, "y", len(weights))
+        check_classification_targets(y)
+        weights = weights * self._class_weights(y, weights)
+        self.classes_ = np.unique(y[weights > 0])
+        if len(self.classes_) < 2:
+            raise ValueError(f"y needs at least two classes, but has one class: {self.classes_.tolist()}.")
+        indicators = (y == self.classes_[:, None]).astype(float)
+        target, kind = (indicators[1:], TwoClasses) if len(indicators) == 2 else (indicators, Classes)
+        response = kind(target, weights, offsets(offset, len(y), len(target)), self.fit_intercept)
+        return Target(response, (len(target),), strata=np.unique(y, return_inverse=True)[1])
+
+    def _class_weights(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray | float:
+        if self.class_weight is None:
+            return 1.0
+        used = weights > 0
+        labels, codes = np.unique(y[used], return_inverse=True)
+        by_class = compute_class_weight(
+            self.class_weight, classes=labels, y=y[used], sample_weight=weights[used]
+        )
+        if not (np.isfinite(by_class).all() and by_class.min() >= 0):
+            raise ValueError(f"class_weight must be finite and not negative; got {self.class_weight!r}.")
+        by_row = np.zeros(len(y))
+        by_row[used] = by_class[codes]
+        return by_row
+
+    def _finish(self, response: Response, fitted: Fitted) -> None:
+        assert isinstance(response, Classes)
+        counts = np.count_nonzero(response.indicators[:, response.weights > 0], axis=1)
+        if rare := self.classes_[counts < fitted.folds].tolist():
+            note = f"Some folds hold out no row of these rare classes: {', '.join(map(str, rare))}."
+            self._facts["notes"] = [note]
+            warnings.warn(note, stacklevel=4)
+
+    def _output_names(self) -> list[str]:
+        return list(map(str, self.classes_))
+
+    def decision_function(self, X: Any, offset: Any = None) -> np.ndarray:
+        """The log odds of the second of two classes, or otherwise each class's linear predictor."""
+        predictor = self._linear(X, offset)
+        return predictor[:, 0] if predictor.shape[1] == 1 else predictor
+
+    def _logits(self, X: Any, offset: Any) -> np.ndarray:
+        predictor = self._linear(X, offset)
+        return np.hstack([np.zeros_like(predictor), predictor]) if predictor.shape[1] == 1 else predictor
+
+    def predict_log_proba(self, X: Any, offset: Any = None) -> np.ndarray:
+        """The logarithm of `predict_proba`."""
+        return log_softmax(self._logits(X, offset), axis=1)
+
+    def predict_proba(self, X: Any, offset: Any = None) -> np.ndarray:
+        """Each class's probability, in the order of `classes_`."""
+        return np.exp(self.predict_log_proba(X, offset))
+
+    def predict(self, X: Any, offset: Any = None) -> np.ndarray:
+        """The likeliest label."""
+        likeliest = np.argmax(self._logits(X, offset), axis=1)
+        return self.classes_[likeliest]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
+        """Accuracy."""
+        return float(accuracy_score(y, self.predict(X, offset), sample_weight=sample_weight))

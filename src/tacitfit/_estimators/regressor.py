@@ -1,0 +1,118 @@
+"""Sparse regression."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
+from sklearn.utils import Tags
+
+from tacitfit._estimators.sparse_arguments import offsets, per_row
+from tacitfit._estimators.sparse_base import SparseEstimator, Target
+from tacitfit._sparse.fitted import Fitted
+from tacitfit._sparse.responses import Counts, Huber, Response
+
+_FAMILIES = ("gaussian", "poisson", "huber")
+
+
+class SparseRegressor(RegressorMixin, SparseEstimator):
+    """A sparse linear model with no penalty to tune: gradient flow from a small start, stopped early.
+
+    Parameters
+    ----------
+    family : "gaussian", "poisson" (counts, with a log link) or "huber" (resists outliers in y).
+        A y of several columns gives one model for each, on a shared support.
+    depth, init_scale : N in `w = u^N - v^N`, and a weight's size at the start. "auto" climbs a ladder
+        from the sparsest choice to `init_scale=inf`, which is dense and acts like ridge.
+    stop : "best" (least held-out loss), "1se" (the earliest time within a standard error of it), or a time.
+    cv : a number of folds, a splitter, or (train, test) index pairs.
+    average : 0 is the flow's last point, which is unshrunk; 1 is its running average, which is shrunk.
+    max_features : the most columns to use. Setting it rules out a dense model.
+    feature_groups : a label for each column. Columns with one label wake together.
+    keep : names, indices or a mask of columns that are always in and never shrunk.
+    positive : allow no negative weight, other than in `keep`.
+    fit_intercept, standardize : centre the columns, and scale them, inside each fold.
+    n_jobs : threads; None is one and -1 is all.
+    device : "cuda" or "cpu" makes the passes over X with torch.
+    random_state : shuffles the folds.
+    verbose : show progress on stderr.
+
+    Attributes
+    ----------
+    coef_, intercept_ : on the scale of the columns as given.
+    support_ : a mask of the columns that have a weight.
+    selection_frequency_ : the share of folds in which each column has a weight at the chosen stop.
+    depth_, init_scale_, average_, stop_time_ : what was chosen.
+    path_ : the `Path` of the chosen run.
+    """
+
+    def __init__(
+        self,
+        *,
+        family: str = "gaussian",
+        depth: int | str = "auto",
+        init_scale: float | str = "auto",
+        stop: float | str = "best",
+        cv: Any = 5,
+        average: float | str = "auto",
+        max_features: int | None = None,
+        feature_groups: Any = None,
+        keep: Any = None,
+        positive: bool = False,
+        fit_intercept: bool = True,
+        standardize: bool = True,
+        n_jobs: int | None = None,
+        device: Any = None,
+        random_state: Any = 0,
+        verbose: bool | int = False,
+    ) -> None:
+        self._take_arguments(locals())
+
+    def _target(self, y: Any, weights: np.ndarray, offset: Any) -> Target:
+        if not isinstance(self.family, str) or self.family not in _FAMILIES:
+            raise ValueError(f"family must be one of {_FAMILIES}; got {self.family!r}.")
+        values = per_row(y, "y", len(weights))
+        target = np.array(values.T, order="C", ndmin=2)
+        data = target, weights, offsets(offset, len(weights), len(target)), self.fit_intercept
+        if self.family == "poisson":
+            _check_counts(target, weights)
+            return Target(Counts(*data), values.shape[1:])
+        response = Huber(*data) if self.family == "huber" else Response(*data)
+        return Target(response.rescaled(response.baseline[:, None]), values.shape[1:])
+
+    def _refined(self, response: Response, pilot: Callable[[], Fitted]) -> Response:
+        # The spread of y includes the signal, so outliers are judged by a first fit's residuals.
+        if self.family != "huber":
+            return response
+        return response.rescaled(pilot().predictor.T / response.unit[:, None])
+
+    def _finish(self, response: Response, fitted: Fitted) -> None:
+        if self.family == "huber":
+            self._facts["threshold"] = (response.threshold * response.unit).tolist()
+        self._facts["family"] = self.family
+
+    def predict(self, X: Any, offset: Any = None) -> np.ndarray:
+        """The predicted target; for counts, their mean."""
+        predictor = self._linear(X, offset)
+        if self._facts["family"] == "poisson":
+            predictor = np.exp(predictor)
+        return predictor[:, 0] if self.coef_.ndim == 1 else predictor
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
+        """R squared."""
+        return float(r2_score(y, self.predict(X, offset), sample_weight=sample_weight))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        tags.target_tags.positive_only = self.family == "poisson"
+        return tags
+
+
+def _check_counts(counts: np.ndarray, weights: np.ndarray) -> None:
+    if counts.min() < 0:
+        row = int(np.argmin(counts.min(axis=0)))
+        raise ValueError(f'family="poisson" needs counts, but y is negative in row {row}: {counts.min():g}.')
+    if not (counts @ weights).all():
+        raise ValueError('family="poisson" needs a count above zero, but a target is 0 in every row.')

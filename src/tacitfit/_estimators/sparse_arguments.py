@@ -1,0 +1,123 @@
+"""Checking the sparse estimators' arguments, and turning them into what the engine takes."""
+
+import math
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import check_array
+
+from tacitfit._flow.stopping import check_stop
+from tacitfit._operators.torch_device import to_numpy
+from tacitfit._sparse.ladder import rungs_for
+from tacitfit._sparse.layout import Layout
+from tacitfit._sparse.rung import Rung, Settings
+
+_BLENDS = np.linspace(0, 1, 5)
+
+
+def _auto_or(name: str, value: Any, kind: type, low: float, high: float, wanted: str) -> Any:
+    if isinstance(value, str) and value == "auto":
+        return None
+    number: Any = value
+    if not isinstance(value, kind) or isinstance(value, bool) or not low <= number <= high:
+        raise ValueError(f'{name} must be "auto" or {wanted}; got {value!r}.')
+    return value
+
+
+def plan(model: Any) -> tuple[list[Rung], Settings]:
+    """The rungs to try and how to run each, from an estimator's arguments."""
+    depth = _auto_or("depth", model.depth, Integral, 2, math.inf, "an integer of at least 2")
+    start = _auto_or("init_scale", model.init_scale, Real, 1e-100, math.inf, "a number of at least 1e-100")
+    average = _auto_or("average", model.average, Real, 0, 1, "a number from 0 to 1")
+    time, most = check_stop(model.stop), model.max_features
+    for name in ("positive", "fit_intercept", "standardize"):
+        if not isinstance(getattr(model, name, True), bool | np.bool_):
+            raise ValueError(f"{name} must be True or False; got {getattr(model, name)!r}.")
+    if most is not None and (not isinstance(most, Integral) or most < 1):
+        raise ValueError(f"max_features must be None or a positive integer; got {most!r}.")
+    if time and not (start == math.inf or (depth and start)):
+        raise ValueError("A time for stop needs a fixed depth and init_scale, which set its clock.")
+    may_be_dense = not (most or model.positive)
+    if start == math.inf and not may_be_dense:
+        raise ValueError(
+            "init_scale=inf gives a dense, signed model, so it rules out max_features and positive."
+        )
+    blends = _BLENDS if average is None else np.array([float(average)])
+    rungs = rungs_for(depth and int(depth), start and float(start), may_be_dense)
+    return rungs, Settings(blends, time or model.stop, most and int(most))
+
+
+def column_layout(model: Any, outputs: int) -> Layout:
+    """From `feature_groups` and `keep`, once the model has seen the columns of X."""
+    count, labels = model.n_features_in_, None
+    if model.feature_groups is not None:
+        if not pd.api.types.is_list_like(model.feature_groups) or len(model.feature_groups) != count:
+            raise ValueError(f"feature_groups must be one label for each of the {count} columns of X.")
+        labels = pd.factorize(pd.Series(list(model.feature_groups), dtype=object))[0]
+        alone = labels < 0  # a missing label
+        labels[alone] = count + np.flatnonzero(alone)
+    layout = Layout.of(
+        count, labels, _kept_columns(model.keep, count, getattr(model, "feature_names_in_", None))
+    )
+    if model.positive and (outputs > 1 or len(layout) < len(layout.members)):
+        raise ValueError(
+            "positive=True needs one weight to a column: no feature_groups, one target, two classes."
+        )
+    if model.max_features and len(layout.kept) > model.max_features:
+        raise ValueError(
+            f"keep names {len(layout.kept)} columns, more than max_features={model.max_features}."
+        )
+    return layout
+
+
+def _kept_columns(keep: Any, count: int, names: np.ndarray | None) -> np.ndarray:
+    items = [] if keep is None else list(keep) if pd.api.types.is_list_like(keep) else [keep]
+    if items and all(isinstance(item, bool | np.bool_) for item in items):
+        if len(items) != count:
+            raise ValueError(f"keep is a mask of length {len(items)}, but X has {count} columns.")
+        return np.flatnonzero(items)
+    by_name = {} if names is None or not items else {name: index for index, name in enumerate(names)}
+    indices = [by_name.get(item, item) for item in items]
+    for index in indices:
+        if not (isinstance(index, Integral) and -count <= int(index) < count):
+            raise ValueError(f"keep names {index!r}, which is not one of the {count} columns of X.")
+    return np.unique(np.array(indices, int) % count)
+
+
+def check_rows(array: np.ndarray, name: str, rows: int) -> None:
+    if len(array) != rows:
+        raise ValueError(f"X and {name} have inconsistent numbers of samples: {rows} and {len(array)} rows.")
+
+
+def per_row(values: Any, name: str, rows: int) -> np.ndarray:
+    """Finite floats with one entry or row for each row of X."""
+    if np.isscalar(values):
+        values = np.full(rows, values)
+    array = check_array(to_numpy(values), ensure_2d=False, dtype=float, input_name=name)
+    check_rows(array, name, rows)
+    return array
+
+
+def row_weights(sample_weight: Any, rows: int) -> np.ndarray:
+    if sample_weight is None:
+        return np.ones(rows)
+    weights = per_row(sample_weight, "sample_weight", rows)
+    if weights.ndim > 1:
+        raise ValueError(f"sample_weight must be one number for each row; got shape {weights.shape}.")
+    if weights.min() < 0:
+        raise ValueError(f"sample_weight is negative in row {np.argmin(weights)}.")
+    if not weights.any():
+        raise ValueError("sample_weight is zero in every row.")
+    return weights
+
+
+def offsets(offset: Any, rows: int, outputs: int) -> np.ndarray:
+    """As (outputs, rows). One column serves every output."""
+    if offset is None:
+        return np.zeros((outputs, rows))
+    columns = per_row(offset, "offset", rows).reshape(rows, -1)
+    if columns.shape[1] not in (1, outputs):
+        raise ValueError(f"offset has {columns.shape[1]} columns, but the model has {outputs} output(s).")
+    return np.array(np.broadcast_to(columns.T, (outputs, rows)), order="C")
