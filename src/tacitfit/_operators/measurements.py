@@ -107,7 +107,9 @@ def as_measurements(A: Any, shape: tuple[int, int] | None = None) -> Measurement
         _check_real(measurements.apply(np.ones(measurements.shape)))
     else:
         measurements = _from_array(_check_real(A), shape)
-    if shape is not None and measurements.shape != shape:
+    if shape is not None and any(
+        size not in (-1, found) for size, found in zip(shape, measurements.shape, strict=True)
+    ):
         raise ValueError(f"A measures a matrix of shape {measurements.shape}, but shape={shape}.")
     return measurements
 
@@ -125,7 +127,9 @@ def _from_pair(pair: tuple, shape: tuple[int, int] | None) -> Measurements:
         return RankOnePairs(left, right)
     if first.dtype.kind not in "iu" or second.dtype.kind not in "iu":
         raise ValueError("The rows and columns of observed cells must be integers.")
-    return ObservedCells(first, second, shape or (int(first.max()) + 1, int(second.max()) + 1))
+    height, width = shape or (-1, -1)
+    spanned = int(first.max()) + 1 if height < 0 else height, int(second.max()) + 1 if width < 0 else width
+    return ObservedCells(first, second, spanned)
 
 
 def _from_array(array: np.ndarray, shape: tuple[int, int] | None) -> Measurements:
@@ -149,8 +153,14 @@ def _check_real(values: Any) -> np.ndarray:
 
 def _checked_shape(shape: Any) -> tuple[int, int]:
     sizes = np.asarray(shape)
-    if sizes.shape != (2,) or sizes.dtype.kind not in "iu" or sizes.min() < 1:
-        raise ValueError(f"shape must be two positive integers; got {shape!r}.")
+    if (
+        sizes.shape != (2,)
+        or sizes.dtype.kind not in "iu"
+        or sizes.max() < 1
+        or not sizes.all()
+        or sizes.min() < -1
+    ):
+        raise ValueError(f"shape must be two positive integers, or one and -1; got {shape!r}.")
     return int(sizes[0]), int(sizes[1])
 
 
@@ -158,6 +168,8 @@ def _unflattened(cells: int, shape: tuple[int, int] | None) -> tuple[int, int]:
     side = math.isqrt(cells)
     if shape is None and side * side != cells:
         raise ValueError(f"A acts on {cells} cells, which is not a square; pass shape=(rows, columns).")
+    if shape is not None and -1 in shape and cells % max(shape) == 0:
+        return (cells // shape[1], shape[1]) if shape[0] == -1 else (shape[0], cells // shape[0])
     if shape is not None and math.prod(shape) != cells:
-        raise ValueError(f"A acts on {cells} cells, but shape={shape} has {math.prod(shape)}.")
+        raise ValueError(f"A acts on {cells} cells, which do not make the shape {shape}.")
     return shape or (side, side)

@@ -1,0 +1,130 @@
+"""What the two matrix estimators share: their arguments, the facts of a fit, and its summary."""
+
+import dataclasses
+import math
+import warnings
+from collections.abc import Callable
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from tacitfit._estimators.saving import Saveable
+from tacitfit._estimators.summary import Summary
+from tacitfit._flow.path import Path
+from tacitfit._flow.progress import progress_meter
+from tacitfit._flow.snapshots import Factors
+from tacitfit._flow.stopping import check_stop
+from tacitfit._lowrank.model import Model, Pair
+from tacitfit._lowrank.recording import to_path
+from tacitfit._lowrank.tuning import Data, Fit, Settings, fit_flow
+
+# Squares of values outside this range overflow or vanish.
+_LARGEST_VALUE = 1e150
+# The completer's float32 factors hold the root of the start, and square it.
+_LEAST_START = 1e-30
+
+
+class MatrixEstimator(Saveable, BaseEstimator):
+    init_scale: str | float
+    stop: str | float
+    max_rank: int | None
+    psd: bool
+    validation_fraction: float
+    random_state: Any
+    verbose: bool
+
+    _saved: Any = ("singular_values_", "rank_", "init_scale_", "stop_time_", "_tuning_rmse")
+
+    def summary(self) -> Summary:
+        """The fit in words, with its singular values."""
+        check_is_fitted(self)
+        facts = self._sizes() | {"rank": self.rank_, "start": self.init_scale_, "stop time": self.stop_time_}
+        notes = self._notes()
+        if self._tuning_rmse is not None:
+            facts["tuning RMSE"] = self._tuning_rmse
+            notes.append(
+                "The tuning RMSE chose the model, so it flatters it. Score on values kept from the fit."
+            )
+        facts["stopped because"] = self.path_.stop_reason
+        rows = [
+            {"component": number, "singular value": float(value)}
+            for number, value in enumerate(self.singular_values_[: self.rank_], 1)
+        ]
+        return Summary(f"{type(self).__name__}: a matrix of rank {self.rank_}", facts, rows, notes)
+
+    def _sizes(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def _notes(self) -> list[str]:
+        return []
+
+    def _settings(self) -> Settings:
+        """The checked arguments."""
+        time, is_auto = check_stop(self.stop), isinstance(self.init_scale, str) and self.init_scale == "auto"
+        if not is_auto and not (isinstance(self.init_scale, Real) and _LEAST_START <= self.init_scale <= 1):
+            raise ValueError(
+                f'init_scale must be "auto" or from {_LEAST_START} to 1; got {self.init_scale!r}.'
+            )
+        if time is not None and is_auto:
+            raise ValueError("A time for stop needs a number for init_scale, since the start sets the pace.")
+        if self.max_rank is not None:
+            check_count("max_rank", self.max_rank)
+        if not (isinstance(self.validation_fraction, Real) and 0 < self.validation_fraction < 1):
+            raise ValueError(
+                f"validation_fraction must be between 0 and 1; got {self.validation_fraction!r}."
+            )
+        check_switch("psd", self.psd)
+        seed = self.random_state
+        if not isinstance(seed, Integral) or seed < 0:
+            seed = check_random_state(seed).randint(2**31)
+        init_scale = None if is_auto else float(self.init_scale)
+        return Settings(init_scale, time or self.stop, self.max_rank, self.validation_fraction, int(seed))
+
+    def _follow(
+        self, data: Data, settings: Settings, unit: float, as_factors: Callable[[Model], Pair]
+    ) -> Fit:
+        """Fit `data`, whose values were divided by `unit`, and keep what both estimators report."""
+        if not isinstance(settings.stop, str):
+            settings = dataclasses.replace(settings, stop=settings.stop * unit)
+        with progress_meter(self.verbose, type(self).__name__) as meter:
+            fit = fit_flow(data, settings, meter)
+        run = fit.rung.run
+        self.path_ = to_path(run.points, run.stop_reason, fit.best_index, unit, as_factors)
+        self.singular_values_, self.rank_ = unit * fit.singular_values, fit.rank
+        self.init_scale_, self.stop_time_ = (
+            fit.rung.start.scale,
+            float(self.path_.times[self.path_.best_index]),
+        )
+        self._tuning_rmse = None if fit.best_index is None else unit * math.sqrt(fit.loss)
+        if run.hit_limit:
+            message = f"The fit was {run.stop_reason}, so it may be less accurate than the data allow."
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        return fit
+
+    def _path_to_save(self) -> Path:
+        """Without its matrices, which would make the file many times larger."""
+        assert isinstance(self.path_._points, Factors)
+        return dataclasses.replace(self.path_, _points=Factors([], [], self.path_._points.spectra()))
+
+
+def check_count(name: str, value: object) -> None:
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < 1:
+        raise ValueError(f"{name} must be a positive integer; got {value!r}.")
+
+
+def check_switch(name: str, value: object, *, auto: bool = False) -> None:
+    if not isinstance(value, bool | np.bool_) and not (auto and isinstance(value, str) and value == "auto"):
+        choices = '"auto", True or False' if auto else "True or False"
+        raise ValueError(f"{name} must be {choices}; got {value!r}.")
+
+
+def check_size(name: str, largest: float) -> None:
+    if largest > _LARGEST_VALUE or 0 < largest < 1 / _LARGEST_VALUE:
+        raise ValueError(
+            f"The largest magnitude in {name} is {largest:g}; rescale it to within 1e-150 to 1e150."
+        )

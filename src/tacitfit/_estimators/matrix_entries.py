@@ -1,0 +1,164 @@
+"""Lists of (row, column, value) entries with any labels for ids, as the completer's cells."""
+
+import sys
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tacitfit._operators.entries import Cells
+from tacitfit._operators.pools import ClusterPool, Handle, Pool
+from tacitfit._operators.torch_device import to_numpy
+
+_PART_ENTRIES = 1 << 20
+_FIELDS = ("rows", "columns", "values", "weights")
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """Some entries, checked, whose ids are still labels."""
+
+    rows: pd.Index
+    columns: pd.Index
+    values: np.ndarray
+    weights: np.ndarray
+
+    @classmethod
+    def checked(cls, rows: Any, columns: Any, values: Any, weights: Any = None) -> "Labelled":
+        ids, values = (as_ids("rows", rows), as_ids("columns", columns)), _as_numbers("values", values)
+        check_lengths(rows=ids[0], columns=ids[1], values=values)
+        for name, labels in zip(_FIELDS, ids, strict=False):
+            if labels.hasnans:
+                raise ValueError(f"{name} contains a missing id (NaN or None); every entry needs both ids.")
+        if np.isinf(values).any():
+            raise ValueError("values contains infinity. Use NaN for a value that is missing.")
+        return cls(*ids, values, checked_weights(weights, len(values)))
+
+    @classmethod
+    def from_frame(cls, frame: pd.DataFrame) -> "Labelled":
+        return cls.checked(*_frame_columns(frame))
+
+    def part(self, first: int) -> "Labelled":
+        return Labelled(*(field[first : first + _PART_ENTRIES] for field in vars(self).values()))
+
+    def distinct_ids(self) -> tuple[pd.Index, pd.Index]:
+        return self.rows.unique(), self.columns.unique()
+
+    def numbered(self, ids: "Ids") -> Cells:
+        # Each call has its own Index: pandas fills a hash table on first use, and threads would race to it.
+        rows = id_index(ids.rows).get_indexer(self.rows)
+        columns = id_index(ids.columns).get_indexer(self.columns)
+        return observed(rows, columns, self.values, self.weights)
+
+
+@dataclass(frozen=True)
+class Ids:
+    rows: np.ndarray
+    columns: np.ndarray
+
+
+def read_entries(
+    given: list[Any], threads: Pool, symmetric: bool
+) -> tuple[Pool, list[Handle], list[np.ndarray]]:
+    """Where the entries are, their parts as `Cells`, and the sorted ids of the rows and of the columns.
+
+    `given` is the rows, columns, values and weights, or one frame of them followed by None.
+    """
+    is_frame = given[1] is None and given[2] is None
+    if is_frame and (getattr(given[0], "ndim", 0) != 2 or given[3] is not None):
+        raise ValueError("Pass rows, columns and values, or one DataFrame with just those three columns.")
+    fields = given[:1] if is_frame else given[: 3 + (given[3] is not None)]
+    read = Labelled.from_frame if is_frame else Labelled.checked
+    if any(map(_is_dask, fields)):
+        pool, partitions = _partitions(fields, threads)
+        parts = pool.keep(read, zip(*partitions, strict=True))
+    else:
+        pool, whole = threads, read(*fields)
+        parts = [whole.part(first) for first in range(0, max(len(whole.values), 1), _PART_ENTRIES)]
+    distinct = pool.fetch(Labelled.distinct_ids, [(part,) for part in parts])
+    rows, columns = zip(*distinct, strict=True)
+    ids = [_sorted_union(rows + columns)] * 2 if symmetric else [_sorted_union(rows), _sorted_union(columns)]
+    shared = pool.share(Ids(*ids))
+    return pool, pool.keep(Labelled.numbered, [(part, shared) for part in parts]), ids
+
+
+def as_ids(name: str, ids: Any) -> pd.Index:
+    """One id, or a list of them. A list keeps each id's type, so 7 and "7" stay apart."""
+    ids = to_numpy(ids)
+    if getattr(ids, "ndim", 1) > 1:
+        raise ValueError(f"{name} must be a flat list of ids; got the shape {ids.shape}.")
+    if not pd.api.types.is_list_like(ids):
+        ids = [ids[()] if isinstance(ids, np.ndarray) else ids]
+    return id_index(ids)
+
+
+def id_index(ids: Any) -> pd.Index:
+    index = pd.Index(ids, tupleize_cols=False)
+    return id_index(index.to_numpy()) if isinstance(index, pd.CategoricalIndex) else index
+
+
+def observed(rows: np.ndarray, columns: np.ndarray, values: np.ndarray, weights: np.ndarray) -> Cells:
+    """The cells that have a value and a positive weight."""
+    cells = Cells(rows.astype(np.uint32), columns.astype(np.uint32), values, weights)
+    is_used = (weights > 0) & ~np.isnan(values)
+    return cells if is_used.all() else cells.select(is_used)
+
+
+def checked_weights(weights: Any, count: int) -> np.ndarray:
+    if weights is None:
+        return np.broadcast_to(1.0, count)
+    weights = _as_numbers("weights", weights)
+    if len(weights) != count:
+        raise ValueError(f"weights and values have different lengths, {len(weights)} and {count}.")
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise ValueError("weights must be finite and not negative.")
+    return weights
+
+
+def check_lengths(**fields: Any) -> None:
+    if len(set(map(len, fields.values()))) > 1:
+        lengths = ", ".join(f"{name} {len(field):,}" for name, field in fields.items())
+        raise ValueError(f"The lists have different lengths: {lengths}.")
+
+
+def _as_numbers(name: str, values: Any) -> np.ndarray:
+    values = to_numpy(values)
+    if np.ndim(values) != 1 or np.iscomplexobj(values):
+        raise ValueError(f"{name} must be a flat list of real numbers.")
+    try:
+        return pd.Series(values, copy=False).to_numpy(float, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be numbers: {error}.") from error
+
+
+def _frame_columns(frame: Any) -> list[Any]:
+    if frame.shape[1] != 3:
+        raise ValueError(
+            f"A frame of entries must have three columns, the two ids and the value; got {frame.shape[1]}. "
+            "Select those, or pass each column as its own argument."
+        )
+    return [column for _, column in pd.DataFrame(frame).items()]
+
+
+def _sorted_union(parts: tuple[pd.Index, ...]) -> np.ndarray:
+    """Sorted, so that the order of the entries and their partitioning cannot change the model."""
+    return pd.factorize(parts[0].append(list(parts[1:])), sort=True)[1].to_numpy()
+
+
+def _is_dask(value: Any) -> bool:
+    return "dask" in sys.modules and sys.modules["dask"].is_dask_collection(value)
+
+
+def _partitions(fields: list[Any], threads: Pool) -> tuple[Pool, list[list[Handle]]]:
+    """Each field's partitions: on the cluster of the current Client, or here if there is none."""
+    import dask
+
+    if not all(map(_is_dask, fields)) or len({field.npartitions for field in fields}) > 1:
+        raise ValueError("With Dask, the rows, columns, values and weights must be columns of one DataFrame.")
+    partitions = [list(field.to_delayed()) for field in fields]
+    try:
+        client = sys.modules["distributed"].get_client()
+    except (KeyError, ValueError):
+        return threads, list(dask.compute(*partitions))
+    return ClusterPool(client), [client.compute(field) for field in partitions]

@@ -1,0 +1,124 @@
+"""MatrixSensor: a low-rank matrix from general linear measurements."""
+
+import math
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import RegressorMixin
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
+
+from tacitfit._estimators.matrix_base import MatrixEstimator, check_size
+from tacitfit._flow.threads import worker_threads
+from tacitfit._lowrank.sensing import SensingData, measure_gain
+from tacitfit._operators.dense_measurements import placed
+from tacitfit._operators.measurements import as_measurements
+from tacitfit._operators.torch_device import to_numpy
+
+
+class MatrixSensor(RegressorMixin, MatrixEstimator):
+    """Recovers a low-rank matrix X from measurements `y[i] = <A[i], X>`, with no rank or penalty to choose.
+
+    The wide factors of `X = U @ V.T` follow gradient flow from a small start, and held-out measurements
+    choose the start and the stop. X is held dense; for a large matrix's cells use `MatrixCompleter`.
+
+    Parameters
+    ----------
+    shape : the shape of X, where A does not settle it. One of its two sizes may be -1, as in `reshape`.
+    psd : X is positive semidefinite, `U @ U.T`.
+    init_scale : "auto", or each starting singular value as a share of the matrix's norm (1e-30 to 1).
+    stop : "best" averages the points of the path that do best on the held-out measurements. "1se" takes
+        the earliest point within a standard error of the best. A time needs a number for `init_scale`.
+    max_rank : the most columns that the factors may have. None allows 128.
+    validation_fraction : the share of measurements held out for tuning. The final fit uses all.
+    n_jobs : threads for dense measurements. None is one, and -1 is every core.
+    device : None, or a torch device such as "cuda" to hold dense measurements and multiply by them.
+    random_state : for the held-out measurements and the start.
+    verbose : show progress on stderr.
+
+    Attributes
+    ----------
+    matrix_ : the recovered X.
+    singular_values_ : those of X, largest first.
+    rank_ : how many of them are above both a tenth of the tuning error and 1e-4 of the matrix's norm.
+    init_scale_, stop_time_, path_ : the start that did best, its best time, and its run.
+    """
+
+    _saved = (*MatrixEstimator._saved, "matrix_", "_count")
+
+    def __init__(
+        self,
+        *,
+        shape: tuple[int, int] | None = None,
+        psd: bool = False,
+        init_scale: str | float = "auto",
+        stop: str | float = "best",
+        max_rank: int | None = None,
+        validation_fraction: float = 0.1,
+        n_jobs: int | None = None,
+        device: Any = None,
+        random_state: Any = 0,
+        verbose: bool = False,
+    ) -> None:
+        self.shape = shape
+        self.psd = psd
+        self.init_scale = init_scale
+        self.stop = stop
+        self.max_rank = max_rank
+        self.validation_fraction = validation_fraction
+        self.n_jobs = n_jobs
+        self.device = device
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, A: Any, y: Any) -> Self:
+        """Recover X from its measurements `y`. `A` is one of:
+
+        - an array of shape (m, rows, columns), with a matrix for each measurement;
+        - a tuple `(rows, columns)` of integer vectors, for observed cells;
+        - a tuple `(a, b)` of arrays with a row for each measurement, for `a[i] @ X @ b[i]`;
+        - a SciPy LinearOperator, sparse matrix or array of shape (m, rows * columns), acting on `X.ravel()`.
+        """
+        settings, measurements = self._settings(), as_measurements(_without_tensors(A), self.shape)
+        if self.psd and measurements.shape[0] != measurements.shape[1]:
+            raise ValueError(f"psd=True needs a square matrix; A measures one of shape {measurements.shape}.")
+        y = _checked_values(y, measurements.count)
+        unit = math.sqrt(np.mean(y**2)) or 1.0
+        with worker_threads(self.n_jobs) as workers:
+            measurements = placed(measurements, workers, self.device)
+            gain = measure_gain(measurements, self.psd)
+            if gain == 0:
+                raise ValueError("A measures nothing: it gives 0 for every matrix.")
+            data = SensingData(measurements, y / unit, gain, self.psd)
+            fit = self._follow(
+                data, settings, unit, lambda model: (unit * model.factors[0], model.factors[1])
+            )
+        self.matrix_, self._count = unit * fit.model.product(), len(y)
+        self.n_features_in_ = self.matrix_.size
+        return self
+
+    def predict(self, A: Any) -> np.ndarray:
+        """What the measurements `A`, in any form that `fit` takes, give for the recovered matrix."""
+        check_is_fitted(self)
+        return as_measurements(_without_tensors(A), self.matrix_.shape).apply(self.matrix_)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.three_d_array = True
+        return tags
+
+    def _sizes(self) -> dict[str, Any]:
+        return {"rows": self.matrix_.shape[0], "columns": self.matrix_.shape[1], "measurements": self._count}
+
+
+def _without_tensors(A: Any) -> Any:
+    return tuple(map(to_numpy, A)) if isinstance(A, tuple) else to_numpy(A)
+
+
+def _checked_values(y: Any, count: int) -> np.ndarray:
+    if y is None:
+        raise ValueError("MatrixSensor requires y to be passed, but the target y is None.")
+    values = column_or_1d(check_array(to_numpy(y), ensure_2d=False, dtype=float, input_name="y"), warn=True)
+    if len(values) != count:
+        raise ValueError(f"A and y have different lengths: {count} measurements and {len(values)} values.")
+    check_size("y", np.abs(values).max())
+    return values

@@ -1,0 +1,55 @@
+"""A completed matrix in the data's units, held as factors."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tacitfit._lowrank.kernel import cell_products
+from tacitfit._lowrank.model import Model, Pair
+from tacitfit._lowrank.units import Units
+
+
+@dataclass(frozen=True)
+class Completed:
+    """Cell (i, j) is `centres[j] + scales[j] * left[i] @ right[j]`, kept between `lows[j]` and `highs[j]`.
+
+    The factors' last two columns hold the offsets. Every array ends with an item for an unknown id,
+    which is where an index of -1 points. These fields are part of the saved format.
+    """
+
+    left: np.ndarray
+    right: np.ndarray
+    centres: np.ndarray
+    scales: np.ndarray
+    lows: np.ndarray
+    highs: np.ndarray
+
+    @classmethod
+    def of(cls, model: Model, units: Units, bounds: Pair) -> "Completed":
+        left, right = (
+            np.vstack([factor, np.zeros(factor.shape[1], factor.dtype)]) for factor in model.stacked()
+        )
+        left[-1, -2:], right[-1, -2:] = (model.offsets[0].mean(), 1), (1, model.offsets[1].mean())
+        columns = units.centres, units.unit * units.scales, *bounds
+        unknown = np.median(columns[0]), np.median(columns[1]), bounds[0].min(), bounds[1].max()
+        return cls(left, right, *map(np.append, columns, unknown))
+
+    def cells(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        products = cell_products(self.left, self.right, rows % len(self.left), columns % len(self.right))
+        return self._in_units(products, columns)
+
+    def rows(self, left: np.ndarray) -> np.ndarray:
+        """The dense rows that have the factors `left`."""
+        return self._in_units(left @ self.right[:-1].T.astype(float), slice(-1))
+
+    def _in_units(self, products: np.ndarray, columns: np.ndarray | slice) -> np.ndarray:
+        values = self.centres[columns] + self.scales[columns] * products
+        return np.clip(values, self.lows[columns], self.highs[columns], out=values)
+
+
+def factors_in_units(model: Model, units: Units) -> Pair:
+    """Factors whose product is the whole matrix, offsets included."""
+    left, right = model.stacked()
+    right = right * (units.unit * units.scales)[:, None]
+    right[:, -1] += units.centres
+    return left, right

@@ -1,0 +1,168 @@
+"""Matrix completion as a problem for the flow: rows step, then columns, each in one pass over entries."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tacitfit._lowrank.kernel import SCRATCH_ROWS, step_rows
+from tacitfit._lowrank.lanes import padded
+from tacitfit._lowrank.model import Model
+from tacitfit._operators.entries import Block, Entries, Holdout
+
+# An inertia or shrinkage so large that nothing moves; the kernel is compiled to assume finite numbers.
+_FROZEN = 1e30
+_OFFSET_ROUNDS = 6
+# More held-out entries than this would choose no better.
+_MOST_HELD_OUT = 100_000
+
+
+@dataclass(frozen=True)
+class Partners:
+    """What every block needs for a half step: the other side, and the pull on this side's offsets."""
+
+    factors: np.ndarray
+    offsets: np.ndarray
+    shrinkage: float
+    centre: float
+
+
+def step_block(
+    block: Block, factors: np.ndarray, offsets: np.ndarray, inertia: np.ndarray, partners: Partners
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """The block's rows and offsets after one step, and their squared error."""
+    moved, offsets = padded(factors), offsets.copy()
+    # The kernel would be compiled again for the read-only arrays that a cluster delivers.
+    fixed = (block.starts, block.partners, block.values, block.weights, partners.factors, partners.offsets)
+    error = step_rows(
+        *(np.require(array, requirements="W") for array in (*fixed, inertia)),
+        np.float32(partners.shrinkage),
+        np.float32(partners.centre),
+        moved,
+        offsets,
+        padded(np.zeros((SCRATCH_ROWS, factors.shape[1]))),
+    )
+    return moved[:, : factors.shape[1]], offsets, error
+
+
+@dataclass(frozen=True)
+class Options:
+    """`degree_power` 0 is the papers' flow; 0.5 keeps busy rows from waking long before the others."""
+
+    offsets: bool = True
+    free_columns: bool = False
+    degree_power: float = 0.5
+    device: Any = None
+
+
+class Completion:
+    """The weighted mean squared error on observed entries."""
+
+    def __init__(self, entries: Entries, options: Options) -> None:
+        self._degrees = [
+            np.concatenate(entries.fetch(s, Block.degrees)) for s in range(len(entries.groupings))
+        ]
+        self._total = self._degrees[0].sum()
+        self._entries, self._step_block = entries, step_block
+        if options.device is not None:
+            from tacitfit._lowrank import torch_kernel
+
+            self._entries = entries.converted(torch_kernel.block_on, options.device)
+            self._step_block = torch_kernel.step_block
+        self.mobilities = [self._mobility(degrees, options.degree_power) for degrees in self._degrees]
+
+        shape = len(self._degrees[0]), len(self._degrees[-1])
+        self.null, self._precisions = Model.zero(shape, np.float32), None
+        self.null_loss = self._loss(self.null)
+        if options.offsets and not entries.symmetric and self.null_loss > 0:
+            self._fit_offsets(options.free_columns)
+        self.size = math.sqrt(math.prod(shape) * max(self.null_loss, 1e-12))
+        self.first_step = 4 / math.sqrt(self._total * max(self.null_loss, 1e-12))
+        # Alternating half steps are a leapfrog scheme, which is accurate over a longer step than Euler's.
+        self.most_change, self.clock = (1.0, 1 / 4) if entries.symmetric else (1.7, 1 / 2)
+
+    def advance(self, model: Model, loss: float, length: float) -> tuple[Model, float]:
+        if self._entries.symmetric:
+            # Both factors are U, so it takes half of a one-sided step that is twice as long.
+            moved = self._half_step(model, 0, 2 * length)[0].factors[0]
+            model = model.with_factors([(model.factors[0] + moved) / 2])
+            return model, self._loss(model)
+        shrinkages = _FROZEN * np.ones(2) if self._precisions is None else self._precisions * max(loss, 1e-12)
+        for side, shrinkage in enumerate(shrinkages):
+            model, loss = self._half_step(model, side, length, shrinkage)
+        return model, loss
+
+    def tidied(self, model: Model) -> Model:
+        """Factors could also stand in for offsets, which would add to the rank."""
+        if self._precisions is None:
+            return model
+        return model.centred((self._degrees[0] > 0, self._degrees[1] > 0))
+
+    def _mobility(self, degrees: np.ndarray, power: float) -> np.ndarray:
+        mobility = np.maximum(degrees, 1) ** -power
+        return (mobility * self._total / (mobility @ degrees)).astype(np.float32)
+
+    def _loss(self, model: Model) -> float:
+        return self._half_step(model, 0, 1 / _FROZEN)[1]
+
+    def _half_step(
+        self, model: Model, side: int, length: float, shrinkage: float = _FROZEN
+    ) -> tuple[Model, float]:
+        factors, offsets, pool = model.factors[side], model.offsets[side], self._entries.pool
+        other = padded(model.factors[1 - side]), model.offsets[1 - side]
+        partners = pool.share(Partners(*other, shrinkage, offsets.mean(dtype=float)))
+        inertia = np.float32(1 / length) / self.mobilities[side]
+        grouping = self._entries.groupings[side]
+        calls = [
+            (block, *(array[span.start : span.stop] for array in (factors, offsets, inertia)), partners)
+            for block, span in zip(grouping.blocks, grouping.spans, strict=True)
+        ]
+        moved, shifted, errors = zip(*pool.fetch(self._step_block, calls), strict=True)
+        offsets = offsets if shrinkage == _FROZEN else np.concatenate(shifted)
+        return model.with_side(side, np.concatenate(moved), offsets), math.fsum(errors) / self._total
+
+    def _fit_offsets(self, free_columns: bool) -> None:
+        """Backfit the offsets, and estimate their spread by empirical Bayes."""
+        shrinkages = np.full(2, 3.0)
+        for _ in range(_OFFSET_ROUNDS):
+            for side in (1, 0):
+                self.null, self.null_loss = self._half_step(self.null, side, 1.0, shrinkages[side])
+            # The share of its own mean residual that an offset takes is also its degrees of freedom.
+            trusts = [self._degrees[side] / (self._degrees[side] + shrinkages[side]) for side in (0, 1)]
+            freedom = max(self._total - sum(map(np.sum, trusts)), 1)
+            noise = max(self.null_loss * self._total / freedom, 1e-12)
+            for side, (offsets, trust) in enumerate(zip(self.null.offsets, trusts, strict=True)):
+                squares = np.sum((offsets - offsets.mean())[trust > 0] ** 2, dtype=float)
+                shrinkages[side] = min(noise * trust.sum() / (squares + 1e-30), 1e4)
+            if free_columns:
+                shrinkages[1] = 1e-2
+        self._precisions = shrinkages / noise
+
+
+def holdout_for(count: int, fraction: float, seed: int) -> Holdout:
+    return Holdout(min(fraction, _MOST_HELD_OUT / count), seed)
+
+
+@dataclass(frozen=True)
+class CompletionData:
+    entries: Entries
+    count: int
+    options: Options
+
+    def whole(self) -> Completion:
+        return Completion(self.entries, self.options)
+
+    def split(self, fraction: float, seed: int) -> tuple[Completion, Callable[[Model], np.ndarray]] | None:
+        training, held = self.entries.split(holdout_for(self.count, fraction, seed))
+        if self.entries.symmetric:
+            held = held.select(held.rows <= held.columns)
+        if len(held) == 0 or not any(training.fetch(0, len)):
+            return None
+        roots = np.sqrt(held.weights / held.weights.mean())
+
+        def errors(model: Model) -> np.ndarray:
+            return (model.cells(held.rows, held.columns) - held.values) * roots
+
+        return Completion(training, self.options), errors

@@ -1,0 +1,126 @@
+"""Following `dU/dt = -P R V, dV/dt = -Q R.T U` from a small random start, in large implicit steps.
+
+R is the residual, and P and Q are diagonal mobilities. A column of the factors sleeps near its starting
+size, grows exponentially, and wakes as a singular value of `U @ V.T`. Steps are as long as the
+sleeping columns allow, and the factors widen when few are left asleep.
+"""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from tacitfit._lowrank.model import Model
+
+_ADDED_COLUMNS = 16
+_FEWEST_ASLEEP = 8
+# A step may grow only once the loss falls by less than this share: until then awake columns lag the flow.
+_SETTLED = 0.12
+
+
+class Problem(Protocol):
+    """A squared loss on a matrix, and how to take one step down it."""
+
+    null: Model
+    """The model before any column is added: zero, or offsets alone."""
+    null_loss: float
+    size: float
+    """About the Frobenius norm of what `null` leaves unexplained."""
+    mobilities: list[np.ndarray]
+    """P and Q; P alone if the model is `U @ U.T`."""
+    first_step: float
+    most_change: float
+    """How far a column may move in one step, relative to its length."""
+    clock: float
+    """The papers' time in one unit of the flow's."""
+
+    def advance(self, model: Model, loss: float, length: float) -> tuple[Model, float]:
+        """The model after a step of `length` from one with the given loss, and its own loss."""
+
+    def tidied(self, model: Model) -> Model:
+        """The same fit, in the form that is reported."""
+
+
+@dataclass(frozen=True)
+class Start:
+    """`scale` is the singular value that a new column stands for, as a share of the problem's size."""
+
+    scale: float
+    width: int
+    max_width: int
+    seed: int
+
+
+@dataclass(frozen=True)
+class Step:
+    length: float
+    widen: bool = False
+
+
+class Flow:
+    """The state of one run. Iterating over `explore` or `replay` moves it."""
+
+    def __init__(self, problem: Problem, start: Start) -> None:
+        self.problem, self.model, self.loss, self.time = problem, problem.null, problem.null_loss, 0.0
+        self._start, self._random, self._steps = start, np.random.default_rng(start.seed), 0
+        self._sides = range(len(problem.mobilities))
+        # The flow keeps the two factors balanced, so the shorter one can speak for both.
+        self._short = min(self._sides, key=lambda side: len(problem.mobilities[side]))
+        self._inertia = 1 / problem.mobilities[self._short]
+        self._max_width = min(start.max_width, len(self._inertia))
+        self._widen(start.width)
+
+    def masses(self) -> np.ndarray:
+        """About the singular value that each column stands for, as a share of the problem's size."""
+        return self._masses(self.model.factors[self._short])
+
+    def explore(self, until: float = math.inf) -> Iterator[Step]:
+        """Choose each step, take it and yield it, up to a time on the papers' clock."""
+        length = self.problem.first_step
+        while (remaining := (until - self.time) / self.problem.clock) > 1e-9 * length:
+            asleep = np.count_nonzero(self.masses() < 0.2 * math.sqrt(self._start.scale))
+            crowded = self._steps > 0 and asleep < _FEWEST_ASLEEP and self.model.width < self._max_width
+            step, loss_before = Step(min(length, remaining), crowded), self.loss
+            change = self._take(step)
+            yield step
+            most_growth = 2 if self.loss > (1 - _SETTLED) * loss_before else 1
+            length *= min(max(self.problem.most_change / max(change, 1e-9), 0.3), most_growth)
+
+    def replay(self, steps: Iterable[Step]) -> Iterator[Step]:
+        for step in steps:
+            self._take(step)
+            yield step
+
+    def _take(self, step: Step) -> float:
+        """Move, and return the largest relative change of a column."""
+        if step.widen:
+            self._widen(_ADDED_COLUMNS)
+        before = self.model.factors[self._short]
+        self.model, self.loss = self.problem.advance(self.model, self.loss, step.length)
+        self.time += step.length * self.problem.clock
+        self._steps += 1
+        moved = self._masses(self.model.factors[self._short] - before)
+        if self._steps % 2 == 0:
+            self._rotate()
+        # A column that has withered far below its start must not hold the others back.
+        return math.sqrt(np.max(moved / np.maximum(self._masses(before), 0.01 * self._start.scale)))
+
+    def _masses(self, factor: np.ndarray) -> np.ndarray:
+        return (self._inertia @ np.square(factor)).astype(float) / self.problem.size
+
+    def _widen(self, columns: int) -> None:
+        columns = min(columns, self._max_width - self.model.width)
+        factors = []
+        for factor, mobility in zip(self.model.factors, self.problem.mobilities, strict=False):
+            spread = np.sqrt(mobility * (self._start.scale * self.problem.size / len(factor)))
+            fresh = self._random.standard_normal((len(factor), columns), factor.dtype) * spread[:, None]
+            factors.append(np.hstack([fresh, factor]))
+        self.model = self.model.with_factors(factors)
+
+    def _rotate(self) -> None:
+        """Make the columns orthogonal. `U @ V.T` is unchanged, and a diagonal now fits the curvature."""
+        short = self.model.factors[self._short] * np.sqrt(self._inertia)[:, None]
+        rotation = np.linalg.eigh((short.T @ short).astype(float))[1].astype(short.dtype)
+        self.model = self.model.with_factors([self.model.factors[side] @ rotation for side in self._sides])

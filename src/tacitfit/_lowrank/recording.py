@@ -1,0 +1,93 @@
+"""What is kept of each step of a run, and the `Path` made from it."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tacitfit._flow.path import Path
+from tacitfit._flow.snapshots import Factors
+from tacitfit._lowrank.flow import Flow, Step
+from tacitfit._lowrank.model import Model, Pair
+
+Errors = Callable[[Model], np.ndarray]
+"""A model's errors on the held-out data, scaled so that their mean square is the loss."""
+
+# Columns below this share of the problem's size are left out of the record.
+_VISIBLE = 1e-7
+_MOST_BYTES = 32 << 20
+
+
+@dataclass
+class Point:
+    time: float
+    train_loss: float
+    step: Step
+    errors: np.ndarray
+    held_loss: float
+    grams: Pair
+    model: Model | None
+
+
+def visible(flow: Flow) -> Model:
+    """The flow's model without the columns that are too small to matter."""
+    shown = flow.masses() > _VISIBLE
+    if shown.all():
+        return flow.model
+    return flow.model.with_factors([factor.compress(shown, axis=1) for factor in flow.model.factors])
+
+
+def record(flow: Flow, steps: Iterable[Step], held_out: Errors | None) -> Iterator[Point]:
+    """A point for each step. All keep their models if these fit in memory, and otherwise none does."""
+    holders: list[Point] = []
+    room = _MOST_BYTES
+    for step in steps:
+        model = visible(flow)
+        left, right = model.factors
+        errors = held_out(model) if held_out else np.zeros(1)
+        loss = float(np.mean(np.square(errors), dtype=float))
+        holders.append(
+            Point(flow.time, flow.loss, step, errors, loss, (left.T @ left, right.T @ right), model)
+        )
+        yield holders[-1]
+        room -= sum(array.nbytes for array in (*model.factors, *model.offsets))
+        while room < 0 and holders:
+            holders.pop().model = None
+
+
+def held_out_curve(points: Sequence[Point]) -> tuple[np.ndarray, np.ndarray]:
+    """The held-out loss at each point, and its standard error."""
+    spread = np.array([np.square(point.errors).std(dtype=float) for point in points])
+    return np.array([point.held_loss for point in points]), spread / np.sqrt(len(points[0].errors))
+
+
+def to_path(
+    points: Sequence[Point],
+    stop_reason: str,
+    best_index: int | None,
+    unit: float,
+    as_factors: Callable[[Model], Pair],
+) -> Path:
+    """A path in the data's units: `unit` is the flow's 1, and `as_factors` converts a model."""
+    models = [point.model for point in points if point.model is not None]
+    pairs = list(map(as_factors, models)) if len(models) == len(points) else []
+    loss, se = (None, None) if best_index is None else np.multiply(held_out_curve(points), unit**2)
+    return Path(
+        times=np.array([point.time for point in points]) / unit,
+        train_loss=np.array([point.train_loss for point in points]) * unit**2,
+        cv_loss=loss,
+        cv_se=se,
+        best_index=len(points) - 1 if best_index is None else best_index,
+        stop_reason=stop_reason,
+        _points=Factors([left for left, _ in pairs], [right for _, right in pairs], _spectra(points) * unit),
+    )
+
+
+def _spectra(points: Sequence[Point]) -> np.ndarray:
+    spectra = np.zeros((len(points), max(1, *(len(point.grams[0]) for point in points))))
+    for spectrum, point in zip(spectra, points, strict=True):
+        left, right = (gram.astype(float) for gram in point.grams)
+        # Rounding can leave a Gram matrix just short of positive definite.
+        root = np.linalg.cholesky(left + np.diag(1e-7 * len(left) * left.diagonal() + 1e-300))
+        spectrum[: len(left)] = np.sqrt(np.maximum(np.linalg.eigvalsh(root.T @ right @ root)[::-1], 0))
+    return spectra

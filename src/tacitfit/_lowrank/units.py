@@ -1,0 +1,93 @@
+"""Bringing a matrix's values to unit size, column by column where their units differ."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from tacitfit._lowrank.tally import Extreme, Tally
+from tacitfit._operators.entries import Cells
+
+Choice = bool | Literal["auto"]
+
+# A column whose range is within this factor of the typical range is taken to share its unit.
+_ALIKE = 4.0
+# Values pile up at a bound, such as five stars or a black pixel, if this many and this share are on it.
+_PILE, _PILE_SHARE = 5, 0.005
+
+
+@dataclass(frozen=True)
+class Units:
+    """A value in column j is `centres[j] + unit * scales[j] * z`, and the flow fits z."""
+
+    centres: np.ndarray
+    scales: np.ndarray
+    unit: float
+    mean_weight: float
+    standardized: bool
+
+    def reduced(self, cells: Cells) -> Cells:
+        values = in_unit_size(cells, self.centres, self.unit * self.scales).astype(np.float32)
+        return Cells(cells.rows, cells.columns, values, (cells.weights / self.mean_weight).astype(np.float32))
+
+
+def in_unit_size(cells: Cells, centres: np.ndarray, scales: np.ndarray) -> np.ndarray:
+    """A column of scale zero is constant, and becomes zero."""
+    return (cells.values - centres[cells.columns]) / np.where(scales > 0, scales, np.inf)[cells.columns]
+
+
+def choose_units(tally: Tally, *, centre: bool, standardize: Choice) -> Units:
+    """ "auto" standardizes a table of samples by unlike variables, and otherwise only tames odd columns.
+
+    Standardizing columns that do share a unit, such as a sensor's readings, can double the error.
+    """
+    height, width = len(tally.row_counts), len(tally.counts)
+    centres, scales = np.full(width, tally.mean), np.ones(width)
+    if standardize == "auto":
+        centres, scales = _tamed(tally)
+        is_samples = height > width and tally.count > 0.25 * height * width
+        standardize = bool(is_samples and ((scales != 1).any() or _centres_differ(tally)))
+    if standardize:
+        centres = np.where(tally.counts > 0, tally.means, tally.mean)
+        # The range keeps a rare spike, in a column that is otherwise flat, from becoming a huge value.
+        scales = np.maximum(np.sqrt(tally.squares / np.maximum(tally.counts, 1)), tally.ranges / 6)
+    if not centre:
+        centres, scales = np.zeros(width), np.hypot(scales, centres) if standardize else scales
+    squares = tally.squares + tally.counts * (tally.means - centres) ** 2
+    unit = float(np.sqrt(np.sum(squares[scales > 0] / scales[scales > 0] ** 2) / tally.count))
+    return Units(centres, scales, unit or 1.0, tally.total_weight / tally.count, standardize)
+
+
+def choose_bounds(tally: Tally, clip: Choice, by_column: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The least and the greatest prediction for each column. "auto" uses a bound where values pile up."""
+
+    def bound(extreme: Extreme) -> np.ndarray:
+        extreme, counts = (extreme, tally.counts) if by_column else (extreme.overall(), tally.count)
+        least_ties = np.maximum(_PILE, _PILE_SHARE * counts) if clip == "auto" else 1 if clip else np.inf
+        return np.where(extreme.ties >= least_ties, extreme.values, np.full(len(tally.counts), -np.inf))
+
+    return bound(tally.bottom), -bound(tally.top)
+
+
+def _tamed(tally: Tally) -> tuple[np.ndarray, np.ndarray]:
+    """The common centre and a scale of 1, changed only by enough to bring each column near the others."""
+    ranges, varies = tally.ranges, tally.ranges > 0
+    if not varies.any():
+        return np.full(len(ranges), tally.mean), np.ones(len(ranges))
+    typical = _median(ranges[varies], tally.counts[varies])
+    ratios = np.where(varies, ranges / typical, 1)
+    # A few values can lie close together by chance.
+    least = np.minimum(1 / _ALIKE, 1e-4 ** (1 / np.maximum(tally.counts - 1, 1)))
+    scales = ratios / np.clip(ratios, least, _ALIKE)
+    middle, reach = _median(tally.means, tally.counts), _ALIKE * typical * scales
+    centres = np.clip(middle, tally.means - reach, tally.means + reach)
+    return np.where(tally.counts > 0, centres, middle), scales
+
+
+def _centres_differ(tally: Tally) -> bool:
+    """Whether the columns' means are further apart than the values within a column."""
+    return bool(tally.counts @ (tally.means - tally.mean) ** 2 > tally.squares.sum())
+
+
+def _median(values: np.ndarray, weights: np.ndarray) -> float:
+    return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))

@@ -1,0 +1,192 @@
+"""Observed entries, grouped once by row and once by column, in blocks that stay in a pool."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from tacitfit._operators.pools import Handle, Pool
+
+# Bounds the temporaries that sorting a block needs, and lets idle threads pick up work.
+_BLOCK_ENTRIES = 1 << 20
+# A row's fixed cost in a pass, counted in entries.
+_ROW_COST = 8
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Entries in any order, with rows and columns numbered from zero."""
+
+    rows: np.ndarray
+    columns: np.ndarray
+    values: np.ndarray
+    weights: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def select(self, chosen: Any) -> "Cells":
+        return Cells(self.rows[chosen], self.columns[chosen], self.values[chosen], self.weights[chosen])
+
+    def transposed(self) -> "Cells":
+        return Cells(self.columns, self.rows, self.values, self.weights)
+
+    @staticmethod
+    def joined(parts: list["Cells"]) -> "Cells":
+        if len(parts) == 1:
+            return parts[0]
+        return Cells(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
+    def mirrored(self) -> "Cells":
+        return Cells.joined([self, self.select(self.rows != self.columns).transposed()])
+
+
+@dataclass(frozen=True)
+class Block:
+    """The entries of consecutive rows, laid out as in a CSR matrix. A partner is an entry's column."""
+
+    first_row: int
+    starts: np.ndarray
+    partners: np.ndarray
+    values: np.ndarray
+    weights: np.ndarray
+
+    @classmethod
+    def from_cells(cls, parts: list[Cells], rows: range) -> Self:
+        """A cell given more than once counts once, with its values' weighted mean and its mean weight."""
+        cells = Cells.joined(parts)
+        keys = cells.rows.astype(np.int64) << 32 | cells.columns
+        order = np.argsort(keys)
+        keys, values, weights = keys[order], cells.values[order], cells.weights[order]
+        firsts = np.flatnonzero(np.diff(keys, prepend=-1))
+        if len(firsts) < len(keys):
+            totals = np.add.reduceat(weights, firsts, dtype=float)
+            values = np.add.reduceat(values * weights.astype(float), firsts) / totals
+            keys, weights = keys[firsts], totals / np.diff(firsts, append=len(keys))
+        starts = np.searchsorted(keys, np.arange(rows.start, rows.stop + 1) << 32)
+        single = np.asarray(values, np.float32), np.asarray(weights, np.float32)
+        return cls(rows.start, starts.astype(np.uint64), keys.astype(np.uint32), *single)
+
+    def __len__(self) -> int:
+        return len(self.partners)
+
+    def counts(self) -> np.ndarray:
+        return np.diff(self.starts).astype(np.intp)
+
+    def cells(self) -> Cells:
+        rows = np.arange(self.first_row, self.first_row + len(self.starts) - 1, dtype=np.uint32)
+        return Cells(np.repeat(rows, self.counts()), self.partners, self.values, self.weights)
+
+    def degrees(self) -> np.ndarray:
+        """The total weight of each row."""
+        return np.bincount(self.cells().rows - self.first_row, self.weights, len(self.starts) - 1)
+
+    def without(self, dropped: np.ndarray) -> "Block":
+        starts = self.starts - np.searchsorted(np.flatnonzero(dropped), self.starts).astype(np.uint64)
+        kept = ~dropped
+        return Block(self.first_row, starts, self.partners[kept], self.values[kept], self.weights[kept])
+
+
+@dataclass(frozen=True)
+class Holdout:
+    """Picks cells by a hash of their place, so that order and partitioning cannot change the choice.
+
+    A cell and its mirror image are picked together.
+    """
+
+    fraction: float
+    seed: int
+
+    def picks(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        mixed = np.minimum(rows, columns).astype(np.uint64) << 32 | np.maximum(rows, columns).astype(
+            np.uint64
+        )
+        return (
+            scrambled(mixed + np.uint64((self.seed + 1) * 0x9E3779B97F4A7C15 % 2**64))
+            < self.fraction * 2.0**64
+        )
+
+
+def scrambled(keys: np.ndarray) -> np.ndarray:
+    """The SplitMix64 hash of unsigned 64-bit keys."""
+    for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        keys = (keys ^ keys >> shift) * multiplier
+    return keys ^ keys >> 31
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """Blocks that together hold every entry, and the rows that each one spans."""
+
+    blocks: list[Handle]
+    spans: list[range]
+
+
+@dataclass(frozen=True)
+class Entries:
+    """`groupings` is by row and then by column; a symmetric matrix needs only the first."""
+
+    pool: Pool
+    groupings: list[Grouping]
+
+    @classmethod
+    def grouped(cls, pool: Pool, parts: list[Handle], counts: list[np.ndarray]) -> Self:
+        """Shuffle `parts`, each a `Cells`, given the number of entries in each row and each column."""
+        return cls(pool, [_group(pool, parts, count, side) for side, count in enumerate(counts)])
+
+    @property
+    def symmetric(self) -> bool:
+        return len(self.groupings) == 1
+
+    def fetch(self, side: int, function: Any, *arguments: Any) -> list[Any]:
+        return self.pool.fetch(function, [(block, *arguments) for block in self.groupings[side].blocks])
+
+    def converted(self, function: Any, *arguments: Any) -> "Entries":
+        """The entries with `function` applied to every block."""
+        return Entries(
+            self.pool,
+            [
+                Grouping(self.pool.keep(function, [(block, *arguments) for block in old.blocks]), old.spans)
+                for old in self.groupings
+            ],
+        )
+
+    def pattern(self, width: int) -> sp.csr_array:
+        """Which cells are observed. A last, empty row stands for an unknown one."""
+        counts, columns = map(np.concatenate, zip(*self.fetch(0, _pattern), strict=True))
+        starts = np.cumsum(np.pad(counts, 1), dtype=sp.get_index_dtype(maxval=len(columns)))
+        return sp.csr_array((np.ones(len(columns), bool), columns, starts), (len(counts) + 1, width))
+
+    def split(self, holdout: Holdout) -> tuple["Entries", Cells]:
+        """The entries left for training, and the held-out ones, which are brought here."""
+        return self.converted(_training, holdout), Cells.joined(self.fetch(0, _held_out, holdout))
+
+
+def _group(pool: Pool, parts: list[Handle], counts: np.ndarray, side: int) -> Grouping:
+    work = np.cumsum(counts + _ROW_COST)
+    wanted = pool.count * -(-int(counts.sum()) // (_BLOCK_ENTRIES * pool.count))
+    cuts = np.searchsorted(work, np.arange(1, wanted) * work[-1] / wanted)
+    spans = [range(*ends) for ends in pairwise(sorted({0, *cuts.tolist(), len(counts)}))]
+    pieces = pool.keep(_within, [(part, side, span) for span in spans for part in parts])
+    calls = [(pieces[k * len(parts) : (k + 1) * len(parts)], span) for k, span in enumerate(spans)]
+    return Grouping(pool.keep(Block.from_cells, calls), spans)
+
+
+def _within(cells: Cells, side: int, rows: range) -> Cells:
+    cells = cells.transposed() if side else cells
+    return cells.select(np.flatnonzero((cells.rows >= rows.start) & (cells.rows < rows.stop)))
+
+
+def _pattern(block: Block) -> tuple[np.ndarray, np.ndarray]:
+    return block.counts(), block.partners.view(np.int32)
+
+
+def _training(block: Block, holdout: Holdout) -> Block:
+    return block.without(holdout.picks(block.cells().rows, block.partners))
+
+
+def _held_out(block: Block, holdout: Holdout) -> Cells:
+    cells = block.cells()
+    return cells.select(holdout.picks(cells.rows, cells.columns))
