@@ -1,6 +1,7 @@
 """`tacitfit reproduce`: the papers' experiments."""
 
 import argparse
+import sys
 from typing import Any
 
 from tacitfit._cli.result import Result
@@ -14,7 +15,11 @@ def run(args: argparse.Namespace, notes: list[str]) -> Result:
     options = Options(quick=args.quick, seed=args.seed, draws=args.draws, image=args.image)
     chosen = select(args.names)
     experiments = _runnable(chosen, notes)
-    outcomes = run_experiments(experiments, options, args.out, n_jobs=args.threads, verbose=args.verbose)
+    outcomes = []
+    for outcome in run_experiments(experiments, options, args.out, n_jobs=args.threads, verbose=args.verbose):
+        outcomes.append(outcome)
+        # A log has no progress bar, and a full run takes minutes.
+        print(f"[{len(outcomes)}/{len(experiments)}] {outcome.experiment.name} is done", file=sys.stderr)
     if options.quick:
         notes.append(QUICK_NOTE)
     verdicts = [verdict for outcome in outcomes for verdict in outcome.verdicts]

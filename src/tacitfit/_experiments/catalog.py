@@ -11,6 +11,7 @@ from tacitfit._experiments.matrix import (
     line_search,
 )
 from tacitfit._experiments.matrix import phase as matrix_phase
+from tacitfit._experiments.sparse import engine as sparse_engine
 from tacitfit._experiments.sparse import (
     image,
     incremental,
@@ -22,10 +23,13 @@ from tacitfit._experiments.sparse import (
     small_start,
     window,
 )
+from tacitfit._experiments.sparse import phase as sparse_phase
 
 _SPARSE = window, recovery, large_start, plateau, incremental, ridge, image, small_start, rate
-_MATRIX = factorization, line_search, deep_completion, certificate, counterexample, matrix_phase
-EXPERIMENTS: list[Experiment] = [module.EXPERIMENT for module in (*_SPARSE, *_MATRIX)]
+_MATRIX = factorization, line_search, deep_completion, certificate, counterexample
+EXPERIMENTS: list[Experiment] = [
+    module.EXPERIMENT for module in (*_SPARSE, sparse_phase, sparse_engine, *_MATRIX, matrix_phase)
+]
 
 
 def select(names: Sequence[str]) -> list[Experiment]:

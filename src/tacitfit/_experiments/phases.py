@@ -1,39 +1,49 @@
-"""The verdicts and figure of a phase diagram, from a table with one error per method and problem."""
+"""Phase diagrams, from a table with one relative error for each method and problem."""
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
 from tacitfit._experiments.drawing import ORANGE, add_legend, panels
-from tacitfit._experiments.verdicts import Verdict, check
+from tacitfit._experiments.verdicts import Check, check
 
-DEPTHS = (2, 3, 4)
-RECOVERED = 0.1  # relative error
+RECOVERED = 0.1
 
 
-def judge_phases(table: pd.DataFrame, convex: str) -> list[Verdict]:
+def gains(table: pd.DataFrame, convex: str, depths: list[int], **limits: float) -> list[Check]:
+    """For each depth, how much more of the problems it recovers than the convex method does."""
     shares = (table.error < RECOVERED).groupby(table.method).mean()
-    gain = shares - shares[convex]
-    name = f"share of problems recovered, less the {convex}'s {shares[convex]:.2f}"
-    alike = [check(name, gain["depth 2"], above=-0.05, below=0.05)]
-    better = [check(f"{name}, at depth {depth}", gain[f"depth {depth}"], above=0) for depth in DEPTHS[1:]]
     return [
-        Verdict(f"Depth 2 recovers about as often as the {convex}", alike),
-        Verdict(f"Depths 3 and 4 recover more often than the {convex}", better),
+        check(
+            f"share recovered at depth {depth}, less the {convex}'s {shares[convex]:.2f}",
+            shares[f"depth {depth}"] - shares[convex],
+            **limits,
+        )
+        for depth in depths
     ]
 
 
-def draw_phases(table: pd.DataFrame, convex: str, *, title: str, x: str, y: str) -> Figure:
-    """`x` and `y` name the columns of the table to spread the problems over."""
-    figure, axes = panels(title, 4, sharey=True)
-    figure.set_figwidth(12)
-    shares = table.assign(recovered=table.error < RECOVERED).pivot_table("recovered", ["method", y], x)
-    # The fewest samples at which the convex method recovers at least half of the draws.
-    frontier = (shares.loc[convex] >= 0.5).idxmax(axis=1)[shares.loc[convex].max(axis=1) >= 0.5]
-    for ax, method in zip(axes, [convex, *(f"depth {depth}" for depth in DEPTHS)], strict=True):
-        cells = shares.loc[method]
-        mesh = ax.pcolormesh(cells.columns, cells.index, cells, cmap="Blues", vmin=0, vmax=1)
-        ax.plot(frontier, frontier.index, "o-", color=ORANGE, label=f"where the {convex} first recovers half")
-        ax.set(title=f"{method}: {cells.to_numpy().mean():.0%}", xlabel=x, ylabel=y, yticks=cells.index)
-        ax.label_outer()
-    figure.colorbar(mesh, ax=figure.axes, label=f"share of draws with error < {RECOVERED}", pad=0.01)
+def draw_phases(title: str, rows: dict[str, pd.DataFrame], convex: str, *, x: str, y: str) -> Figure:
+    """A row of panels for each table, under its label. `x` and `y` name the columns that span the plane."""
+    figure, axes = panels(title, 4, len(rows), sharex=True, sharey=True)
+    figure.set_figwidth(11.5)
+    for row, (label, table) in zip(axes.reshape(len(rows), -1), rows.items(), strict=True):
+        shares = table.assign(recovered=table.error < RECOVERED).pivot_table("recovered", ["method", y], x)
+        for ax, method in zip(row, table.method.unique(), strict=True):
+            cells = shares.loc[method]
+            mesh = ax.pcolormesh(cells.columns, cells.index, cells, cmap="Blues", vmin=0, vmax=1)
+            edge = f"right of this line, the {convex} recovers at least half"
+            ax.plot(
+                *_frontier(shares.loc[convex], mesh.get_coordinates()), color=ORANGE, linewidth=2, label=edge
+            )
+            ax.set(xlabel=x, ylabel=f"{label}\n{y}", yticks=cells.index)
+            ax.set_title(f"{method}: {cells.to_numpy().mean():.0%}")
+            ax.label_outer()
+    figure.colorbar(mesh, ax=figure.axes, label=f"share with relative error < {RECOVERED}", pad=0.01)
     return add_legend(figure)
+
+
+def _frontier(shares: pd.DataFrame, corners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A staircase along the left edge of each row's first cell that is at least half recovered."""
+    failing = (~(shares >= 0.5).cummax(axis=1)).sum(axis=1)
+    return corners[0, failing, 0].repeat(2), corners[:, 0, 1].repeat(2)[1:-1]

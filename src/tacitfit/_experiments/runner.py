@@ -1,6 +1,6 @@
 """Running experiments on every core, and writing each one's figure, numbers and verdicts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -26,11 +26,10 @@ class Outcome:
 
 def run_experiments(
     experiments: Sequence[Experiment], options: Options, out: Path, *, n_jobs: int | None, verbose: bool
-) -> list[Outcome]:
+) -> Iterator[Outcome]:
     """All trials share one queue, so no core waits while an experiment's last trial ends."""
     plans = [experiment.trials(options) for experiment in experiments]
     out.mkdir(parents=True, exist_ok=True)
-    outcomes = []
     # Processes, since a step of matrix descent is too short to gain from threads.
     with (
         parallel_config("loky", inner_max_num_threads=1),
@@ -43,8 +42,7 @@ def run_experiments(
             for number in range(1, len(plan) + 1):
                 meter(f"{experiment.name}, trial {number} of {len(plan)}")
                 parts.append(next(results))
-            outcomes.append(_write(experiment, pd.concat(parts, ignore_index=True), options, out))
-    return outcomes
+            yield _write(experiment, pd.concat(parts, ignore_index=True), options, out)
 
 
 def _tabulate(trial: Trial) -> pd.DataFrame:
@@ -58,17 +56,17 @@ def _write(experiment: Experiment, table: pd.DataFrame, options: Options, out: P
         table.to_csv(temporary, index=False, float_format="%.7g")
     verdicts = experiment.judge(table)
     with replacing(figure) as temporary:
-        _with_caveat(experiment.draw(table), verdicts).savefig(temporary, dpi=100)
+        _with_caveats(experiment.draw(table), verdicts, options).savefig(temporary, dpi=100)
     with replacing(report) as temporary:
         temporary.write_text(_report(experiment, verdicts, options), encoding="utf-8")
     return Outcome(experiment, verdicts, [figure, numbers, report])
 
 
-def _with_caveat(figure: Figure, verdicts: list[Verdict]) -> Figure:
+def _with_caveats(figure: Figure, verdicts: list[Verdict], options: Options) -> Figure:
     """A title states what is claimed, so it must also say when this run disagrees."""
-    if failed := sum(not verdict.holds for verdict in verdicts):
-        caveat = f"(claims that miss their criteria in this run: {failed} of {len(verdicts)})"
-        figure.suptitle(f"{figure.get_suptitle()}\n{caveat}", fontweight="bold")
+    title = figure.get_suptitle() + (" (quick run)" if options.quick else "")
+    caveats = [f'Does not hold: "{verdict.claim}"' for verdict in verdicts if not verdict.holds]
+    figure.suptitle("\n".join([title, *caveats]), fontweight="bold", wrap=True)
     return figure
 
 

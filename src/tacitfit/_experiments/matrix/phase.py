@@ -1,13 +1,13 @@
 """Which ranks can be recovered from how many measurements, by depth and by the nuclear norm."""
 
-from functools import partial
-
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 
 from tacitfit._experiments.experiment import Experiment, Options, Trial, grid
 from tacitfit._experiments.matrix.baselines import minimum_nuclear_norm
-from tacitfit._experiments.phases import draw_phases, judge_phases
+from tacitfit._experiments.phases import draw_phases, gains
+from tacitfit._experiments.verdicts import Verdict
 from tacitfit.datasets import make_sensing_problem
 from tacitfit.descent import matrix_descent
 
@@ -34,8 +34,22 @@ def run(rank: int, measurements: int, seed: int) -> pd.DataFrame:
 
 def trials(options: Options) -> list[Trial]:
     if options.quick:
-        return grid(run, rank=[1, 2], measurements=[48, 72, 96], seed=options.seeds(1))
+        return grid(run, rank=[1, 2], measurements=[36, 60, 84], seed=options.seeds(1))
     return grid(run, rank=[1, 2, 3, 4], measurements=range(24, 133, 12), seed=options.seeds(5))
+
+
+def judge(table: pd.DataFrame) -> list[Verdict]:
+    alike = gains(table, CONVEX, [2], above=-0.05, below=0.05)
+    better = gains(table, CONVEX, [3, 4], above=0)
+    return [
+        Verdict(f"As conjectured, depth 2 recovers no more or less often than the {CONVEX}", alike),
+        Verdict(f"Depths 3 and 4 recover more often than the {CONVEX}", better),
+    ]
+
+
+def draw(table: pd.DataFrame) -> Figure:
+    title = f"Recovering a {SIZE} x {SIZE} matrix"
+    return draw_phases(title, {"noise 0": table}, CONVEX, x="measurements", y="rank")
 
 
 EXPERIMENT = Experiment(
@@ -44,7 +58,7 @@ EXPERIMENT = Experiment(
     "factors, whose product starts at size 1e-12, 1e-5 and 1e-4 at depths 2, 3 and 4, to a relative residual "
     "of 0.002 or 20,000 iterations. Recovered means a relative error under 0.1.",
     trials=trials,
-    judge=partial(judge_phases, convex=CONVEX),
-    draw=partial(draw_phases, convex=CONVEX, title="Recovering a 12 x 12 matrix", x="measurements", y="rank"),
+    judge=judge,
+    draw=draw,
     needs_cvxpy=True,
 )

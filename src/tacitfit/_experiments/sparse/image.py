@@ -39,6 +39,8 @@ def _distance_from_background(path: Path) -> np.ndarray:
         pixels = np.atleast_3d(imread(path)).astype(np.float32)
     except SyntaxError as error:  # what Pillow raises for a broken PNG
         raise ValueError(f"Cannot read the image {path}: {error}.") from error
+    if pixels.shape[2] == 4:  # what lies under a transparent pixel is not part of the picture
+        pixels[..., :3] *= pixels[..., 3:] / max(1, pixels[..., 3].max())
     border = np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
     return np.abs(pixels - np.median(border, axis=0)).max(axis=2)
 

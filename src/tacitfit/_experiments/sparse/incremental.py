@@ -4,26 +4,28 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from tacitfit._experiments.drawing import BLUE, GREEN, ORANGE, RED, add_legend, first_draw, panels
+from tacitfit._experiments.drawing import SERIES_COLORS, add_legend, first_draw, panels
 from tacitfit._experiments.experiment import Experiment, Options, Trial, grid
-from tacitfit._experiments.sparse.runs import NOISE, Problem, descend, first_iteration
+from tacitfit._experiments.sparse.runs import Problem, descend, first_iteration, paper_problem
 from tacitfit._experiments.verdicts import Verdict, check
-from tacitfit.datasets import make_sparse_problem
 
 START, STEP = 1e-4, 1e-3
 ITERATIONS = {2: 2500, 3: 6000, 5: 15_000}
 SIZES = (1, 2, 3, 4)
 
 
+def stepped_problem(seed: int, n_features: int) -> Problem:
+    return paper_problem(seed, n_features=n_features, n_nonzero=len(SIZES), weights=SIZES)
+
+
 def run(depth: int, n_features: int, seed: int) -> pd.DataFrame:
-    X, y, w = make_sparse_problem(
-        500, n_features, 4, noise=NOISE, weights=SIZES, signed=False, random_state=seed
-    )
+    problem = stepped_problem(seed, n_features)
     iterations, weights = descend(
-        Problem(X, y, w), depth=depth, alpha=START ** (1 / depth), step=STEP, n_iter=ITERATIONS[depth]
+        problem, depth=depth, alpha=START ** (1 / depth), step=STEP, n_iter=ITERATIONS[depth]
     )
-    signals = {f"weight_{size}": weights[:, w == size].ravel() for size in SIZES}
-    return pd.DataFrame({"iteration": iterations, "error": np.sum((weights - w) ** 2, axis=1), **signals})
+    signals = {f"weight_{size}": weights[:, problem.w == size].ravel() for size in SIZES}
+    errors = np.sum((weights - problem.w) ** 2, axis=1)
+    return pd.DataFrame({"iteration": iterations, "error": errors, **signals})
 
 
 def trials(options: Options) -> list[Trial]:
@@ -51,9 +53,10 @@ def judge(table: pd.DataFrame) -> list[Verdict]:
 def draw(table: pd.DataFrame) -> Figure:
     figure, axes = panels("Weights are learned largest first, in sharper steps when deeper", 3, sharey=True)
     for ax, (depth, run) in zip(axes, first_draw(table).groupby("depth"), strict=True):
-        for size, color in zip(SIZES, (BLUE, ORANGE, GREEN, RED), strict=True):
+        for size, color in zip(SIZES, SERIES_COLORS, strict=True):
             ax.plot(run.iteration, run[f"weight_{size}"], color=color, label=f"true weight {size}")
         ax.set(title=f"depth {depth}", xlabel="iteration", ylabel="fitted weight")
+        ax.locator_params(axis="x", nbins=4)
         ax.label_outer()
     return add_legend(figure)
 

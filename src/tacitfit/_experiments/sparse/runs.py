@@ -1,6 +1,6 @@
 """What the sparse experiments measure along a run of descent."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,10 +21,10 @@ class Problem(NamedTuple):
     w: np.ndarray
 
 
-def paper_problem(seed: int, n_samples: int = 500, n_features: int = 3000, n_nonzero: int = 5) -> Problem:
-    return Problem(
-        *make_sparse_problem(n_samples, n_features, n_nonzero, noise=NOISE, signed=False, random_state=seed)
-    )
+def paper_problem(seed: int, *sizes: int, **changes: Any) -> Problem:
+    """The paper's true weights are all positive. Other arguments are those of `make_sparse_problem`."""
+    settings: dict[str, Any] = {"noise": NOISE, "signed": False, "random_state": seed}
+    return Problem(*make_sparse_problem(*sizes, **settings | changes))
 
 
 def usual_step(depth: int) -> float:
