@@ -11,7 +11,7 @@ from tacitfit._cli import cluster
 @pytest.fixture(scope="module")
 def scheduler():
     distributed = pytest.importorskip("distributed")
-    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
     with distributed.LocalCluster(n_workers=2, **options) as local:
         yield f"--scheduler {local.scheduler_address}"
 
@@ -30,6 +30,8 @@ def test_a_table_gives_the_same_model(shell, houses, elsewhere):
 
 
 def test_ratings_give_the_same_predictions(shell, ratings, elsewhere):
+    ratings["rating"] += np.random.default_rng(0).normal(size=len(ratings))  # noise makes the run short
+    ratings.to_csv("ratings.csv", index=False)
     here, there = (shell.frame(f"complete ratings.csv {flag}", index_col="user") for flag in ("", elsewhere))
     assert_allclose(there, here, atol=0.05)
 

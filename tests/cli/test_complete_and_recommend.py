@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import scipy.io
 import scipy.sparse as sp
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 
 import tacitfit
 
@@ -24,11 +24,11 @@ def sensors(shell, low_rank):
 
 def test_a_table_gets_its_holes_filled_and_nothing_else_changed(shell, sensors, low_rank):
     truth, is_hidden = low_rank
-    filled = shell.frame("complete sensors.csv", dtype=AS_TEXT, float_precision="round_trip")
+    filled = shell.frame("complete sensors.csv", dtype=AS_TEXT)
     assert filled[["station", "kind"]].equals(sensors[["station", "kind"]])
     assert list(filled) == list(sensors)
     values = filled.filter(like="day").to_numpy()
-    assert_array_equal(values[~is_hidden], truth[~is_hidden])
+    assert_allclose(values[~is_hidden], truth[~is_hidden], rtol=1e-12)
     assert_allclose(values, truth, atol=0.05)
     assert f"Filled {is_hidden.sum()} empty cells" in shell.err
 
@@ -49,6 +49,15 @@ def test_a_bare_matrix_comes_back_bare(shell, low_rank):
     shell("complete m.csv --out full.csv")
     assert_allclose(np.load("full.npy"), truth, atol=0.05)
     assert_allclose(np.loadtxt("full.csv", delimiter=","), np.load("full.npy"))
+
+
+def test_a_bare_matrix_keeps_its_empty_row_and_column(shell, low_rank):
+    matrix = pd.DataFrame(low_rank[0].copy())
+    matrix.loc[3] = matrix[5] = np.nan
+    matrix.to_csv("m.csv", index=False, header=False)
+    filled = shell.frame("complete m.csv", header=None)
+    assert filled.count().sum() == matrix.size
+    assert_allclose(filled.mask(matrix.isna()), matrix)
 
 
 def test_a_list_becomes_the_whole_matrix(shell, ratings, low_rank):

@@ -36,7 +36,7 @@ def test_complete(shell, raw, name, size, corner):
 
 def test_recommend(shell, raw):
     shell("recommend raw/ratings.dat --user 1 5 --out top.xlsx")
-    items = pd.read_excel("top.xlsx", dtype=str)["item"]
+    items = pd.read_excel("top.xlsx", dtype=str, engine="openpyxl")["item"]
     assert items.str.len().tolist() == [7] * 20
 
 

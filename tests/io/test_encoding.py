@@ -53,6 +53,11 @@ def test_numbers_with_words_are_never_made_categories_unasked(column, cells):
         kind_of(column(cells), "c")
 
 
+def test_dates_saved_as_day_numbers_get_a_note(column, notes):
+    assert kind_of(column(range(45292, 45320)), "c") is Kind.NUMBERS
+    assert "day numbers" in notes[-1]
+
+
 def test_new_rows_are_filled_with_the_training_median(column, notes):
     columns = learn(column([1, 2, "", 10]))
     assert encoding.encode(column(["NA", 50, 60]), columns)["c"].tolist() == [2, 50, 60]

@@ -51,6 +51,8 @@ VARIATIONS = {
     "separator line": "sep=;\n" + GERMAN,
     "group names": ",flat,flat\n" + CLEAN,
     "units": lines(HEADER, ",m2,EUR", *ROWS),
+    "one unit": lines(HEADER, ",,$", *ROWS),
+    "dashes for units": lines(HEADER, ",-,-", *ROWS),
     "empty rows": lines("", HEADER, ",,", *ROWS[:2], "  ", *ROWS[2:], ",,"),
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "empty first column": lines(*("," + row for row in [HEADER, *ROWS])),
@@ -164,6 +166,20 @@ def test_transposing_makes_the_header_an_id_column(read):
     assert list(table.columns) == ["id", "g1", "g2", "g3"]
     assert table.text("id").tolist() == ["01", "02"]
     assert table.numbers("g2").tolist() == [3, 4]
+
+
+@pytest.mark.parametrize(
+    ("content", "names"),
+    [
+        ("a,b,gene\n1.5,2,g1\n3,4,g2\n", ["g1", "g2"]),
+        ("entrez,a,b\n7157,1.5,2\n672,3,4\n", ["7157", "672"]),
+        ("a,b\n1.5,2\n3,4\n", ["line 2", "line 3"]),
+    ],
+)
+def test_transposing_never_takes_measurements_for_names(read, content, names):
+    table = read(content, transpose=True)
+    assert list(table.columns) == ["id", *names]
+    assert table.numbers(names[0]).tolist() == [1.5, 2]
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])

@@ -21,7 +21,9 @@ def regressor():
 def completer():
     random = np.random.default_rng(0)
     matrix = random.normal(size=(40, 2)) @ random.normal(size=(2, 30))
-    return MatrixCompleter(offsets=False).fit(np.where(random.random(matrix.shape) < 0.3, np.nan, matrix))
+    return MatrixCompleter(offsets=False, standardize=False).fit(
+        np.where(random.random(matrix.shape) < 0.3, np.nan, matrix)
+    )
 
 
 def test_named_lines_are_the_paths_of_the_chosen_weights(regressor, ax):
@@ -31,6 +33,14 @@ def test_named_lines_are_the_paths_of_the_chosen_weights(regressor, ax):
     columns = [int(text.get_text()[1:]) for text in ax.get_legend().get_texts()]
     assert sorted(columns) == np.flatnonzero(regressor.support_).tolist()
     assert_array_equal([line.get_ydata() for line in lines], regressor.path_.coefs[:, columns].T)
+
+
+def test_weights_per_standard_deviation_ignore_units(ax):
+    X, y, _ = datasets.make_sparse_problem(100, 50, 3, weights=2, signed=False)
+    X = X * np.geomspace(1e-3, 1e3, 50)
+    model = SparseRegressor().fit(X, y)
+    plot.weights(model, X, ax=ax)
+    assert_allclose([line.get_ydata()[model.path_.best_index] for line in ax.lines[1:4]], 2, rtol=0.1)
 
 
 def test_the_band_is_one_standard_error(regressor, ax):

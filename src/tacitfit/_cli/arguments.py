@@ -179,6 +179,13 @@ def _recommend(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="skip items with fewer ratings (default: 3)",
     )
+    add(
+        "--popularity",
+        type=float,
+        default=0.0,
+        metavar="X",
+        help="1 also favours often-rated items (default: 0)",
+    )
     _add_table_output(parser)
     _add_layout(parser)
     _add_reading(parser)

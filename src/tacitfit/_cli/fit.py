@@ -32,7 +32,7 @@ def run(args: Namespace, notes: list[str]) -> Result:
     if args.out:
         model.save(args.out)
     if score:
-        write_report(args.report, model, score, source=args.file.name, notes=notes)
+        write_report(args.report, model, score, source=args.file.name, notes=notes, X=training.problem.X)
     description = describe(model)
     ending = written(model=args.out, report=args.report)
     if not args.out:

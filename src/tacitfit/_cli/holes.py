@@ -11,7 +11,6 @@ import scipy.sparse as sp
 
 from tacitfit._cli.cluster import spread_columns
 from tacitfit._cli.common import read_options
-from tacitfit._io import encoding
 from tacitfit._io.entries import (
     Entries,
     entries_from_matrix,
@@ -19,7 +18,7 @@ from tacitfit._io.entries import (
     find_entry_columns,
     id_labels,
 )
-from tacitfit._io.kinds import Kind
+from tacitfit._io.kinds import Kind, kind_of
 from tacitfit._io.names import numbered_repeats
 from tacitfit._io.notes import counted, listing, note
 from tacitfit._io.reading import read_file, table_from_matrix
@@ -160,18 +159,20 @@ def read_holes(args: Namespace) -> Holes:
 
 
 def table_holes(table: Table, ids: list[str]) -> TableHoles:
-    kinds = encoding.sort_columns(table, [name for name in table.columns if name not in ids])
-    numeric = [name for name, kind in kinds.items() if kind is Kind.NUMBERS]
-    if not numeric:
+    kinds = {name: kind_of(table, name, way_out="--id") for name in table.columns if name not in ids}
+    if Kind.NUMBERS not in kinds.values():
         raise ValueError(f"{table.source} has no column of numbers to fill.")
-    if others := [name for name, kind in kinds.items() if kind is not Kind.NUMBERS]:
+    fillable = {Kind.NUMBERS} if table.has_header else {Kind.NUMBERS, Kind.EMPTY}
+    numeric = [name for name, kind in kinds.items() if kind in fillable]
+    if others := [name for name, kind in kinds.items() if kind not in fillable]:
         note(f"Copied {listing(others)} unchanged: only columns of measurements are learned from and filled.")
+    if table.empty_rows and not ids and set(kinds.values()) <= {Kind.NUMBERS, Kind.EMPTY}:
+        note(f"Kept {counted(len(table.empty_rows), 'empty row')}, since the rows have no ids.")
+        table = table.with_empty_rows()
     ids = [*ids, *(name for name, kind in kinds.items() if kind is Kind.ID)]
-    index = next((table.text(name) for name in ids if len(table.spellings(name)[0]) == len(table)), None)
+    distinct_ids = (table.text(name) for name in ids if len(table.spellings(name)[0]) == len(table))
     values = np.column_stack([table.numbers(name) for name in numeric])
-    return TableHoles(
-        table, pd.DataFrame(values, id_labels(len(table), 1) if index is None else index, numeric)
-    )
+    return TableHoles(table, pd.DataFrame(values, next(distinct_ids, id_labels(len(table), 1)), numeric))
 
 
 def with_columns(table: Table, numbers: dict[str, np.ndarray]) -> pd.DataFrame:

@@ -25,9 +25,7 @@ def run(args: Namespace, notes: list[str]) -> Result:
             f"No ratings by {listing(strangers)}, so they get the items that are liked by people in general."
         )
     users = as_labels(args.user, model.row_ids_) if args.user else None
-    lists = model.recommend(users, n=args.top, min_count=args.min_count)
-    if lists.empty:
-        note(f"No unseen item has {args.min_count} or more ratings (--min-count sets this).")
+    lists = model.recommend(users, n=args.top, min_count=args.min_count, popularity=args.popularity)
     return table_result(lists.astype({"user": str, "item": str}), args)
 
 

@@ -30,7 +30,12 @@ def nested_score(estimator: Any, problem: Problem, n_folds: int) -> Score:
     predictions = []
     with progress_meter(estimator.verbose, "Scoring", len(outer)) as meter:
         for train, test in outer:
-            model = problem.take(train).fit(clone(estimator).set_params(verbose=False), n_folds)
+            try:
+                model = problem.take(train).fit(clone(estimator).set_params(verbose=False), n_folds)
+            except ValueError as error:
+                raise ValueError(
+                    f"--report must fit again with a fold left out, and cannot: {error}"
+                ) from error
             predictions.append(_predict(model, problem)[test])
             meter("")
     rows = np.concatenate([test for _, test in outer])

@@ -34,8 +34,10 @@ def _family_of_column(table: Table, name: str, has_offset: bool) -> tuple[str, s
     numbers = numbers[~np.isnan(numbers)]
     values, counts = np.unique(numbers, return_counts=True)
     if is_word.sum() > len(numbers) and len(values) <= _MOST_CLASS_CODES:
-        n_classes = len(set(find_levels(table, name)[0]) - {NO_VALUE})
-        return "binomial" if n_classes == 2 else "multinomial", f"{name!r} holds {n_classes} labels"
+        labels = [level for level in find_levels(table, name)[0] if level != NO_VALUE]
+        return "binomial" if len(
+            labels
+        ) == 2 else "multinomial", f"{name!r} holds the labels {listing(labels)}"
     if len(values) == 2:
         return "binomial", f"{name!r} takes two values"
     if len(values) > 2 and not (values % 1).any() and values[0] >= 0:

@@ -6,7 +6,7 @@ import datetime
 import io
 from array import array
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -37,6 +37,7 @@ class Grid:
     starts: np.ndarray
     lengths: np.ndarray
     lines: np.ndarray
+    empty_lines: Sequence[int] = ()  # those that have separators, unlike a blank line
     separator: str | None = None  # None in a worksheet
     style: NumberStyle = dataclasses.field(default_factory=NumberStyle)
 
@@ -54,7 +55,9 @@ class Grid:
         ends = np.cumsum(lengths, dtype=np.int64)
         grid = cls(source, cells, ends - lengths, np.array(lengths), np.array(lines))
         bytes_before = np.frombuffer(cells.buffers()[1], np.int64)
-        return grid[bytes_before[ends] > bytes_before[grid.starts]]
+        is_filled = bytes_before[ends] > bytes_before[grid.starts]
+        empty_lines = grid.lines[~is_filled & (grid.lengths > 1)].tolist()
+        return dataclasses.replace(grid[is_filled], empty_lines=empty_lines)
 
     def __len__(self) -> int:
         return len(self.starts)

@@ -5,6 +5,7 @@ from enum import Enum
 
 import numpy as np
 
+from tacitfit._io.notes import note
 from tacitfit._io.table import Table
 
 _ID_SHARE = 0.9
@@ -18,6 +19,7 @@ _DATE = re.compile(
 # A number with something attached, such as "12 kg", "(3.5)" or "<0.1", or in another style.
 _MEASUREMENT = re.compile(r"[^\w]{0,3}\d[\d.,' ]*(e[+-]?\d+)?\s?[^\d\s]{0,8}[23]?")
 _FEW_VALUES = 12
+_DAY_NUMBERS = (36_526, 49_310)  # 2000 to 2035, as a spreadsheet counts days
 
 
 class Kind(Enum):
@@ -30,7 +32,7 @@ class Kind(Enum):
     EMPTY = "no values"
 
 
-def kind_of(table: Table, name: str) -> Kind:
+def kind_of(table: Table, name: str, way_out: str = "--categorical or --drop") -> Kind:
     values, is_word = table.parse(name)
     known = values[~np.isnan(values)]
     if not is_word.any():
@@ -46,8 +48,7 @@ def kind_of(table: Table, name: str) -> Kind:
     is_numeric = len(known) >= is_word.sum() or len(words) < n_distinct / 2
     if is_numeric or (is_varied and _mostly(_MEASUREMENT, words)):
         raise ValueError(
-            f"{table.not_a_number(name, is_word)} "
-            "If the column is not a measurement, use --categorical or --drop."
+            f"{table.not_a_number(name, is_word)} If the column is not a measurement, use {way_out}."
         )
     return Kind.ID if n_distinct > _ID_SHARE * n_filled and n_distinct > 2 else Kind.CATEGORIES
 
@@ -63,6 +64,8 @@ def _kind_of_numbers(table: Table, name: str, known: np.ndarray) -> Kind:
         return Kind.ID
     if table.is_text(name) and any(map(has_leading_zero, table.spellings(name)[0])):
         return Kind.ID if is_distinct else Kind.CATEGORIES
+    if n_distinct > _FEW_VALUES and _DAY_NUMBERS[0] <= known.min() and known.max() <= _DAY_NUMBERS[1]:
+        note(f"{name!r} may hold a spreadsheet's day numbers, that is, dates. It was read as plain numbers.")
     return Kind.NUMBERS
 
 

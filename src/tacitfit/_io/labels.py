@@ -6,6 +6,7 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
+from tacitfit._io.names import loose
 from tacitfit._io.notes import counted, listing, note
 from tacitfit._io.reading import Contents
 from tacitfit._io.table import Table
@@ -42,12 +43,12 @@ def _find_keys(
     """The data column and the label column that have the most ids in common."""
     pairs = []
     for label in candidates:
-        ids = set(labels.spellings(label)[0])
+        ids = set(map(loose, labels.spellings(label)[0]))
         for name in [id_name] if id_name else [data.names.get(label), next(iter(data.columns))]:
             if name is None:
                 continue
-            ours = set(data.spellings(name)[0])
-            if name in (id_name, data.names.get(label)) or len(ours) == len(data):
+            ours = set(map(loose, data.spellings(name)[0]))
+            if name in (id_name, data.names.get(label)) or len(data.spellings(name)[0]) == len(data):
                 pairs.append((len(ids & ours), name, label))
     n_shared, name, label = max(pairs, default=(0, "", ""))
     return (name, label) if n_shared > 1 else None
@@ -58,6 +59,8 @@ def _joined(data: Table, labels: Table, name: str, label: str) -> Contents:
     if ids.has_duplicates:
         raise ValueError(f"{labels.cell(label, ids.duplicated())}, an id that an earlier row has too.")
     positions = ids.get_indexer(data.text(name))
+    if not (any_case := ids.map(loose)).has_duplicates:
+        positions = any_case.get_indexer([*map(loose, data.text(name))])
     if len(unmatched := data.text(name)[positions < 0]):
         note(
             f"Dropped {counted(len(unmatched), 'row')} with no label in {labels.source}: "

@@ -27,7 +27,7 @@ def table_from_grid(grid: Grid, options: ReadOptions) -> Table:
     if top:
         note(f"Skipped {counted(top, grid.row_word)} above the table in {grid.source} (--header sets this).")
     body = grid[top + has_header :]
-    if has_header and head.is_label_row(top + 1) and not head.is_label_row(top + 2):
+    if has_header and head.holds_units(top + 1) and not head.holds_units(top + 2):
         note(f"Skipped {grid.row_word} {body.lines[0]} of {grid.source}: it holds units or labels.")
         body = body[1:]
     body = _without_totals(_without_footnotes(body, head))
@@ -46,7 +46,8 @@ def table_from_grid(grid: Grid, options: ReadOptions) -> Table:
         for name, written, column in zip(names, header, cells, strict=True)
         if (written and has_header) or _filled(column).any() or (not has_header and name != names[-1])
     }
-    return Table(grid.source, columns, grid.style, body.lines, grid.row_word, has_header)
+    empty_rows = [line for line in grid.empty_lines if grid.lines[top] < line < body.lines[-1]]
+    return Table(grid.source, columns, grid.style, body.lines, grid.row_word, has_header, empty_rows)
 
 
 class _Head:
@@ -77,7 +78,16 @@ class _Head:
 
     def is_label_row(self, index: int) -> bool:
         cells = self.in_numeric_columns(index)
-        return sum(map(self.style.is_word, cells)) >= 2 and not any(map(self.style.is_number, cells))
+        return (
+            len(cells) > 1
+            and any(map(self.style.is_word, cells))
+            and not any(map(self.style.is_number, cells))
+        )
+
+    def holds_units(self, index: int) -> bool:
+        """Words above numbers, or nothing but the dashes that mean "no unit"."""
+        is_dashes = index < len(self.rows) and set("".join(self.rows[index])) == {"-"}
+        return is_dashes or self.is_label_row(index)
 
     def is_header(self, index: int) -> bool:
         """It has words above numbers, or numbers that are labels, as years and wavelengths are."""

@@ -1,7 +1,7 @@
 """A table whose cells stay as they were written until a column is asked for as numbers or as text."""
 
 import dataclasses
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -26,6 +26,7 @@ class Table:
     row_numbers: np.ndarray  # where each row is in the file, for messages
     row_word: str = "row"
     has_header: bool = True
+    empty_rows: Sequence[int] = ()  # the numbers of skipped rows that had cells, all empty, among the data
 
     @classmethod
     def from_arrays(cls, source: Path, arrays: Mapping[str, Any], style: NumberStyle) -> Self:
@@ -101,17 +102,28 @@ class Table:
         columns = {name: cells.take(positions) for name, cells in self.columns.items()}
         return dataclasses.replace(self, columns=columns, row_numbers=self.row_numbers[rows])
 
+    def with_empty_rows(self) -> Self:
+        if not self.empty_rows:
+            return self
+        numbers = np.union1d(self.row_numbers, self.empty_rows)
+        positions = pa.array(
+            np.searchsorted(self.row_numbers, numbers), mask=np.isin(numbers, self.empty_rows)
+        )
+        columns = {name: cells.take(positions).fill_null("") for name, cells in self.columns.items()}
+        return dataclasses.replace(self, columns=columns, row_numbers=numbers, empty_rows=())
+
     def without(self, *names: str) -> Self:
         columns = {name: cells for name, cells in self.columns.items() if name not in names}
         return dataclasses.replace(self, columns=columns)
 
     def transposed(self) -> Self:
-        """The first column becomes the header, and the header becomes a first column called "id"."""
-        first, *others = self.columns
-        samples = [name for name in others if not self.style.read_column(self.columns[name][:100])[1].all()]
+        """The column of names becomes the header, and the header becomes a first column called "id"."""
+        texts = [name for name, cells in self.columns.items() if self.style.read_column(cells[:100])[1].all()]
+        first = self._column_of_names(texts)
+        samples = [name for name in self.columns if name != first and name not in texts]
         if not samples:
             raise ValueError(f"--transpose: {self.source} has no columns of numbers to turn into rows.")
-        if remarks := [name for name in others if name not in set(samples)]:
+        if remarks := [name for name in texts if name != first]:
             note(f"Left out {listing(remarks)} before transposing: no numbers there.")
         parts = [self.columns[name] for name in samples]
         if len({part.type for part in parts}) > 1:
@@ -124,12 +136,22 @@ class Table:
             *(by_row.slice(row * len(parts), len(parts)) for row in range(len(self))),
         ]
         position = {name: number for number, name in enumerate(self.columns, 1)}
+        names = self.text(first) if first else (f"{self.row_word} {number}" for number in self.row_numbers)
         return dataclasses.replace(
             self,
-            columns=dict(zip(column_names(["id", *self.text(first)], self.source), cells, strict=True)),
+            columns=dict(zip(column_names(["id", *names], self.source), cells, strict=True)),
+            has_header=True,
+            empty_rows=(),
             row_numbers=np.array([position[name] for name in samples]),
             row_word="column",
         )
+
+    def _column_of_names(self, texts: list[str]) -> str | None:
+        """The first column if it has words or distinct whole numbers, or else the first column of text."""
+        first = next(iter(self.columns))
+        values, is_word = self.style.read_column(self.columns[first])
+        is_numbering = not (values % 1).any() and len(np.unique(values)) > 0.9 * len(self)
+        return first if is_word.mean() > 0.5 or is_numbering else next(iter(texts), None)
 
 
 def column_names(header: Iterable[str], source: Path) -> list[str]:

@@ -28,12 +28,14 @@ footer { margin-top: 3rem }
 """
 
 
-def write_report(path: Path, model: Any, score: Score, *, source: str, notes: Sequence[str]) -> None:
+def write_report(
+    path: Path, model: Any, score: Score, *, source: str, notes: Sequence[str], X: Any = None
+) -> None:
     from tacitfit._report.pictures import pictures  # matplotlib is slow to load
 
     summary, targets = model.summary(), model._table.get("targets")
     title = f"Predicting {listing(targets)} from {source}" if targets else f"Completing {source}"
-    score_figure, *path_figures = (_figure(*picture) for picture in pictures(model, score))
+    score_figure, *path_figures = (_figure(*picture) for picture in pictures(model, score, X))
     parts = [
         '<!doctype html><html lang="en"><meta charset="utf-8">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
@@ -45,9 +47,9 @@ def write_report(path: Path, model: Any, score: Score, *, source: str, notes: Se
         _tag("p", f"From {score.method}.", "quiet"),
         score_figure,
         *_chosen_columns(summary._rows),
-        *(_tag("p", note) for note in summary._notes),
         _tag("h2", "How the fit went"),
         _table(summary._facts.items()),
+        *(_tag("p", note) for note in summary._notes),
         *path_figures,
         *([_tag("h2", "Notes"), "<ul>", *(_tag("li", note) for note in notes), "</ul>"] if notes else []),
         _tag("footer", f"Made by tacitfit {__version__}."),
@@ -66,7 +68,7 @@ def _chosen_columns(rows: Sequence[dict[str, Any]]) -> list[str]:
     if len(rows) > _MOST_ROWS:
         meaning += f" These are the first {_MOST_ROWS} of {len(rows):,}; 'tacitfit inspect --json' lists all."
     table = _table((row.values() for row in rows[:_MOST_ROWS]), header=rows[0], style="numbers")
-    return [_tag("h2", "Chosen columns"), table, _tag("p", meaning, "quiet")]
+    return [_tag("h2", "Columns in the model"), table, _tag("p", meaning, "quiet")]
 
 
 def _tag(name: str, value: object, style: str = "") -> str:

@@ -25,12 +25,12 @@ _MOST_CLASSES = 20
 _MOST_DOTS_PER_CLASS = 500
 
 
-def pictures(model: Any, score: Score) -> list[tuple[str, bytes]]:
+def pictures(model: Any, score: Score, X: Any) -> list[tuple[str, bytes]]:
     """Each picture with its caption."""
     drawings: list[tuple[str, Callable[[Axes], object]]] = [_score_drawing(score)]
     if hasattr(model, "coef_"):
         caption = "Weights wake one after another as the fit runs. The strongest columns come first."
-        drawings.append((caption, lambda ax: plot.weights(model, ax=ax)))
+        drawings.append((caption, lambda ax: plot.weights(model, X, ax=ax)))
     else:
         caption = "The matrix gains one direction after another as the fit runs."
         drawings.append((caption, lambda ax: plot.singular_values(model, ax=ax)))

@@ -3,8 +3,10 @@
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from sklearn.preprocessing import StandardScaler
 
 from tacitfit._flow.path import Path
 from tacitfit._flow.snapshots import Factors, SparseRows
@@ -13,21 +15,28 @@ from tacitfit.plot._axes import given_or_new
 _NAMED_LINES = 8
 _MOST_LINES = 300
 _LONGEST_NAME = 28
+_SAMPLED_ROWS = 2000
 
 
-def weights(fit: Any, *, ax: Axes | None = None) -> Axes:
-    """Each weight against time. The largest at the stop are named; at most 300 are drawn."""
+def weights(fit: Any, X: Any = None, *, ax: Axes | None = None) -> Axes:
+    """Each weight against time. The largest at the stop are named; at most 300 are drawn.
+
+    Given the training data `X`, each weight is multiplied by its column's standard deviation, so that
+    columns in different units compare.
+    """
     path = _path_of(fit)
     if not isinstance(path._points, SparseRows):
         raise ValueError("This is the path of a matrix; draw it with plot.singular_values.")
     rows = path._points.rows
+    if X is not None:
+        rows = _per_standard_deviation(path._points, X)
     at_stop = abs(rows[[-1 if path.best_index is None else path.best_index]]).toarray().ravel()
     largest = abs(rows).max(axis=0).toarray().ravel()
     order = np.lexsort((-largest, -at_stop))[: min(_MOST_LINES, np.count_nonzero(largest))]
     curves = rows[:, order].toarray()
     n_named = min(_NAMED_LINES, np.count_nonzero(at_stop))
 
-    ax = _time_axes(ax, path, "weight")
+    ax = _time_axes(ax, path, "weight" if X is None else "weight per standard deviation")
     others = [np.column_stack([path.times, curve]) for curve in curves.T[n_named:]]
     ax.add_collection(LineCollection(others, colors="0.75", linewidths=0.7))
     if n_named:
@@ -88,6 +97,19 @@ def _time_axes(ax: Axes | None, path: Path, quantity: str) -> Axes:
             stop, 1.01, "stop", transform=ax.get_xaxis_transform(), ha="center", va="bottom", clip_on=False
         )
     return ax
+
+
+def _per_standard_deviation(points: SparseRows, X: Any) -> sp.csr_array:
+    if np.shape(X)[1:] != points.shape[-1:]:
+        raise ValueError(f"X must have the fit's {points.shape[-1]} columns; its shape is {np.shape(X)}.")
+    scaled = points.rows.copy()
+    if scaled.nnz:
+        used, positions = np.unique(scaled.indices % points.shape[-1], return_inverse=True)
+        sample = (sp.csr_array(X) if sp.issparse(X) else np.asarray(X))[
+            :: 1 + np.shape(X)[0] // _SAMPLED_ROWS
+        ]
+        scaled.data *= np.sqrt(StandardScaler(with_mean=False).fit(sample[:, used]).var_)[positions]
+    return scaled
 
 
 def _weight_name(fit: Any, shape: tuple[int, ...], index: int) -> str:
