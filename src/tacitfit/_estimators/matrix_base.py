@@ -39,6 +39,7 @@ class MatrixEstimator(Saveable, BaseEstimator):
     verbose: bool
 
     _saved: Any = ("singular_values_", "rank_", "init_scale_", "stop_time_", "_tuning_rmse")
+    _can_vanish = False
 
     def summary(self) -> Summary:
         """The fit in words, with its singular values."""
@@ -65,13 +66,9 @@ class MatrixEstimator(Saveable, BaseEstimator):
 
     def _settings(self) -> Settings:
         """The checked arguments."""
-        time, is_auto = check_stop(self.stop), isinstance(self.init_scale, str) and self.init_scale == "auto"
-        if not is_auto and not (isinstance(self.init_scale, Real) and _LEAST_START <= self.init_scale <= 1):
-            raise ValueError(
-                f'init_scale must be "auto" or from {_LEAST_START} to 1; got {self.init_scale!r}.'
-            )
-        if time is not None and is_auto:
-            raise ValueError("A time for stop needs a number for init_scale, since the start sets the pace.")
+        time, init_scale = check_stop(self.stop), self._checked_start()
+        if time is not None and not init_scale:
+            raise ValueError("A time for stop needs a positive number for init_scale, which sets the pace.")
         if self.max_rank is not None:
             check_count("max_rank", self.max_rank)
         if not (isinstance(self.validation_fraction, Real) and 0 < self.validation_fraction < 1):
@@ -82,8 +79,17 @@ class MatrixEstimator(Saveable, BaseEstimator):
         seed = self.random_state
         if not isinstance(seed, Integral) or seed < 0:
             seed = check_random_state(seed).randint(2**31)
-        init_scale = None if is_auto else float(self.init_scale)
         return Settings(init_scale, time or self.stop, self.max_rank, self.validation_fraction, int(seed))
+
+    def _checked_start(self) -> float | None:
+        scale = self.init_scale
+        if isinstance(scale, str) and scale == "auto":
+            return None
+        if isinstance(scale, Real) and (
+            _LEAST_START <= float(scale) <= 1 or (scale == 0 and self._can_vanish)
+        ):
+            return float(scale)
+        raise ValueError(f'init_scale must be "auto" or from {_LEAST_START} to 1; got {scale!r}.')
 
     def _follow(
         self, data: Data, settings: Settings, unit: float, as_factors: Callable[[Model], Pair]

@@ -1,15 +1,17 @@
 """MatrixSensor: a low-rank matrix from general linear measurements."""
 
+import dataclasses
 import math
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin
-from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
+from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from tacitfit._estimators.matrix_base import MatrixEstimator, check_size
 from tacitfit._flow.threads import worker_threads
-from tacitfit._lowrank.sensing import SensingData, measure_gain
+from tacitfit._lowrank.sensing import SensingData
+from tacitfit._lowrank.instrument import Instrument
 from tacitfit._operators.dense_measurements import placed
 from tacitfit._operators.measurements import as_measurements
 from tacitfit._operators.torch_device import to_numpy
@@ -26,6 +28,7 @@ class MatrixSensor(RegressorMixin, MatrixEstimator):
     shape : the shape of X, where A does not settle it. One of its two sizes may be -1, as in `reshape`.
     psd : X is positive semidefinite, `U @ U.T`.
     init_scale : "auto", or each starting singular value as a share of the matrix's norm (1e-30 to 1).
+        0 is the limit of a vanishing start, which adds one rank at a time.
     stop : "best" averages the points of the path that do best on the held-out measurements. "1se" takes
         the earliest point within a standard error of the best. A time needs a number for `init_scale`.
     max_rank : the most columns that the factors may have. None allows 128.
@@ -44,6 +47,7 @@ class MatrixSensor(RegressorMixin, MatrixEstimator):
     """
 
     _saved = (*MatrixEstimator._saved, "matrix_", "_count")
+    _can_vanish = True
 
     def __init__(
         self,
@@ -84,16 +88,16 @@ class MatrixSensor(RegressorMixin, MatrixEstimator):
         y = _checked_values(y, measurements.count)
         unit = math.sqrt(np.mean(y**2)) or 1.0
         with worker_threads(self.n_jobs) as workers:
-            measurements = placed(measurements, workers, self.device)
-            gain = measure_gain(measurements, self.psd)
-            if gain == 0:
+            instrument = Instrument(placed(measurements, workers, self.device), self.psd)
+            if instrument.gain == 0:
                 raise ValueError("A measures nothing: it gives 0 for every matrix.")
-            data = SensingData(measurements, y / unit, gain, self.psd)
+            data = SensingData(instrument, y / unit)
             fit = self._follow(
                 data, settings, unit, lambda model: (unit * model.factors[0], model.factors[1])
             )
         self.matrix_, self._count = unit * fit.model.product(), len(y)
         self.n_features_in_ = self.matrix_.size
+        self.path_ = dataclasses.replace(self.path_, _passes=math.ceil(instrument.products / 2))
         return self
 
     def predict(self, A: Any) -> np.ndarray:
@@ -117,7 +121,11 @@ def _without_tensors(A: Any) -> Any:
 def _checked_values(y: Any, count: int) -> np.ndarray:
     if y is None:
         raise ValueError("MatrixSensor requires y to be passed, but the target y is None.")
-    values = column_or_1d(check_array(to_numpy(y), ensure_2d=False, dtype=float, input_name="y"), warn=True)
+    values = np.asarray(to_numpy(y))
+    if values.ndim != 1:
+        values = column_or_1d(values, warn=True)
+    if np.iscomplexobj(values) or not np.isfinite(values := values.astype(float)).all():
+        raise ValueError("y contains NaN, infinity or complex numbers.")
     if len(values) != count:
         raise ValueError(f"A and y have different lengths: {count} measurements and {len(values)} values.")
     check_size("y", np.abs(values).max())

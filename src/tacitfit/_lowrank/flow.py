@@ -30,11 +30,14 @@ class Problem(Protocol):
     """About the Frobenius norm of what `null` leaves unexplained."""
     mobilities: list[np.ndarray]
     """P and Q; P alone if the model is `U @ U.T`."""
-    first_step: float
     most_change: float
     """How far a column may move in one step, relative to its length."""
     clock: float
     """The papers' time in one unit of the flow's."""
+
+    @property
+    def first_step(self) -> float:
+        """About the time in which the fastest sleeping column doubles."""
 
     def advance(self, model: Model, loss: float, length: float) -> tuple[Model, float]:
         """The model after a step of `length` from one with the given loss, and its own loss."""
@@ -83,18 +86,18 @@ class Flow:
             asleep = np.count_nonzero(self.masses() < 0.2 * math.sqrt(self._start.scale))
             crowded = self._steps > 0 and asleep < _FEWEST_ASLEEP and self.model.width < self._max_width
             step, loss_before = Step(min(length, remaining), crowded), self.loss
-            change = self._take(step)
+            self._take(step)
             yield step
             most_growth = 2 if self.loss > (1 - _SETTLED) * loss_before else 1
-            length *= min(max(self.problem.most_change / max(change, 1e-9), 0.3), most_growth)
+            length *= min(max(self.problem.most_change / max(self._change, 1e-9), 0.3), most_growth)
 
     def replay(self, steps: Iterable[Step]) -> Iterator[Step]:
         for step in steps:
             self._take(step)
             yield step
 
-    def _take(self, step: Step) -> float:
-        """Move, and return the largest relative change of a column."""
+    def _take(self, step: Step) -> None:
+        """Move, and note the largest relative change of a column."""
         if step.widen:
             self._widen(_ADDED_COLUMNS)
         before = self.model.factors[self._short]
@@ -105,7 +108,7 @@ class Flow:
         if self._steps % 2 == 0:
             self._rotate()
         # A column that has withered far below its start must not hold the others back.
-        return math.sqrt(np.max(moved / np.maximum(self._masses(before), 0.01 * self._start.scale)))
+        self._change = math.sqrt(np.max(moved / np.maximum(self._masses(before), 0.01 * self._start.scale)))
 
     def _masses(self, factor: np.ndarray) -> np.ndarray:
         return (self._inertia @ np.square(factor)).astype(float) / self.problem.size

@@ -1,9 +1,8 @@
 """Choosing the start and the stop on held-out data, and then following the same steps on all of it."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -13,16 +12,13 @@ from tacitfit._flow.progress import Meter
 from tacitfit._flow.stopping import choose_index
 from tacitfit._lowrank.blend import Parts, blend_weights, blended
 from tacitfit._lowrank.flow import Flow, Problem, Start, Step
+from tacitfit._lowrank.ladder import MAX_STEPS, TINY, VANISHING, Rung, climb, climb_ladder, open_flow
 from tacitfit._lowrank.model import Model
-from tacitfit._lowrank.recording import Errors, Point, held_out_curve, record, visible
+from tacitfit._lowrank.recording import Errors, held_out_curve, record, visible
+from tacitfit._lowrank.sensing import Sensing
+from tacitfit._lowrank.stop_rules import EXACT, is_exact
 
-MAX_STEPS = 400
 DEFAULT_MAX_RANK = 128
-# The ladder of starts. Small ones wake one direction at a time, which suits a clear low rank; the large
-# one wakes many together, which suits a slowly falling spectrum; the tiny one is for noiseless data.
-SMALL, LARGE, TINY = 1e-16, 1e-7, 1e-28
-# Losses are relative to data of unit size.
-_EXACT, _NEARLY_EXACT = 1e-11, 1e-4
 # A component counts towards the rank if its size passes this share of the error's, and of the data's.
 _RANK_SHARE, _RANK_FLOOR = 0.1, 1e-4
 
@@ -46,18 +42,8 @@ class Settings:
 
     def start(self, scale: float) -> Start:
         # From a small start few columns wake, so most of a wide one's work would be wasted.
-        width = DEFAULT_MAX_RANK if scale > 1e-10 else 16
+        width = DEFAULT_MAX_RANK if scale > 1e-10 else 16 if scale > VANISHING else 0
         return Start(scale, width, self.max_rank or DEFAULT_MAX_RANK, self.seed)
-
-
-@dataclass(frozen=True)
-class Rung:
-    start: Start
-    run: Run[Point]
-
-    @property
-    def best(self) -> Point:
-        return min(self.run.points, key=lambda point: point.held_loss)
 
 
 @dataclass(frozen=True)
@@ -73,79 +59,68 @@ class Fit:
     rank: int
 
 
+@dataclass(frozen=True)
+class _Choice:
+    """`weights` has an array for each rung, with a weight for each point of its run."""
+
+    rungs: list[Rung]
+    weights: list[np.ndarray]
+    best: Rung
+    index: int
+    loss: float
+
+
 def fit_flow(data: Data, settings: Settings, meter: Meter) -> Fit:
     if not isinstance(settings.stop, str):
         return _fit_until(data.whole(), settings, settings.stop, meter)
-    tuned = _tune(data, settings, meter)
-    if tuned is None:
-        return _fit_null(data.whole(), settings)
-    rungs, first_step = tuned
-    best = min(rungs, key=lambda rung: rung.best.held_loss)
-    index = choose_index(*held_out_curve(best.run.points), settings.stop)
-    points = [point for rung in rungs for point in rung.run.points]
-    errors = np.array([point.errors for point in points])
-    weights = np.array([point is best.run.points[index] for point in points], float)
-    if settings.stop == "best":
-        weights = blend_weights(errors)
-
-    problem = data.whole()
-    shares = np.split(weights, np.cumsum([len(rung.run.points) for rung in rungs[:-1]], dtype=int))
-    runs = [
-        list(_replay(problem, rung, share, problem.first_step / first_step, meter))
-        for rung, share in zip(rungs, shares, strict=True)
-        if share.any()
-    ]
-    loss = float(np.mean(np.square(weights.astype(errors.dtype) @ errors), dtype=float))
-    return _finished(problem, runs, best, index, loss)
-
-
-def _tune(data: Data, settings: Settings, meter: Meter) -> tuple[list[Rung], float] | None:
     split = data.split(settings.validation_fraction, settings.seed)
     if split is None:
-        return None
+        return _fit_null(data.whole(), settings)
     problem, held_out = split
 
-    def climb(scale: float) -> Rung:
-        flow = Flow(problem, start := settings.start(scale))
-        stop_rule = partial(_reason_to_stop, patience=12 - math.log(min(scale, 1)))
-        return Rung(
-            start, follow(record(flow, flow.explore(), held_out), stop_rule, max_steps=MAX_STEPS, meter=meter)
-        )
+    def climb_from(scale: float) -> Rung:
+        return climb(problem, held_out, settings.start(scale), meter)
 
-    rungs = [climb(settings.init_scale or SMALL)]
-    small = rungs[0].best
-    if settings.init_scale is None and small.held_loss > _EXACT:
-        if small.held_loss > _NEARLY_EXACT:
-            rungs.append(climb(LARGE))
-        noiseless = small.held_loss <= _NEARLY_EXACT or small.train_loss < 0.05 * small.held_loss
-        if noiseless and small.held_loss <= rungs[-1].best.held_loss:
-            rungs.append(climb(TINY))
-    return rungs, problem.first_step
+    if settings.init_scale is None:
+        rungs = climb_ladder(climb_from, can_vanish=isinstance(problem, Sensing))
+    else:
+        rungs = [climb_from(settings.init_scale)]
+    last = rungs[-1]
+    if is_exact(end := last.run.points[-1]):
+        # It already agrees with every value, so the held-out ones have nothing to add.
+        runs = [[(1.0, problem.tidied(last.last))]]
+        return _finished(problem, runs, last, len(last.run.points) - 1, end.held_loss)
+
+    choice, first_step = _choose(rungs, settings.stop), problem.first_step
+    del split  # with the next line, frees the training entries
+    problem = data.whole()
+    runs = [
+        list(_replay(problem, rung, weights, problem.first_step / first_step, meter))
+        for rung, weights in zip(choice.rungs, choice.weights, strict=True)
+        if weights.any()
+    ]
+    return _finished(problem, runs, choice.best, choice.index, choice.loss)
 
 
-def _reason_to_stop(points: Sequence[Point], patience: float) -> str | None:
-    """`patience` is the most steps that a column can sleep, while the losses lie flat."""
-    now, best_step = points[-1], 0
-    for step, point in enumerate(points):
-        if point.held_loss < (1 - 2e-4) * points[best_step].held_loss:
-            best_step = step
-    best, stale = points[best_step], len(points) - 1 - best_step
-    if now.held_loss <= _EXACT:
-        return "the held-out data were fitted exactly"
-    # The held-out loss also rises in a pause between two wake-ups, but then the training loss rests.
-    if stale >= 2 and now.held_loss > 1.005 * best.held_loss and now.train_loss < 0.85 * best.train_loss:
-        return "the held-out loss passed its least value"
-    spent = len(points) > 4 and now.train_loss < 0.1 * now.held_loss
-    if stale > patience or (spent and now.held_loss > 0.996 * points[-4].held_loss):
-        return "the held-out loss levelled off"
-    return None
+def _choose(rungs: list[Rung], stop: str) -> _Choice:
+    best = min(rungs, key=lambda rung: rung.best.held_loss)
+    index = choose_index(*held_out_curve(best.run.points), stop)
+    points = [point for rung in rungs for point in rung.run.points]
+    errors = np.array([point.errors for point in points])
+    if stop == "best":
+        weights = blend_weights(errors)
+    else:
+        weights = np.array([point is best.run.points[index] for point in points], float)
+    loss = float(np.mean(np.square(weights.astype(errors.dtype) @ errors), dtype=float))
+    ends = np.cumsum([len(rung.run.points) for rung in rungs])
+    return _Choice(rungs, np.split(weights, ends[:-1]), best, index, loss)
 
 
 def _replay(
     problem: Problem, rung: Rung, weights: np.ndarray, stretch: float, meter: Meter
 ) -> Iterator[tuple[float, Model]]:
     """The weighted points of `rung`, on more data. `stretch` shortens steps as the noise in it grows."""
-    flow, count = Flow(problem, rung.start), np.flatnonzero(weights)[-1] + 1
+    flow, count = open_flow(problem, rung.start), np.flatnonzero(weights)[-1] + 1
     steps = [replace(point.step, length=point.step.length * stretch) for point in rung.run.points[:count]]
     for number, _ in enumerate(flow.replay(steps)):
         meter(f"refit on all the data, step {number + 1} of {count}")
@@ -157,23 +132,23 @@ def _fit_until(problem: Problem, settings: Settings, time: float, meter: Meter) 
     assert settings.init_scale is not None
     flow = Flow(problem, start := settings.start(settings.init_scale))
     run = follow(record(flow, flow.explore(time), None), lambda _: None, max_steps=MAX_STEPS, meter=meter)
-    return _untuned(flow, Rung(start, run))
+    return _untuned(flow, Rung(start, run, visible(flow)))
 
 
 def _fit_null(problem: Problem, settings: Settings) -> Fit:
     flow = Flow(problem, start := settings.start(TINY))
-    points = list(record(flow, [Step(0)], None))
-    return _untuned(
-        flow, Rung(start, Run(points, "too few values to hold any out, so no factors were fitted"))
+    run = Run(
+        list(record(flow, [Step(0)], None)), "too few values to hold any out, so no factors were fitted"
     )
+    return _untuned(flow, Rung(start, run, visible(flow)))
 
 
 def _untuned(flow: Flow, rung: Rung) -> Fit:
-    return _finished(flow.problem, [[(1.0, flow.problem.tidied(visible(flow)))]], rung, None, flow.loss)
+    return _finished(flow.problem, [[(1.0, flow.problem.tidied(rung.last))]], rung, None, flow.loss)
 
 
 def _finished(problem: Problem, runs: list[Parts], rung: Rung, best_index: int | None, loss: float) -> Fit:
     model, values = blended(runs, len(problem.mobilities) == 1, rung.start.max_width)
-    unexplained = math.sqrt(loss / problem.null_loss) if problem.null_loss > _EXACT else math.inf
+    unexplained = math.sqrt(loss / problem.null_loss) if problem.null_loss > EXACT else math.inf
     rank = np.count_nonzero(values > problem.size * max(_RANK_SHARE * unexplained, _RANK_FLOOR))
     return Fit(model, values, rung, best_index, loss, int(rank))

@@ -25,6 +25,11 @@ class ThreadedMatrices(Measurements):
         parts = self._workers.map(lambda span: values[span] @ self._flat[span], self._spans)
         return sum(parts[1:], parts[0]).reshape(self.shape)
 
+    def premultiplied(self, vectors: np.ndarray, transpose: bool) -> np.ndarray:
+        matrices, vectors = self._flat.reshape(self.count, *self.shape), np.ascontiguousarray(vectors)
+        matrices = matrices.mT if transpose else matrices
+        return np.concatenate(self._workers.map(lambda span: vectors @ matrices[span], self._spans))
+
 
 class DeviceMatrices(Measurements):
     def __init__(self, dense: DenseMatrices, device: Any) -> None:

@@ -23,6 +23,10 @@ class Measurements(ABC):
     def adjoint(self, values: np.ndarray) -> np.ndarray:
         """The dense matrix `sum(values[i] * A[i])`."""
 
+    def premultiplied(self, vectors: np.ndarray, transpose: bool) -> np.ndarray | None:
+        """`vectors @ A[i]`, or `vectors @ A[i].T`, for every i; None if that is not worth forming."""
+        return None
+
 
 class ObservedCells(Measurements):
     """`y[i] = X[rows[i], columns[i]]`."""
