@@ -61,6 +61,8 @@ def test_the_seed_fixes_the_problem(make):
     ("make", "argument"),
     [
         (make_low_rank_entries, {"n_entries": 10**7}),
+        (make_low_rank_entries, {"n_entries": 1e5}),
+        (make_sensing_problem, {"noise": np.nan}),
         (make_low_rank_entries, {"rank": 0}),
         (make_low_rank_entries, {"power_law": 5}),
         (make_sensing_problem, {"spectrum": [1]}),

@@ -121,6 +121,9 @@ def test_divergence_names_the_step(step):
     [
         ({"psd": True}, "square"),
         ({"width": 0}, "width"),
+        ({"tol": -1}, "tol"),
+        ({"y": np.full(5, 1j)}, "complex"),
+        ({"start": [np.ones((4, 2)), np.ones((2, 3))], "width": 1}, "not both"),
         ({"depth": 1}, "depth"),
         ({"y": np.ones(4)}, "5 measurements"),
         ({"y": np.full(5, np.inf)}, "infinity"),

@@ -11,7 +11,7 @@ from tacitfit._experiments.catalog import EXPERIMENTS, select
 from tacitfit._experiments.verdicts import check
 
 # Experiments whose quick form is too small to settle their claims, or whose claim is false.
-UNSETTLED = {"small-start", "rate", "sparse-phase", "sparse-engine", "matrix-phase"}
+UNSETTLED = {"small-start", "rate", "sparse-phase", "sparse-engine", "matrix-phase", "matrix-engine"}
 # A column that each experiment's verdicts rest on.
 EVIDENCE = {
     "window": "worst_signal_error",
@@ -19,6 +19,7 @@ EVIDENCE = {
     "image": "fitted",
     "small-start": "width",
     "sparse-engine": "weight_1",
+    "matrix-engine": "passes",
     "certificate": "gap",
     "counterexample": "residual",
 }

@@ -22,9 +22,9 @@ def test_coherence_is_the_largest_cosine(shape, form):
 
 
 def test_coherence_of_odd_columns():
-    assert theory.coherence(np.c_[hadamard(8), np.zeros(8)]) == 0
+    assert theory.coherence(np.c_[hadamard(8), np.zeros(8)]) == pytest.approx(0)
     assert theory.coherence(np.ones((5, 1))) == 0
-    assert theory.coherence([[1, -1e8], [2, -2e8]]) == pytest.approx(1)
+    assert theory.coherence([[3e-200, -1e200], [4e-200, 0]]) == pytest.approx(0.6)
     with pytest.raises(ValueError, match="NaN"):
         theory.coherence([[1, np.nan]])
 

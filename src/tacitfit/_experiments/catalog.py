@@ -10,6 +10,7 @@ from tacitfit._experiments.matrix import (
     factorization,
     line_search,
 )
+from tacitfit._experiments.matrix import engine as matrix_engine
 from tacitfit._experiments.matrix import phase as matrix_phase
 from tacitfit._experiments.sparse import engine as sparse_engine
 from tacitfit._experiments.sparse import (
@@ -28,7 +29,8 @@ from tacitfit._experiments.sparse import phase as sparse_phase
 _SPARSE = window, recovery, large_start, plateau, incremental, ridge, image, small_start, rate
 _MATRIX = factorization, line_search, deep_completion, certificate, counterexample
 EXPERIMENTS: list[Experiment] = [
-    module.EXPERIMENT for module in (*_SPARSE, sparse_phase, sparse_engine, *_MATRIX, matrix_phase)
+    module.EXPERIMENT
+    for module in (*_SPARSE, sparse_phase, sparse_engine, *_MATRIX, matrix_phase, matrix_engine)
 ]
 
 

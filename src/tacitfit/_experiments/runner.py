@@ -33,7 +33,7 @@ def run_experiments(
     # Processes, since a step of matrix descent is too short to gain from threads.
     with (
         parallel_config("loky", inner_max_num_threads=1),
-        Parallel(n_jobs, return_as="generator", pre_dispatch="all", batch_size=1) as parallel,
+        Parallel(n_jobs, return_as="generator", batch_size=1) as parallel,
         progress_meter(verbose, "Reproducing", total=sum(map(len, plans))) as meter,
     ):
         results = parallel(delayed(_tabulate)(trial) for trial in chain(*plans))

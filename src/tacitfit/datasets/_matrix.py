@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from tacitfit._checks import check_count, check_not_negative
+
 # Entries computed at once, so that memory follows the number of entries and not entries x rank.
 _CHUNK = 2**18
 # Up to this many cells per entry, it is cheaper to rank every cell than to draw and discard repeats.
@@ -30,8 +32,10 @@ def make_low_rank_entries(
     spectrum : the relative size of each of the `rank` singular values. By default they are equal.
     power_law : the k-th most popular row, and column, is drawn in proportion to `k ** -power_law`.
     """
-    if not 1 <= n_entries <= shape[0] * shape[1]:
-        raise ValueError(f"n_entries must be between 1 and the {shape[0] * shape[1]} cells; got {n_entries}.")
+    check_count("n_entries", n_entries, 1)
+    check_not_negative(noise=noise)
+    if n_entries > shape[0] * shape[1]:
+        raise ValueError(f"n_entries must be at most the {shape[0] * shape[1]} cells; got {n_entries}.")
     if not 0 <= power_law <= 1:
         raise ValueError(f"power_law must be between 0 and 1; got {power_law}.")
     rng = np.random.default_rng(random_state)
@@ -68,6 +72,8 @@ def make_sensing_problem(
     psd : make X positive semidefinite and the `A[i]` symmetric.
     commuting : give all the `A[i]` the eigenvectors of X, which is the case that the paper proves.
     """
+    check_count("n_measurements", n_measurements, 1)
+    check_not_negative(noise=noise)
     if psd and shape[0] != shape[1]:
         raise ValueError(f"psd=True needs a square shape; got {shape}.")
     if commuting and not psd:

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from tacitfit._checks import check_count, check_not_negative, check_positive
 from tacitfit._flow.path import Path
 from tacitfit._flow.snapshots import Factors
 from tacitfit._operators.measurements import Measurements, as_measurements
-from tacitfit.descent._checks import BLOW_UP, check_count, check_positive, divergence, recorded_iterations
 from tacitfit.descent._factorization import Factorization, clipped_exact_step
+from tacitfit.descent._runs import BLOW_UP, divergence, recorded_iterations
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -68,9 +69,12 @@ def matrix_descent(
     measurements = as_measurements(A, shape)
     target = checked_values(y, measurements)
     check_positive(alpha=alpha, step=step)
+    check_not_negative(tol=tol)
     count = _count_factors(measurements.shape, psd, depth)
     if start is None:
         factors = _random_factors(measurements.shape, psd, count, width, alpha, random_state)
+    elif width is not None:
+        raise ValueError("Pass start or width, not both: the factors in start have a width of their own.")
     else:
         factors = _checked_factors(start, measurements.shape, psd, count)
     iterations = recorded_iterations(n_iter, record)
@@ -79,6 +83,8 @@ def matrix_descent(
 
 
 def checked_values(y: ArrayLike, measurements: Measurements) -> np.ndarray:
+    if np.iscomplexobj(y):
+        raise ValueError("y is complex; only real measurements are supported.")
     values = np.asarray(y, float)
     if values.shape != (measurements.count,):
         raise ValueError(f"A holds {measurements.count} measurements, but y has the shape {values.shape}.")

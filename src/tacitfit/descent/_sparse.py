@@ -6,9 +6,10 @@ from numba import njit
 from numpy.typing import ArrayLike
 from sklearn.utils import check_X_y
 
+from tacitfit._checks import check_count, check_positive
 from tacitfit._flow.path import Path
 from tacitfit._flow.snapshots import SparseRows
-from tacitfit.descent._checks import BLOW_UP, check_count, check_positive, divergence, recorded_iterations
+from tacitfit.descent._runs import BLOW_UP, divergence, recorded_iterations
 
 # Compiled code cannot see Ctrl-C, so one call reads about this many entries of X and returns.
 ENTRIES_PER_CALL = 10**8

@@ -1,5 +1,6 @@
 """The coherence of a design matrix, one tile of its Gram matrix at a time."""
 
+from functools import reduce
 from itertools import combinations_with_replacement
 from typing import Any
 
@@ -21,17 +22,17 @@ def coherence(X: Any) -> float:
     lengths = np.zeros(X.shape[1])
     for block in blocks:
         for band in bands:
-            lengths[block] = np.hypot(lengths[block], np.linalg.norm(_tile(X, band, block), axis=0))
+            lengths[block] = np.hypot(lengths[block], np.hypot.reduce(_tile(X, band, block)))
     lengths[lengths == 0] = np.inf
+
+    def unit(band: slice, block: slice) -> np.ndarray:
+        return _tile(X, band, block) / lengths[block]
 
     largest = 0.0
     for first, second in combinations_with_replacement(blocks, 2):
-        gram = _tile(X, bands[0], first).T @ _tile(X, bands[0], second)
-        for band in bands[1:]:
-            gram += _tile(X, band, first).T @ _tile(X, band, second)
+        gram = reduce(np.add, (unit(band, first).T @ unit(band, second) for band in bands))
         if first == second:
             np.fill_diagonal(gram, 0)
-        gram /= np.outer(lengths[first], lengths[second])
         largest = max(largest, gram.max(), -gram.min())
     return min(1.0, float(largest))
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_X_y
 
-from tacitfit.descent._checks import check_count, check_positive
+from tacitfit._checks import check_count, check_not_negative, check_positive
 from tacitfit.theory._coherence import coherence
 
 
@@ -48,6 +48,7 @@ def start_and_step(
     `noise_level` matters only when every true weight is zero.
     """
     check_count("depth", depth, 2)
+    check_not_negative(noise_level=noise_level)
     weights = _checked_weights(w)
     sizes = _signal_sizes(weights)
     _check_precision(eps, sizes)
@@ -73,14 +74,13 @@ def stopping_window(w: ArrayLike, *, depth: int, alpha: float, eps: float, noise
     """
     check_count("depth", depth, 2)
     check_positive(alpha=alpha)
+    check_not_negative(noise_level=noise_level)
     sizes = _signal_sizes(_checked_weights(w))
     _check_precision(eps, sizes)
-    if alpha**depth >= sizes.min(initial=1.0):
+    if not 0 < alpha**depth < sizes.min(initial=1.0):
         raise ValueError(
-            f"The start, alpha**depth = {alpha**depth:g}, must be below 1 and every true weight."
+            f"The start, alpha**depth = {alpha**depth:g}, must be above 0, and below 1 and every true weight."
         )
-    if not noise_level >= 0:
-        raise ValueError(f"noise_level must be zero or more; got {noise_level!r}.")
 
     def climb(height: float) -> float:
         """A steady gradient b lifts a weight from its start to `height` in time `climb / (2 depth b)`."""
@@ -120,6 +120,7 @@ def error_bounds(
 def minimax_rate(n_samples: int, n_features: int, n_nonzero: int, *, noise: float) -> float:
     """Corollary 1's bound on the squared error of the weights in the window, `k sigma^2 log(p) / n`."""
     check_positive(n_samples=n_samples, n_features=n_features)
+    check_not_negative(n_nonzero=n_nonzero, noise=noise)
     return n_nonzero * noise**2 * math.log(n_features) / n_samples
 
 

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from tacitfit._experiments.drawing import add_legend, first_draw, panels
 from tacitfit._experiments.experiment import Experiment, Options, Trial, grid
-from tacitfit._experiments.overlays import ENGINE, PLAIN, draw_overlay, fewer_passes
+from tacitfit._experiments.overlays import ENGINE, PLAIN, draw_overlay, fewer_passes, passes_taken
 from tacitfit._experiments.sparse.incremental import ITERATIONS, SIZES, START, STEP, stepped_problem
 from tacitfit._experiments.verdicts import Verdict, check
 from tacitfit._sparse.exact_path import sparse_path
@@ -56,7 +56,8 @@ def judge(table: pd.DataFrame) -> list[Verdict]:
 def draw(table: pd.DataFrame) -> Figure:
     figure, axes = panels("The fast engine follows plain descent in far fewer passes over X", 3, sharey=True)
     for ax, (depth, run) in zip(axes, first_draw(table).groupby("depth"), strict=True):
-        draw_overlay(ax, run, "time", CURVES, f"depth {depth}")
+        draw_overlay(ax, run, "time", CURVES)
+        ax.set_title(f"depth {depth}\n{passes_taken(run)}")
         ax.set(xlabel="time (step x iterations)", ylabel="fitted weight")
         ax.label_outer()
     return add_legend(figure, 3)

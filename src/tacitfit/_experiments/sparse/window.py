@@ -77,7 +77,8 @@ EXPERIMENT = Experiment(
     name="window",
     aliases=("S1",),
     settings="n=100, p=200, k=5, alpha=0.005, step 0.01; 30 draws at depths 2 and 3, and 3 at depth 4. "
-    "A signal has arrived when it is within 0.25 of its true value: the authors' 0.1 is below the noise.",
+    "A signal has arrived when it is within 0.25 of its true value; "
+    "the noise keeps many draws from ever meeting the authors' 0.1.",
     trials=trials,
     judge=judge,
     draw=draw,

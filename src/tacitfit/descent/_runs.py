@@ -1,23 +1,11 @@
-"""Checks of arguments, and of a run's health, that the iterations and their theory share."""
-
-import math
-from numbers import Integral, Real
+"""What the two iterations share: which points to record, and when a run has diverged."""
 
 import numpy as np
 
+from tacitfit._checks import check_count
+
 # A loss this many times that of the start, or of the zero model, does not come back.
 BLOW_UP = 1e8
-
-
-def check_count(name: str, value: int, least: int) -> None:
-    if not isinstance(value, Integral) or value < least:
-        raise ValueError(f"{name} must be an integer of at least {least}; got {value!r}.")
-
-
-def check_positive(**values: float) -> None:
-    for name, value in values.items():
-        if not isinstance(value, Real) or not 0 < value < math.inf:
-            raise ValueError(f"{name} must be a positive number; got {value!r}.")
 
 
 def recorded_iterations(n_iter: int, record: int) -> list[int]:
