@@ -21,6 +21,7 @@ from tacitfit._cli.arguments import parse_arguments
         ("fit houses.csv --target price --folds 1", "at least 2"),
         ("fit houses.csv --target price --folds 500", "Too few rows"),
         ("fit houses.csv --target price --keep ref", "has no column 'ref'"),
+        ("fit houses.csv --target price --positive", "categories in 'city'"),
         ("fit houses.csv --target price --out houses.csv", "also an input"),
         ("fit houses.csv --target price --out m --report m", "also another output"),
         ("fit houses.csv --target price --out no/m.tacit", "missing or read-only"),
@@ -54,13 +55,13 @@ def test_a_cut_off_foreign_or_newer_model_is_refused(shell, houses):
 
 
 def test_an_interrupted_write_leaves_the_old_output(shell, houses, monkeypatch):
-    def interrupted(frame, path_or_buf, **options):
-        path_or_buf.write_text("half")
+    def interrupted(file, **options):
+        file.write("half")
         raise KeyboardInterrupt
 
     shell("fit houses.csv --target price --out m.tacit")
     Path("out.csv").write_text("old")
-    monkeypatch.setattr("pandas.DataFrame.to_csv", interrupted)
+    monkeypatch.setattr("csv.writer", interrupted)
     shell("predict m.tacit houses.csv --out out.csv", code=130)
     assert Path("out.csv").read_text() == "old"
     assert len(list(Path().iterdir())) == 3

@@ -58,6 +58,7 @@ VARIATIONS = {
     "empty first column": lines(*("," + row for row in [HEADER, *ROWS])),
     "total": CLEAN + "Total,,5380.5\n",
     "total in another language": CLEAN + "Summe,5.25,5380.5\n",
+    "means": CLEAN + "Average,1.05,1076\n",
     "footnote": CLEAN + "\nSource: a survey\n",
 }
 
@@ -146,6 +147,10 @@ def test_the_header_line_can_be_set(read):
 
 def test_a_last_row_called_total_stays_when_total_is_a_category(read):
     assert len(read("kind,n\nTotal,1\nPart,2\nPart,4\nTotal,9\n")) == 4
+
+
+def test_a_last_row_graded_average_stays(read):
+    assert len(read("grade,a,b\nGood,1,5\nPoor,2,7\nGood,4,1\nAverage,9,3\n")) == 4
 
 
 def test_missing_marks_and_percentages(read):

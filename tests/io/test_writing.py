@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -24,7 +26,7 @@ def test_a_csv_holds_no_formula(tmp_path):
     assert lines == ["'=id,value", "007,0.3333333333333333", "'=1+1,2", "{=A1},", "-5,-1e-300"]
 
 
-@pytest.mark.parametrize("name", ["a.tsv", "a.csv.gz", "a.csv.zip", "a.parquet", "a.XLSX"])
+@pytest.mark.parametrize("name", ["a.tsv", "a.csv.gz", "a.tsv.xz", "a.parquet", "a.XLSX"])
 def test_numbers_read_back_exactly(tmp_path, name):
     write_table(FRAME, tmp_path / name)
     np.testing.assert_array_equal(
@@ -43,3 +45,12 @@ def test_an_input_is_never_an_output_under_any_name(tmp_path):
             check_outputs([tmp_path / name], [source])
     with pytest.raises(ValueError, match="also another output"):
         check_outputs([tmp_path / "out", tmp_path / "out"], [source])
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="this system has no named pipes")
+def test_a_pipe_is_neither_read_nor_replaced(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe.csv")
+    with pytest.raises(ValueError, match="pipe or device"):
+        read_file(pipe, ReadOptions())
+    with pytest.raises(ValueError, match="pipe or device"):
+        check_outputs([pipe], [])

@@ -38,7 +38,7 @@ def run(args: Namespace, notes: list[str]) -> Result:
         if is_printed:
             return Result(table.text, data, is_csv=True)
     if score:
-        write_report(args.report, model, score, source=args.file.name, notes=notes)
+        write_report(args.report, model, score, sources=[args.file], notes=notes)
     return Result("\n".join([description.text, "", *ending]), data)
 
 

@@ -1,5 +1,6 @@
 """A fitted model in words and as JSON."""
 
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -7,13 +8,30 @@ import numpy as np
 from tacitfit._cli.result import Result
 from tacitfit._estimators.summary import Summary
 from tacitfit._io import encoding
+from tacitfit._report import weight_scale
 from tacitfit._report.score import MEASURE_NAMES
 
 _FITTED = ("intercept_", "classes_", "depth_", "init_scale_", "average_", "stop_time_", "rank_")
 
 
+class _CountedFromOne:
+    def __getitem__(self, position: int) -> str:
+        return f"x{position + 1}"
+
+
+def with_file_names(model: Any) -> Any:
+    """A copy for display, which names its targets, and calls a column x13 if libsvm text called it 13."""
+    model, record = copy(model), getattr(model, "_table", {})
+    if record.get("first_index"):
+        model.feature_names_in_ = _CountedFromOne()
+    if len(record.get("targets", ())) > 1:
+        model._output_names = lambda: record["targets"]
+    return model
+
+
 def describe(model: Any, with_columns: bool = False) -> Result:
     """`with_columns` adds how each of a table's columns is read, which `fit` has just said in its notes."""
+    model = with_file_names(model)
     summary, record = model.summary(), getattr(model, "_table", {})
     data: dict[str, Any] = {"estimator": type(model).__name__}
     data |= {name: value for name, value in record.items() if name != "columns"}
@@ -23,7 +41,9 @@ def describe(model: Any, with_columns: bool = False) -> Result:
         data["chosen"] = _chosen(model)
     else:
         data["singular_values"] = model.singular_values_
-    parts = [summary]
+    parts = [str(summary)]
+    if record.get("family") and model.support_.any():
+        parts[0] += f"\nA weight is the change in {weight_scale(model)} for one unit of its column."
     if score := record.get("score"):
         measures = {MEASURE_NAMES[name]: value for name, value in score["measures"].items()}
         parts.append(Summary(f"Score from {score['method']}", measures))
@@ -50,6 +70,7 @@ def _chosen(model: Any) -> list[dict[str, Any]]:
 def _training_table(model: Any, record: dict[str, Any], columns: list[encoding.Column]) -> Summary:
     facts = {
         "target": ", ".join(record["targets"]),
+        "family": record["family"],
         "rows": f"{record['n_rows']:,}, after dropping {record['n_dropped_rows']:,} with no target",
     }
     facts |= {role: record[role] for role in ("id", "offset") if record[role]}

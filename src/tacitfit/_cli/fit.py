@@ -4,11 +4,12 @@ from argparse import Namespace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 import tacitfit
 from tacitfit._cli.cluster import cluster_client, spread_matrix
 from tacitfit._cli.common import running_arguments, written
-from tacitfit._cli.describing import describe
+from tacitfit._cli.describing import describe, with_file_names
 from tacitfit._cli.result import Result
 from tacitfit._cli.scoring import nested_score
 from tacitfit._cli.targets import CLASS_FAMILIES
@@ -18,7 +19,8 @@ from tacitfit._report import write_report
 
 
 def run(args: Namespace, notes: list[str]) -> Result:
-    check_outputs([args.out, args.report], [args.file, args.labels])
+    inputs = [args.file, args.labels] if args.labels else [args.file]
+    check_outputs([args.out, args.report], inputs)
     training = prepare(args)
     model, problem = _estimator(args, training), training.problem
     with cluster_client(args.scheduler) as client:
@@ -27,14 +29,18 @@ def run(args: Namespace, notes: list[str]) -> Result:
         problem.fit(model, args.folds)
         score = nested_score(model, problem, args.folds) if args.report else None
     model._table = training.record | {"score": score and score.to_tree()}
-    if training.names:
-        model.feature_names_in_ = np.array(training.names, object)
+    if isinstance(training.problem.X, pd.DataFrame):  # a cluster's copy has no names
+        model.feature_names_in_ = training.problem.X.columns.to_numpy(object)
     if args.out:
         model.save(args.out)
     if score:
-        write_report(args.report, model, score, source=args.file.name, notes=notes, X=training.problem.X)
+        write_report(
+            args.report, with_file_names(model), score, sources=inputs, notes=notes, X=training.problem.X
+        )
     description = describe(model)
     ending = written(model=args.out, report=args.report)
+    if np.isinf(model.init_scale_) and model.support_.any():
+        ending.append("Add --max-features N for a model of a few columns.")
     if not args.out:
         ending.append("Add --out MODEL to save the model.")
     if not args.report:

@@ -147,6 +147,7 @@ def read_holes(args: Namespace) -> Holes:
     contents = read_file(args.file, options)
     data = contents.data
     if isinstance(data, sp.csr_array):
+        note(f"Read the cells that {args.file} does not store as missing, not as zero.")
         return EntryHoles(entries_from_matrix(data, contents.first_index))
     table = data if isinstance(data, Table) else table_from_matrix(args.file, data, options)
     if args.entries:

@@ -50,6 +50,8 @@ def nested_score(estimator: Any, problem: Problem, n_folds: int) -> Score:
     method = (
         f"{len(outer)} nested folds: each of {len(rows):,} rows was predicted by a model tuned without it"
     )
+    if problem.family != "cox" and observed.ndim > 1:
+        method += ", with each figure averaged over the targets"
     classes = np.unique(problem.y) if problem.family in CLASS_FAMILIES else None
     return Score(method, measures, observed, predicted, classes, is_survival=problem.family == "cox")
 

@@ -24,7 +24,6 @@ _ROLES = ("event", "weight", "offset", "fold_group", "fold_time", "id")
 @dataclass(frozen=True)
 class Training:
     problem: Problem
-    names: list[str] | None  # of the features, unless they are the estimator's own x0, x1, ...
     keep: np.ndarray | None
     feature_groups: np.ndarray | None
     record: dict[str, Any]  # saved as the model's `_table`, so its layout is part of the file format
@@ -64,14 +63,10 @@ def prepare(args: Namespace) -> Training:
         "n_rows": len(rows),
         "n_dropped_rows": len(side) - len(rows),
     }
-    if columns is not None:
-        names, owners = encoding.feature_names(columns), encoding.owners(columns)
-    elif contents.first_index or args.keep or args.feature_group:
-        names = owners = matrix_names(problem.X.shape[1], contents.first_index)
-    else:
-        return Training(problem, None, None, None, record)
-    is_named = columns is not None or contents.first_index
-    return Training(problem, names if is_named else None, *_keep_and_groups(args, owners), record)
+    if columns is None and not (args.keep or args.feature_group):
+        return Training(problem, None, None, record)
+    owners = encoding.owners(columns) if columns else matrix_names(problem.X.shape[1], contents.first_index)
+    return Training(problem, *_keep_and_groups(args, owners), record)
 
 
 def _side_table(contents: Contents) -> Table:
@@ -184,6 +179,11 @@ def _keep_and_groups(args: Namespace, column_of_feature: list[str]) -> tuple[Any
     owners, n_features = pd.Series(column_of_feature), len(column_of_feature)
     if not (args.keep or args.feature_group) and owners.is_unique:
         return None, None
+    if args.positive and not owners.is_unique:
+        unordered = listing(owners[owners.duplicated()].unique())
+        raise ValueError(
+            f"--positive has no meaning for the categories in {unordered}. Leave them out with --drop."
+        )
     predictors = Names(owners.unique(), f"the usable part of {args.file}")
     keep = owners.isin(predictors.find_all(args.keep, "--keep")).to_numpy()
     groups, is_grouped = pd.factorize(owners)[0], np.zeros(n_features, bool)

@@ -1,8 +1,9 @@
 """Finding the table in a grid: its header, and the titles, units, totals and footnotes around it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import takewhile, zip_longest
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +17,8 @@ from tacitfit._io.table import Table, column_names
 
 _HEAD_ROWS = 100
 _HEAD_COLUMNS = 200
-_TOTAL_LABEL = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
+_TOTAL_LABEL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
+_MEAN_LABEL = re.compile(r"(mean|average):?", re.IGNORECASE)
 
 
 def table_from_grid(grid: Grid, options: ReadOptions) -> Table:
@@ -172,28 +174,28 @@ def _without_totals(body: Grid) -> Grid:
     """A last row is a total if it says so, or if it holds the sums of the rows above."""
     if len(body) < 4:
         return body
-    last = body.row(len(body) - 1)
-    label = next((position for position, cell in enumerate(last) if body.style.is_word(cell)), None)
-    says_so = (
-        label is not None
-        and _TOTAL_LABEL.fullmatch(last[label])
-        and not pc.any(pc.equal(body[:-1].column(label), last[label])).as_py()
-    )
-    if not (says_so or _holds_sums(last, body[:-1])):
+    last, above = body.row(len(body) - 1), body[:-1]
+    position = next((position for position, cell in enumerate(last) if body.style.is_word(cell)), None)
+    label = ""
+    if position is not None and not pc.any(pc.equal(above.column(position), last[position])).as_py():
+        label = last[position]
+    # "Average" is also an ordinary grade, so there the numbers must agree.
+    is_mean = _MEAN_LABEL.fullmatch(label) and _summarizes(last, above, np.mean, tolerance=1e-2)
+    if not (_TOTAL_LABEL.fullmatch(label) or is_mean or _summarizes(last, above, np.sum, tolerance=1e-4)):
         return body
     note(f"Skipped {body.row_word} {body.lines[-1]} of {body.source}: it holds totals.")
-    return body[:-1]
+    return above
 
 
-def _holds_sums(row: list[str], above: Grid) -> bool:
+def _summarizes(
+    row: list[str], above: Grid, statistic: Callable[[np.ndarray], Any], tolerance: float
+) -> bool:
+    """Whether most of the row's first numbers are this statistic of the column above."""
     matches = []
     for position in [position for position, cell in enumerate(row) if above.style.is_number(cell)][:8]:
         values = above.style.read_column(above.column(position))[0]
-        total = above.style.read(row[position]) or 0
-        is_sum = np.count_nonzero(np.nan_to_num(values)) > 2 and np.isclose(
-            np.nansum(values), total, rtol=1e-4
-        )
-        matches.append(bool(total and is_sum))
+        values, claimed = values[~np.isnan(values)], above.style.read(row[position]) or np.nan
+        matches.append(np.count_nonzero(values) > 2 and np.isclose(statistic(values), claimed, tolerance, 0))
     return sum(matches) > max(1, len(matches) / 2)
 
 

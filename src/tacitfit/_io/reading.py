@@ -50,7 +50,9 @@ class Contents:
 
 
 def read_file(path: Path, options: ReadOptions) -> Contents:
-    if path.is_file() and path.stat().st_size == 0:
+    if path.exists() and not path.is_file():  # a pipe cannot be sampled first and read afterwards
+        raise ValueError(f"{path} is a directory, pipe or device. Name an ordinary file.")
+    if path.stat().st_size == 0:
         raise ValueError(f"{path} is empty.")
     if ending(path) == ".npz":
         return _from_archive(path, matrices.read_npz(path), options)

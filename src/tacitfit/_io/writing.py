@@ -1,11 +1,16 @@
 """Writing a table of results, in the format that the file's ending names."""
 
+import bz2
+import csv
+import gzip
+import io
+import lzma
 import os
 import re
 from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import pandas as pd
@@ -13,12 +18,14 @@ import pyarrow as pa
 import scipy.io
 
 from tacitfit._io.atomic import replacing
-from tacitfit._io.files import ending, is_compressed
+from tacitfit._io.files import ending
 from tacitfit._io.notes import listing, note
 from tacitfit._io.numbers import NumberStyle
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t", ".dat": "\t"}
 _BINARY_ENDINGS = (".xlsx", ".parquet", ".npy", ".mtx")
+_OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_BLOCK_CELLS = 1_000_000
 _SHEET_SHAPE = (1_048_575, 16_384)
 _FORMULA_START = re.compile(r"\s*[=+\-@]")
 
@@ -34,16 +41,18 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None])
                 raise ValueError(
                     f"{output} is also {role} of this command. Choose another name for the output."
                 )
-        if output.is_dir():
-            raise ValueError(f"Cannot write {output}: it is a folder.")
+        if output.exists() and not output.is_file():
+            raise ValueError(f"Cannot write {output}: it is a folder, pipe or device.")
         if not (output.parent.is_dir() and os.access(output.parent, os.W_OK)):
             raise ValueError(f"Cannot write {output}: the folder {output.parent} is missing or read-only.")
         taken[output] = "another output"
 
 
 def check_table_ending(path: Path | None) -> None:
-    if path and ending(path) not in _SEPARATORS and path.suffix.lower() not in _BINARY_ENDINGS:
-        endings = ", ".join([".csv", ".tsv", *_BINARY_ENDINGS])
+    if path is None or (path.suffix.lower() in _OPENERS and ending(path) in _SEPARATORS):
+        return
+    if path.suffix.lower() not in (*_SEPARATORS, *_BINARY_ENDINGS):
+        endings = ", ".join([".csv", ".csv.gz", ".tsv", *_BINARY_ENDINGS])
         raise ValueError(
             f"Cannot tell which format to write from the name {path}. End it with one of {endings}."
         )
@@ -53,8 +62,10 @@ def write_table(frame: pd.DataFrame, path: Path, has_header: bool = True) -> Non
     kind = ending(path)
     with replacing(path) as temporary:
         if kind in _SEPARATORS:
-            compression = _compression(path) if is_compressed(path) else None
-            _to_csv(frame, has_header, path_or_buf=temporary, sep=_SEPARATORS[kind], compression=compression)
+            with _OPENERS.get(path.suffix.lower(), open)(
+                temporary, "wt", encoding="utf-8", newline=""
+            ) as file:
+                _write_csv(frame, file, has_header, _SEPARATORS[kind])
         elif kind == ".parquet":
             frame.to_parquet(temporary, index=False)
         elif kind == ".xlsx":
@@ -70,29 +81,30 @@ def write_table(frame: pd.DataFrame, path: Path, has_header: bool = True) -> Non
 
 
 def csv_text(frame: pd.DataFrame, has_header: bool = True) -> str:
-    return _to_csv(frame, has_header).removesuffix("\n")
+    text = io.StringIO()
+    _write_csv(frame, text, has_header, ",")
+    return text.getvalue().removesuffix("\n")
 
 
-def _to_csv(frame: pd.DataFrame, has_header: bool, **destination: Any) -> str:
-    cells = pd.DataFrame({_inert(name): _cell_texts(frame[name]) for name in frame})
-    return cells.to_csv(index=False, header=has_header, lineterminator="\n", **destination)
-
-
-def _cell_texts(column: pd.Series) -> Any:
-    if column.dtype.kind == "f":  # Arrow writes 3 for 3.0, and is many times faster than pandas
-        return pa.array(column).cast(pa.large_string()).to_pandas().array
-    return column.map(_inert).array
+def _write_csv(frame: pd.DataFrame, file: IO[str], has_header: bool, separator: str) -> None:
+    """Arrow spells the numbers: it writes 3 for 3.0, and pandas is ten times slower on a wide table."""
+    writer = csv.writer(file, delimiter=separator, lineterminator="\n")
+    if has_header:
+        writer.writerow(map(_inert, frame.columns))
+    is_float = np.array([dtype.kind == "f" for dtype in frame.dtypes])
+    numbers, others = frame.loc[:, is_float].to_numpy(), frame.loc[:, ~is_float].map(_inert).to_numpy(object)
+    for rows in np.array_split(np.arange(len(frame)), frame.size // _BLOCK_CELLS + 1):
+        cells = np.empty((len(rows), len(is_float)), object)
+        spelled = pa.array(numbers[rows].ravel(), from_pandas=True).cast(pa.string())
+        cells[:, is_float] = spelled.to_numpy(zero_copy_only=False).reshape(len(rows), numbers.shape[1])
+        cells[:, ~is_float] = others[rows]
+        writer.writerows(cells.tolist())
 
 
 def _inert(cell: object) -> object:
     """An apostrophe before text that a spreadsheet would run as a formula."""
     is_formula = isinstance(cell, str) and _FORMULA_START.match(cell) and NumberStyle().is_word(cell)
     return f"'{cell}" if is_formula else cell
-
-
-def _compression(path: Path) -> str | dict[str, str]:
-    # pandas would name a zip's member after the temporary file.
-    return {"method": "zip", "archive_name": path.stem} if path.suffix.lower() == ".zip" else "infer"
 
 
 def _write_workbook(frame: pd.DataFrame, path: Path, has_header: bool) -> None:

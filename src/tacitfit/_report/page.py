@@ -12,7 +12,8 @@ from tacitfit._io.atomic import replacing
 from tacitfit._io.notes import listing
 from tacitfit._report.score import MEASURE_NAMES, Score
 
-_MOST_ROWS = 200
+_OPEN_ROWS, _MOST_ROWS = 20, 200
+_SCALES = {"poisson": "the log of the count", "multinomial": "a class's log score", "cox": "the log risk"}
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1c2430; background: #fff;
        max-width: 50rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere }
@@ -21,6 +22,7 @@ h2 { font-size: 1.2rem; margin: 2.2rem 0 .5rem }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { padding: .25rem 1.5rem .25rem 0; border-bottom: 1px solid #dde2e8; text-align: left }
 .numbers :is(th, td):not(:first-child) { text-align: right; white-space: nowrap }
+details { margin-top: .75rem }
 figure { margin: 1.5rem 0; break-inside: avoid }
 img { width: 100% }
 figcaption, footer, .quiet { color: #566273; font-size: .92rem }
@@ -29,10 +31,13 @@ footer { margin-top: 3rem }
 
 
 def write_report(
-    path: Path, model: Any, score: Score, *, source: str, notes: Sequence[str], X: Any = None
+    path: Path, model: Any, score: Score, *, sources: Sequence[Path], notes: Sequence[str], X: Any = None
 ) -> None:
     from tacitfit._report.pictures import pictures  # matplotlib is slow to load
 
+    source = sources[0].name
+    for file in sources:  # a page that is passed on should not show the writer's folders
+        notes = [note.replace(str(file), file.name) for note in notes]
     summary, targets = model.summary(), model._table.get("targets")
     title = f"Predicting {listing(targets)} from {source}" if targets else f"Completing {source}"
     score_figure, *path_figures = (_figure(*picture) for picture in pictures(model, score, X))
@@ -46,10 +51,11 @@ def write_report(
         _table(((MEASURE_NAMES[name], value) for name, value in score.measures.items()), style="numbers"),
         _tag("p", f"From {score.method}.", "quiet"),
         score_figure,
-        *_chosen_columns(summary._rows),
-        _tag("h2", "How the fit went"),
+        _tag("h2", "The model"),
         _table(summary._facts.items()),
         *(_tag("p", note) for note in summary._notes),
+        *_columns(model, summary._rows),
+        _tag("h2", "How the fit went"),
         *path_figures,
         *([_tag("h2", "Notes"), "<ul>", *(_tag("li", note) for note in notes), "</ul>"] if notes else []),
         _tag("footer", f"Made by tacitfit {__version__}."),
@@ -58,17 +64,28 @@ def write_report(
         temporary.write_text("\n".join(parts), encoding="utf-8", errors="replace")
 
 
-def _chosen_columns(rows: Sequence[dict[str, Any]]) -> list[str]:
+def _columns(model: Any, rows: Sequence[dict[str, Any]]) -> list[str]:
     if not rows or "column" not in rows[0]:
         return []
     meaning = (
-        "A weight is the change in the linear predictor for one unit of its column. "
+        f"A weight is the change in {weight_scale(model)} for one unit of its column. "
         "Folds is the share of the tuning folds that also chose the column."
     )
     if len(rows) > _MOST_ROWS:
         meaning += f" These are the first {_MOST_ROWS} of {len(rows):,}; 'tacitfit inspect --json' lists all."
-    table = _table((row.values() for row in rows[:_MOST_ROWS]), header=rows[0], style="numbers")
-    return [_tag("h2", "Columns in the model"), table, _tag("p", meaning, "quiet")]
+    first, rest = (
+        _table((row.values() for row in part), header=rows[0], style="numbers")
+        for part in (rows[:_OPEN_ROWS], rows[_OPEN_ROWS:_MOST_ROWS])
+    )
+    more = [f"<details><summary>More columns</summary>{rest}</details>"] if len(rows) > _OPEN_ROWS else []
+    return [_tag("h2", "Columns in the model"), first, *more, _tag("p", meaning, "quiet")]
+
+
+def weight_scale(model: Any) -> str:
+    """What the weights add up to."""
+    if len(getattr(model, "classes_", ())) == 2:
+        return f"the log odds of '{model.classes_[1]}'"
+    return _SCALES.get(model._table["family"], "the prediction")
 
 
 def _tag(name: str, value: object, style: str = "") -> str:

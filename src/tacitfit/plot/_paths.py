@@ -16,6 +16,7 @@ _NAMED_LINES = 8
 _MOST_LINES = 300
 _LONGEST_NAME = 28
 _SAMPLED_ROWS = 2000
+_LOG_SPAN = 100  # over less, the labels of a log axis run into each other
 
 
 def weights(fit: Any, X: Any = None, *, ax: Axes | None = None) -> Axes:
@@ -87,7 +88,7 @@ def _path_of(fit: Any) -> Path:
 
 def _time_axes(ax: Axes | None, path: Path, quantity: str) -> Axes:
     ax = given_or_new(ax)
-    if path.times[-1] > 0:
+    if path.times[-1] > _LOG_SPAN * path.times[path.times > 0].min(initial=np.inf):
         ax.set_xscale("log", nonpositive="mask")
     ax.set(xlabel="time", ylabel=quantity)
     if path.best_index is not None:
