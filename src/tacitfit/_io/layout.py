@@ -196,7 +196,7 @@ def _summarizes(
         values = above.style.read_column(above.column(position))[0]
         values, claimed = values[~np.isnan(values)], above.style.read(row[position]) or np.nan
         matches.append(np.count_nonzero(values) > 2 and np.isclose(statistic(values), claimed, tolerance, 0))
-    return sum(matches) > max(1, len(matches) / 2)
+    return bool(sum(matches) > max(1, len(matches) / 2))
 
 
 def _with_row_names(header: list[str], body: Grid) -> list[str]:
