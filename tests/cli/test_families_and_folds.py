@@ -64,6 +64,11 @@ def test_flags_match_arguments(shell, flags, y, family, model):
         assert_allclose(predicted["prediction"], model.predict(X), rtol=1e-6, atol=1e-6)
 
 
+def test_class_codes_keep_their_leading_zeros(shell):
+    fit(shell, y=np.where(NOISY > 0, "007", "010"))
+    assert set(shell.frame("predict m.tacit t.csv", dtype=str)["prediction"]) == {"007", "010"}
+
+
 def test_weights_and_offsets(shell):
     fit(shell, "--offset o --weight w", y=COUNTS, o=EXTRA, w=SITES)
     model = SparseRegressor(family="poisson").fit(X, COUNTS, sample_weight=SITES, offset=EXTRA)
@@ -114,6 +119,7 @@ def test_folds_in_time_follow_the_dates_and_not_the_order_of_rows(shell):
         ("", {"y": ["oops", *NOISY[1:]]}, "line 2: 'y' is 'oops'"),
         ("", {"y": NOISY, "a": ["oops", *X["a"][1:]]}, "line 2: 'a' is 'oops'"),
         ("--weight w", {"y": NOISY, "w": [1, -1] * 75}, "line 3: 'w' is '-1'"),
+        ("--offset y", {"y": NOISY}, "both the target and --offset"),
         ("--fold-group site", {"y": NOISY, "site": "one"}, "--fold-group"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

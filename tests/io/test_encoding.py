@@ -72,6 +72,11 @@ def test_categories_ignore_case_and_give_an_unseen_value_the_average(column, not
     assert "'Lima'" in notes[-1]
 
 
+def test_a_code_keeps_its_leading_zero_and_is_known_without_it(column):
+    columns = learn(column(["10001"] * 3 + ["02139"] * 2))
+    assert encoding.encode(column(["2139", "10001"]), columns).to_dict("list") == {"c=02139": [1, 0]}
+
+
 def test_case_tells_genotypes_apart(column):
     assert learn(column(["AA", "Aa", "aa"] * 3))[0].levels == ["AA", "Aa", "aa"]
 

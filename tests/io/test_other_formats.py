@@ -77,6 +77,10 @@ def test_an_archive_gives_named_columns_and_labels(tmp_path):
     assert list(contents.labels.columns) == ["y"]
 
 
+def test_numbers_in_the_other_byte_order(read):
+    assert read(saved(np.save, np.array([1.5, 2], ">f4")), "y.npy").numbers("y").tolist() == [1.5, 2]
+
+
 def test_sparse_formats(read):
     assert read("+1 1:0.5 3:2\n-1 2:1\n", "no_ending").toarray().tolist() == [[0.5, 0, 2], [0, 1, 0]]
     assert read(MARKET + "2 2 2\n1 1 0\n2 1 5\n", "m.mtx").nnz == 3  # the stored zero is data

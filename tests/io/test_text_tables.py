@@ -98,6 +98,10 @@ def test_another_encoding_is_refused_until_it_is_named(read):
     assert read(content, encoding="cp1252").text("city")[3] == "Orléans"
 
 
+def test_one_column_with_decimal_commas_is_not_two(read):
+    assert read("height\n1,5\n2\n-0,25\n").numbers("height").tolist() == [1.5, 2, -0.25]
+
+
 def test_a_doubtful_mark_is_refused_until_it_is_named(read):
     content = "a;b\n1.234;5\n2.500;6\n"
     with pytest.raises(ValueError, match="--decimal"):

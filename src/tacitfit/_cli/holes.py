@@ -152,6 +152,8 @@ def read_holes(args: Namespace) -> Holes:
     table = data if isinstance(data, Table) else table_from_matrix(args.file, data, options)
     if args.entries:
         names = [table.names.find(name, "--entries") for name in args.entries]
+        if len(set(names)) < len(names):
+            raise ValueError(f"--entries takes three different columns; got {listing(names)}.")
     else:
         names = [] if args.table or table is not data else find_entry_columns(table)
     if not names:

@@ -44,6 +44,7 @@ def model_input(model: Any, contents: Contents, not_features: Collection[str | N
     if isinstance(data, Table):
         names = [name for name in data.columns if name not in not_features]
         _check_width(model, contents, len(names))
+        note(f"The model has no column names, so it took {listing(names)} in that order.")
         return np.column_stack([data.complete_numbers(name) for name in names])
     if contents.is_ragged:
         data = _as_wide_as_training(model, contents)

@@ -12,6 +12,7 @@ from tacitfit._cli.new_rows import model_input, saved_columns
 from tacitfit._cli.result import Result
 from tacitfit._estimators.saving import load
 from tacitfit._io.names import numbered_repeats
+from tacitfit._io.notes import listing, note
 from tacitfit._io.numbers import number_text
 from tacitfit._io.reading import Contents
 from tacitfit._io.writing import check_outputs, check_table_ending
@@ -38,6 +39,8 @@ def _predict_rows(model: Any, args: Namespace) -> pd.DataFrame:
     expected = [column.name for column in saved_columns(model) or []]
     contents = read_with_labels(args, list(filter(None, [*expected, record.get("offset")])))
     ids = _ids(contents, args.id, record.get("id"))
+    if not ids and (skipped := getattr(contents.data, "empty_rows", ())):
+        note(f"Skipped the empty rows {listing(skipped)} of {args.file}, so later predictions move up.")
     X = model_input(model, contents, not_features=[*ids, record.get("offset"), *record.get("targets", [])])
     vars(model).pop("feature_names_in_", None)  # the columns are matched, and X has no names to check
     offset = _offset(contents, record.get("offset"))

@@ -26,6 +26,8 @@ def run(args: Namespace, notes: list[str]) -> Result:
         )
     users = as_labels(args.user, model.row_ids_) if args.user else None
     lists = model.recommend(users, n=args.top, min_count=args.min_count, popularity=args.popularity)
+    if lists.empty:
+        note(f"These users have rated every item that has {args.min_count} ratings or more (--min-count).")
     return table_result(lists.astype({"user": str, "item": str}), args)
 
 

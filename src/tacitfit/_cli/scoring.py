@@ -13,6 +13,7 @@ from tacitfit._cli.holes import Holes, TableHoles
 from tacitfit._cli.problem import Problem
 from tacitfit._cli.targets import CLASS_FAMILIES
 from tacitfit._flow.progress import progress_meter
+from tacitfit._io.notes import gathered_notes
 from tacitfit._report.score import Score
 from tacitfit._sparse.survival import concordance
 
@@ -28,7 +29,8 @@ def nested_score(estimator: Any, problem: Problem, n_folds: int) -> Score:
     if problem.fold_times is not None:
         outer = outer[1:]  # the first has too little past to make folds from
     predictions = []
-    with progress_meter(estimator.verbose, "Scoring", len(outer)) as meter:
+    # The warnings of these fits are not about the user's model, so they are gathered and dropped.
+    with progress_meter(estimator.verbose, "Scoring", len(outer)) as meter, gathered_notes():
         for train, test in outer:
             try:
                 model = problem.take(train).fit(clone(estimator).set_params(verbose=False), n_folds)

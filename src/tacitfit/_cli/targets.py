@@ -7,6 +7,7 @@ import numpy as np
 from tacitfit._io.categories import NO_VALUE, find_levels, is_missing, level_codes
 from tacitfit._io.names import loose
 from tacitfit._io.notes import listing, note
+from tacitfit._io.numbers import has_leading_zero
 from tacitfit._io.table import Table
 
 CLASS_FAMILIES = ("binomial", "multinomial")
@@ -76,7 +77,7 @@ def class_labels(table: Table, name: str, family: str) -> np.ndarray:
         raise ValueError(
             f"{example}. With {len(classes):,} different values, it holds neither classes nor plain numbers."
         )
-    is_whole = all(level.removeprefix("-").isdecimal() for level in classes)
+    is_whole = all(level.removeprefix("-").isdecimal() and not has_leading_zero(level) for level in classes)
     filled = [level or classes[0] for level in levels]  # such rows are dropped later
     return np.array([int(level) for level in filled] if is_whole else filled)[codes]
 

@@ -35,6 +35,9 @@ def prepare(args: Namespace) -> Training:
     side = _side_table(contents)
     roles = {role: side.names.find(name, "--" + role.replace("_", "-")) for role, name in typed.items()}
     target_names = side.names.find_all(args.target, "--target") or [_only_label(contents, roles)]
+    for role, name in roles.items():
+        if name in target_names:
+            raise ValueError(f"{name!r} cannot be both the target and --{role.replace('_', '-')}.")
     family = _choose_family(args, side, target_names, roles)
     has_y = _rows_with_target(side, target_names, roles.get("event"), family)
     rows = np.flatnonzero(has_y)

@@ -7,7 +7,7 @@ import numpy as np
 
 from tacitfit._io.names import loose, tidy
 from tacitfit._io.notes import listing, note
-from tacitfit._io.numbers import MISSING_WORDS, NumberStyle, number_text
+from tacitfit._io.numbers import MISSING_WORDS, NumberStyle, has_leading_zero, number_text
 from tacitfit._io.table import Table
 
 NO_VALUE = ""
@@ -44,16 +44,18 @@ def is_missing(table: Table, name: str) -> np.ndarray:
 
 
 def _spelling(text: str, style: NumberStyle) -> str:
-    """1, 1.0, +1 and 01 are one category, since spreadsheets turn each into the others."""
+    """1, 1.0 and +1 are one category, since spreadsheets turn each into the others."""
     value = style.read(text)
     if text.lower() in MISSING_WORDS or text in style.missing or value in style.missing_values:
         return NO_VALUE
-    if value is None or not np.isfinite(value) or len(text) > _EXACT_DIGITS:
+    if value is None or not np.isfinite(value) or len(text) > _EXACT_DIGITS or has_leading_zero(text):
         return tidy(text)
     return number_text(value)
 
 
 def _key(text: str, match_case: bool) -> str:
+    if has_leading_zero(text) and len(text) <= _EXACT_DIGITS:  # a spreadsheet would drop it
+        return str(int(text))
     return text if match_case else loose(text).rstrip(".") or text
 
 

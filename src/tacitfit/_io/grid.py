@@ -4,6 +4,7 @@ import csv
 import dataclasses
 import datetime
 import io
+import re
 from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -24,6 +25,7 @@ from tacitfit._io.numbers import NumberStyle, find_decimal_mark, number_text
 from tacitfit._io.table import TEXT
 
 _SEPARATORS = ("::", "\t", ";", ",", "|")  # ties go to the earlier one, which is less likely inside a cell
+_ONE_COLUMN_OF_DECIMALS = re.compile(r"[^,;|\t\n]+\n(-?\d+(,\d+)?(\n|\Z))+")
 _SAMPLE_LINES = 200
 _BATCH_CELLS = 1_000_000
 
@@ -37,7 +39,7 @@ class Grid:
     starts: np.ndarray
     lengths: np.ndarray
     lines: np.ndarray
-    empty_lines: Sequence[int] = ()  # those that have separators, unlike a blank line
+    empty_lines: Sequence[int] = ()  # those that have cells, unlike a blank line
     separator: str | None = None  # None in a worksheet
     style: NumberStyle = dataclasses.field(default_factory=NumberStyle)
 
@@ -56,7 +58,7 @@ class Grid:
         grid = cls(source, cells, ends - lengths, np.array(lengths), np.array(lines))
         bytes_before = np.frombuffer(cells.buffers()[1], np.int64)
         is_filled = bytes_before[ends] > bytes_before[grid.starts]
-        empty_lines = grid.lines[~is_filled & (grid.lengths > 1)].tolist()
+        empty_lines = grid.lines[~is_filled & (grid.lengths >= min(2, max(lengths, default=0)))].tolist()
         return dataclasses.replace(grid[is_filled], empty_lines=empty_lines)
 
     def __len__(self) -> int:
@@ -86,8 +88,8 @@ def read_text_grid(path: Path, options: ReadOptions) -> Grid:
             grid = Grid.from_rows(path, _numbered_rows(chain(sample, text), separator, path))
         except UnicodeError as error:
             raise ValueError(
-                f"{path} is not {options.encoding.removesuffix('-sig').upper()} text. Name its encoding, "
-                "such as --encoding cp1252 (Excel's CSV on Windows) or --encoding utf-16."
+                f"{path} is not {options.encoding.removesuffix('-sig').upper()} text. If it is text, name its "
+                "encoding, such as --encoding cp1252 (Excel's CSV on Windows) or --encoding utf-16."
             ) from error
     decimal = options.decimal or find_decimal_mark(grid.cells, separator, path)
     return dataclasses.replace(grid, separator=separator, style=NumberStyle(decimal, options.missing))
@@ -122,6 +124,9 @@ def _find_separator(lines: list[str]) -> str:
     """The separator that splits the most lines into the same number of cells."""
     lines = [line for line in lines if line.strip()]
     lines = [line for line in lines if not line.startswith("#")] or lines
+
+    if _ONE_COLUMN_OF_DECIMALS.fullmatch("".join(lines)):
+        return ";"
 
     def agreement(separator: str) -> float:
         try:

@@ -6,6 +6,7 @@ from enum import Enum
 import numpy as np
 
 from tacitfit._io.notes import note
+from tacitfit._io.numbers import has_leading_zero
 from tacitfit._io.table import Table
 
 _ID_SHARE = 0.9
@@ -67,10 +68,6 @@ def _kind_of_numbers(table: Table, name: str, known: np.ndarray) -> Kind:
     if n_distinct > _FEW_VALUES and _DAY_NUMBERS[0] <= known.min() and known.max() <= _DAY_NUMBERS[1]:
         note(f"{name!r} may hold a spreadsheet's day numbers, that is, dates. It was read as plain numbers.")
     return Kind.NUMBERS
-
-
-def has_leading_zero(text: str) -> bool:
-    return len(text) > 1 and text[0] == "0" and text.isdigit()
 
 
 def _mostly(pattern: re.Pattern[str], words: list[str]) -> bool:

@@ -106,7 +106,11 @@ _NO_TEXT = pa.scalar(None, pa.large_string())
 
 def number_text(value: float) -> str:
     """The shortest text that reads back as `value`: 3, not 3.0."""
-    return repr(float(value)).removesuffix(".0")
+    return repr(float(value) + 0.0).removesuffix(".0")
+
+
+def has_leading_zero(text: str) -> bool:
+    return len(text) > 1 and text[0] == "0" and text.isdecimal()
 
 
 def find_decimal_mark(cells: pa.Array, separator: str, source: object) -> str:

@@ -175,6 +175,8 @@ def _as_text(cells: pa.Array) -> pa.Array:
 
 
 def _numbers_or_text(array: Any, what: str) -> pa.Array:
+    if isinstance(array, np.ndarray) and not array.dtype.isnative:
+        array = array.astype(array.dtype.newbyteorder())
     try:
         cells = (
             array.combine_chunks()
