@@ -13,7 +13,8 @@ import scipy.sparse as sp
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from tacitfit._estimators.matrix_base import MatrixEstimator, check_count, check_size, check_switch
+from tacitfit._checks import check_count
+from tacitfit._estimators.matrix_base import MatrixEstimator, check_size, check_switch
 from tacitfit._estimators.matrix_entries import as_ids, check_lengths, id_index, read_entries
 from tacitfit._estimators.matrix_tables import Table, row_fingerprints, table_ids
 from tacitfit._flow.threads import worker_threads
@@ -58,7 +59,7 @@ class MatrixCompleter(OneToOneFeatureMixin, TransformerMixin, MatrixEstimator):
     Attributes
     ----------
     singular_values_ : those of `U @ V.T`, largest first; in standard units if columns were standardized.
-    rank_ : how many of them are above both a tenth of the tuning error and 1e-4 of the data's spread.
+    rank_ : how many of them are above both 4% of the tuning error and 1e-4 of the data's spread.
     row_ids_, column_ids_ : the ids of the fitted rows and columns.
     row_factors_, column_factors_ : U and V, with a row for each id.
     init_scale_, stop_time_, path_ : the start that did best, its best time, and its run.
@@ -192,8 +193,8 @@ class MatrixCompleter(OneToOneFeatureMixin, TransformerMixin, MatrixEstimator):
         A DataFrame with the columns user, rank (from 1), item and prediction.
         """
         check_is_fitted(self)
-        check_count("n", n)
-        check_count("min_count", min_count)
+        check_count("n", n, 1)
+        check_count("min_count", min_count, 1)
         if not (isinstance(popularity, Real) and math.isfinite(popularity)):
             raise ValueError(f"popularity must be a finite number; got {popularity!r}.")
         users = as_ids("users", self.row_ids_ if users is None else users)
@@ -217,7 +218,7 @@ class MatrixCompleter(OneToOneFeatureMixin, TransformerMixin, MatrixEstimator):
 
     @property
     def row_factors_(self) -> np.ndarray:
-        return self._matrix.left[:-1, :-2] * math.sqrt(self._matrix.scales[-1])
+        return self._matrix.left[:-1, :-2] * np.sqrt(self._matrix.scales[-1] or np.float64(1))
 
     @property
     def column_factors_(self) -> np.ndarray:

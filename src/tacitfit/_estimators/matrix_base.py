@@ -13,6 +13,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from tacitfit._checks import check_count
+from tacitfit._estimators.notebook import ShowsSummary
 from tacitfit._estimators.saving import Saveable
 from tacitfit._estimators.summary import Summary
 from tacitfit._flow.path import Path
@@ -29,7 +31,7 @@ _LARGEST_VALUE = 1e150
 _LEAST_START = 1e-30
 
 
-class MatrixEstimator(Saveable, BaseEstimator):
+class MatrixEstimator(ShowsSummary, Saveable, BaseEstimator):
     init_scale: str | float
     stop: str | float
     max_rank: int | None
@@ -38,7 +40,14 @@ class MatrixEstimator(Saveable, BaseEstimator):
     random_state: Any
     verbose: bool
 
-    _saved: Any = ("singular_values_", "rank_", "init_scale_", "stop_time_", "_tuning_rmse")
+    _saved: Any = (
+        "singular_values_",
+        "rank_",
+        "init_scale_",
+        "stop_time_",
+        "_tuning_rmse",
+        "_rank_threshold",
+    )
     _can_vanish = False
 
     def summary(self) -> Summary:
@@ -50,6 +59,11 @@ class MatrixEstimator(Saveable, BaseEstimator):
             facts["tuning RMSE"] = self._tuning_rmse
             notes.append(
                 "The tuning RMSE chose the model, so it flatters it. Score on values kept from the fit."
+            )
+        if self.rank_ < len(self.singular_values_):
+            notes.append(
+                f"The rank counts singular values above {self._rank_threshold:.3g}. "
+                "Smaller ones are too weak to tell from noise, though predictions still use them."
             )
         facts["stopped because"] = self.path_.stop_reason
         rows = [
@@ -70,7 +84,7 @@ class MatrixEstimator(Saveable, BaseEstimator):
         if time is not None and not init_scale:
             raise ValueError("A time for stop needs a positive number for init_scale, which sets the pace.")
         if self.max_rank is not None:
-            check_count("max_rank", self.max_rank)
+            check_count("max_rank", self.max_rank, 1)
         if not (isinstance(self.validation_fraction, Real) and 0 < self.validation_fraction < 1):
             raise ValueError(
                 f"validation_fraction must be between 0 and 1; got {self.validation_fraction!r}."
@@ -101,7 +115,8 @@ class MatrixEstimator(Saveable, BaseEstimator):
             fit = fit_flow(data, settings, meter)
         run = fit.rung.run
         self.path_ = to_path(run.points, run.stop_reason, fit.best_index, unit, as_factors)
-        self.singular_values_, self.rank_ = unit * fit.singular_values, fit.rank
+        self.singular_values_, self._rank_threshold = unit * fit.singular_values, unit * fit.rank_threshold
+        self.rank_ = int(np.count_nonzero(fit.singular_values > fit.rank_threshold))
         self.init_scale_, self.stop_time_ = (
             fit.rung.start.scale,
             float(self.path_.times[self.path_.best_index]),
@@ -116,11 +131,6 @@ class MatrixEstimator(Saveable, BaseEstimator):
         """Without its matrices, which would make the file many times larger."""
         assert isinstance(self.path_._points, Factors)
         return dataclasses.replace(self.path_, _points=Factors([], [], self.path_._points.spectra()))
-
-
-def check_count(name: str, value: object) -> None:
-    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < 1:
-        raise ValueError(f"{name} must be a positive integer; got {value!r}.")
 
 
 def check_switch(name: str, value: object, *, auto: bool = False) -> None:

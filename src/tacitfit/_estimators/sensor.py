@@ -10,8 +10,8 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from tacitfit._estimators.matrix_base import MatrixEstimator, check_size
 from tacitfit._flow.threads import worker_threads
-from tacitfit._lowrank.sensing import SensingData
 from tacitfit._lowrank.instrument import Instrument
+from tacitfit._lowrank.sensing import SensingData
 from tacitfit._operators.dense_measurements import placed
 from tacitfit._operators.measurements import as_measurements
 from tacitfit._operators.torch_device import to_numpy
@@ -42,7 +42,7 @@ class MatrixSensor(RegressorMixin, MatrixEstimator):
     ----------
     matrix_ : the recovered X.
     singular_values_ : those of X, largest first.
-    rank_ : how many of them are above both a tenth of the tuning error and 1e-4 of the matrix's norm.
+    rank_ : how many of them are above both 4% of the tuning error and 1e-4 of the matrix's norm.
     init_scale_, stop_time_, path_ : the start that did best, its best time, and its run.
     """
 
@@ -103,7 +103,11 @@ class MatrixSensor(RegressorMixin, MatrixEstimator):
     def predict(self, A: Any) -> np.ndarray:
         """What the measurements `A`, in any form that `fit` takes, give for the recovered matrix."""
         check_is_fitted(self)
-        return as_measurements(_without_tensors(A), self.matrix_.shape).apply(self.matrix_)
+        A = _without_tensors(A)
+        if getattr(A, "ndim", None) == 2 and A.shape[1] != self.n_features_in_:
+            expected = f"MatrixSensor is expecting {self.n_features_in_} features as input"
+            raise ValueError(f"X has {A.shape[1]} features, but {expected}: one for each cell of the matrix.")
+        return as_measurements(A, self.matrix_.shape).apply(self.matrix_)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

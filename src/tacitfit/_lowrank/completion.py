@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from tacitfit._lowrank.flow import LEAST_LOSS
 from tacitfit._lowrank.kernel import SCRATCH_ROWS, step_rows
-from tacitfit._lowrank.lanes import padded
+from tacitfit._lowrank.lanes import aligned, padded
 from tacitfit._lowrank.model import Model
 from tacitfit._operators.entries import Block, Entries, Holdout
 
@@ -37,12 +38,12 @@ def step_block(
     # The kernel would be compiled again for the read-only arrays that a cluster delivers.
     fixed = (block.starts, block.partners, block.values, block.weights, partners.factors, partners.offsets)
     error = step_rows(
-        *(np.require(array, requirements="W") for array in (*fixed, inertia)),
+        *(array if array.flags.writeable else array.copy() for array in (*fixed, inertia)),
         np.float32(partners.shrinkage),
         np.float32(partners.centre),
         moved,
         offsets,
-        padded(np.zeros((SCRATCH_ROWS, factors.shape[1]))),
+        aligned(SCRATCH_ROWS, moved.shape[1]),
     )
     return moved[:, : factors.shape[1]], offsets, error
 
@@ -78,10 +79,9 @@ class Completion:
         self.null_loss = self._loss(self.null)
         if options.offsets and not entries.symmetric and self.null_loss > 0:
             self._fit_offsets(options.free_columns)
-        self.size = math.sqrt(math.prod(shape) * max(self.null_loss, 1e-12))
-        self.first_step = 4 / math.sqrt(self._total * max(self.null_loss, 1e-12))
-        # Alternating half steps are a leapfrog scheme, which is accurate over a longer step than Euler's.
-        self.most_change, self.clock = (1.0, 1 / 4) if entries.symmetric else (1.7, 1 / 2)
+        self.size = math.sqrt(math.prod(shape) * max(self.null_loss, LEAST_LOSS))
+        self.first_step = 4 / math.sqrt(self._total * max(self.null_loss, LEAST_LOSS))
+        self.alternates, self.clock = not entries.symmetric, 1 / 4 if entries.symmetric else 1 / 2
 
     def advance(self, model: Model, loss: float, length: float) -> tuple[Model, float]:
         if self._entries.symmetric:
@@ -89,7 +89,9 @@ class Completion:
             moved = self._half_step(model, 0, 2 * length)[0].factors[0]
             model = model.with_factors([(model.factors[0] + moved) / 2])
             return model, self._loss(model)
-        shrinkages = _FROZEN * np.ones(2) if self._precisions is None else self._precisions * max(loss, 1e-12)
+        shrinkages = (
+            _FROZEN * np.ones(2) if self._precisions is None else self._precisions * max(loss, LEAST_LOSS)
+        )
         for side, shrinkage in enumerate(shrinkages):
             model, loss = self._half_step(model, side, length, shrinkage)
         return model, loss
@@ -132,7 +134,7 @@ class Completion:
             # The share of its own mean residual that an offset takes is also its degrees of freedom.
             trusts = [self._degrees[side] / (self._degrees[side] + shrinkages[side]) for side in (0, 1)]
             freedom = max(self._total - sum(map(np.sum, trusts)), 1)
-            noise = max(self.null_loss * self._total / freedom, 1e-12)
+            noise = max(self.null_loss * self._total / freedom, LEAST_LOSS)
             for side, (offsets, trust) in enumerate(zip(self.null.offsets, trusts, strict=True)):
                 squares = np.sum((offsets - offsets.mean())[trust > 0] ** 2, dtype=float)
                 shrinkages[side] = min(noise * trust.sum() / (squares + 1e-30), 1e4)

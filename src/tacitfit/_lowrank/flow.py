@@ -14,10 +14,15 @@ import numpy as np
 
 from tacitfit._lowrank.model import Model
 
-_ADDED_COLUMNS = 16
+BATCH = 16
+"""Columns join the factors this many at a time."""
+LEAST_LOSS = 1e-12
+"""Stands in for a loss of zero, where one sets a scale. The data are of unit size."""
 _FEWEST_ASLEEP = 8
 # A step may grow only once the loss falls by less than this share: until then awake columns lag the flow.
 _SETTLED = 0.12
+# Once every column is awake nothing else limits the step. This is long enough for any that float32 resolves.
+_LONGEST = 1e7
 
 
 class Problem(Protocol):
@@ -30,8 +35,8 @@ class Problem(Protocol):
     """About the Frobenius norm of what `null` leaves unexplained."""
     mobilities: list[np.ndarray]
     """P and Q; P alone if the model is `U @ U.T`."""
-    most_change: float
-    """How far a column may move in one step, relative to its length."""
+    alternates: bool
+    """Whether the two factors step in turn, which is a leapfrog scheme and accurate over longer steps."""
     clock: float
     """The papers' time in one unit of the flow's."""
 
@@ -82,14 +87,19 @@ class Flow:
     def explore(self, until: float = math.inf) -> Iterator[Step]:
         """Choose each step, take it and yield it, up to a time on the papers' clock."""
         length = self.problem.first_step
+        # How far a column may move in one step, relative to its length.
+        most_change = 1.7 if self.problem.alternates else 1.0
         while (remaining := (until - self.time) / self.problem.clock) > 1e-9 * length:
             asleep = np.count_nonzero(self.masses() < 0.2 * math.sqrt(self._start.scale))
             crowded = self._steps > 0 and asleep < _FEWEST_ASLEEP and self.model.width < self._max_width
             step, loss_before = Step(min(length, remaining), crowded), self.loss
             self._take(step)
+            if length >= remaining:
+                self.time = until
             yield step
             most_growth = 2 if self.loss > (1 - _SETTLED) * loss_before else 1
-            length *= min(max(self.problem.most_change / max(self._change, 1e-9), 0.3), most_growth)
+            growth = min(max(most_change / max(self._change, 1e-9), 0.3), most_growth)
+            length = min(length * growth, _LONGEST * self.problem.first_step)
 
     def replay(self, steps: Iterable[Step]) -> Iterator[Step]:
         for step in steps:
@@ -99,16 +109,18 @@ class Flow:
     def _take(self, step: Step) -> None:
         """Move, and note the largest relative change of a column."""
         if step.widen:
-            self._widen(_ADDED_COLUMNS)
+            self._widen(BATCH)
         before = self.model.factors[self._short]
         self.model, self.loss = self.problem.advance(self.model, self.loss, step.length)
-        self.time += step.length * self.problem.clock
         self._steps += 1
         moved = self._masses(self.model.factors[self._short] - before)
-        if self._steps % 2 == 0:
-            self._rotate()
         # A column that has withered far below its start must not hold the others back.
         self._change = math.sqrt(np.max(moved / np.maximum(self._masses(before), 0.01 * self._start.scale)))
+        # An Euler step multiplies a sleeping column by 1 + change, which takes the flow less than its length.
+        pace = 1 if self.problem.alternates or self._change == 0 else math.log1p(self._change) / self._change
+        self.time += pace * step.length * self.problem.clock
+        if self._steps % 2 == 0:
+            self._rotate()
 
     def _masses(self, factor: np.ndarray) -> np.ndarray:
         return (self._inertia @ np.square(factor)).astype(float) / self.problem.size

@@ -5,7 +5,7 @@ import numpy as np
 from tacitfit._operators.measurements import Measurements
 
 # The gain sets only the units of the start and of the steps, so a rough one will do.
-_PROBED_VALUES = 200
+_PROBED_VALUES, _MOST_PROBES = 200, 3
 
 
 class Instrument:
@@ -14,7 +14,10 @@ class Instrument:
     def __init__(self, measurements: Measurements, psd: bool) -> None:
         self._measurements, self.psd, self.shape = measurements, psd, measurements.shape
         self.products = 0
-        random, repeats = np.random.default_rng(0), -(-_PROBED_VALUES // measurements.count)
+        random, repeats = (
+            np.random.default_rng(0),
+            min(-(-_PROBED_VALUES // measurements.count), _MOST_PROBES),
+        )
         probes = random.random((repeats, *self.shape)) - 0.5
         if psd:
             probes, skew = probes + probes.mT, probes[0] - probes[0].T
@@ -31,7 +34,7 @@ class Instrument:
         return (matrix + matrix.T) / 2 if self.psd else matrix
 
     def jacobian(self, left: np.ndarray, right: np.ndarray) -> np.ndarray | None:
-        """The measurements' derivatives by the factors, as (count, width, rows [+ columns]), if quick to find."""
+        """The derivatives by the factors, as (count, width, rows [+ columns]), if they are quick to find."""
         by_right = self._measurements.premultiplied(left.T, transpose=False)
         if by_right is None:
             return None

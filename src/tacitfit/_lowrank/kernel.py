@@ -3,7 +3,7 @@
 import numpy as np
 from numba import float32, njit, uint64
 
-from tacitfit._lowrank.lanes import LANES, load, spread, store, total
+from tacitfit._lowrank.lanes import LANES, load, prefetch, spread, store, total
 
 # Entries of one row handled together: their partners' factors stay in the first-level cache.
 _TILE = 64
@@ -52,6 +52,7 @@ def step_rows(
     A row takes the Jacobi direction of that quadratic with an exact line search, so it never rises.
     """
     error, width = 0.0, own.shape[1]
+    last = uint64(len(partners) - 1)
     tile = np.empty(_TILE, np.float32)
     for i in range(len(own)):
         scratch[:] = 0
@@ -68,6 +69,7 @@ def step_rows(
             for q in range(0, width, LANES):
                 gradient, curvature = load(scratch, _GRADIENT, q), load(scratch, _CURVATURE, q)
                 for e in range(lo, hi):
+                    prefetch(other, partners[min(e + hi - lo, last)], q)
                     partner = load(other, partners[e], q)
                     weighted = spread(weights[e]) * partner
                     gradient = gradient + spread(tile[e - lo]) * weighted

@@ -1,23 +1,27 @@
 """The starts that a fit tries. Each is a rung, and is climbed only if the earlier ones leave room for it."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import partial
+
+import numpy as np
 
 from tacitfit._flow.driver import Run, follow
 from tacitfit._flow.progress import Meter
-from tacitfit._lowrank.flow import Flow, Problem, Start
+from tacitfit._lowrank.flow import BATCH, Flow, Problem, Start
 from tacitfit._lowrank.model import Model
 from tacitfit._lowrank.recording import Errors, Point, record, visible
 from tacitfit._lowrank.sensing import Sensing
 from tacitfit._lowrank.staircase import Staircase
-from tacitfit._lowrank.stop_rules import is_exact, stop_flow, stop_staircase
+from tacitfit._lowrank.stop_rules import EXACT, is_exact, stop_flow, stop_staircase
 
 MAX_STEPS = 400
 # A small start wakes one direction at a time, which suits a clear low rank. A large one wakes many
 # together, which suits a slowly falling spectrum. The tiny and vanishing ones are for noiseless data.
 VANISHING, TINY, SMALL, LARGE = 0.0, 1e-28, 1e-16, 1e-7
 _NEARLY_EXACT = 1e-4
+# Ratios of neighbouring singular values that suggest a rank, and that leave no doubt of it.
+_GAP, _CLEAR_GAP = 1.8, 25
 
 
 @dataclass(frozen=True)
@@ -45,17 +49,45 @@ def climb(problem: Problem, held_out: Errors, start: Start, meter: Meter) -> Run
     return Rung(start, run, visible(flow))
 
 
-def climb_ladder(climb_from: Callable[[float], Rung], can_vanish: bool) -> list[Rung]:
-    rungs = [climb_from(VANISHING)] if can_vanish else []
-    if rungs and is_exact(rungs[0].best):
-        return rungs
-    rungs.append(climb_from(SMALL))
-    small = rungs[-1].best
-    if is_exact(small):
-        return rungs
-    if small.held_loss > _NEARLY_EXACT:
-        rungs.append(climb_from(LARGE))
-    looks_noiseless = small.held_loss <= _NEARLY_EXACT or small.train_loss < 0.05 * small.held_loss
-    if looks_noiseless and small.held_loss <= min(rung.best.held_loss for rung in rungs):
-        rungs.append(climb_from(TINY))
+def climb_ladder(
+    problem: Problem, held_out: Errors, start_at: Callable[[float], Start], meter: Meter
+) -> list[Rung]:
+    rungs: list[Rung] = []
+    for start in _starts(rungs, start_at, can_vanish=isinstance(problem, Sensing)):
+        rungs.append(climb(problem, held_out, start, meter))
+        if is_exact(rungs[-1].run.points[-1]):
+            break
     return rungs
+
+
+def _starts(rungs: list[Rung], start_at: Callable[[float], Start], can_vanish: bool) -> Iterator[Start]:
+    """The caller adds each start's rung to `rungs` before it asks for the next."""
+    if can_vanish:
+        yield start_at(VANISHING)
+    yield start_at(SMALL)
+    small = rungs[-1].best
+    unexplained = small.held_loss / max(rungs[-1].run.points[0].held_loss, EXACT)
+    strong, gap = _strong_directions(small, unexplained)
+    is_nearly_exact = small.held_loss <= _NEARLY_EXACT
+    if not is_nearly_exact and not (gap > _CLEAR_GAP and unexplained < 0.7):
+        yield start_at(LARGE)
+    if small.held_loss > min(rung.best.held_loss for rung in rungs):
+        return
+    # With few entries, spurious directions wake before the strong ones have settled, and fit their error.
+    if small.train_loss < 0.25 * small.held_loss and gap > _GAP:
+        yield replace(start_at(SMALL), max_width=strong)
+    if is_nearly_exact or small.train_loss < 0.05 * small.held_loss:
+        yield start_at(TINY)
+
+
+def _strong_directions(point: Point, unexplained: float) -> tuple[int, float]:
+    """How many singular values stand above the widest gap that could end the signal; and that gap."""
+    values = point.singular_values()
+    if not values.any():
+        return 0, 0.0
+    shares = values**2 / np.sum(values**2)
+    gaps = values / np.maximum(np.append(values[1:], 0), 1e-9 * values[0])
+    gaps[(values < values[0] / 10) | (1 - np.cumsum(shares) > 2 * unexplained)] = 0
+    # Columns join the flow in batches, and the lag between two batches leaves a gap of its own.
+    gaps[BATCH - 1 :: BATCH] = 0
+    return int(np.argmax(gaps)) + 1, float(gaps.max())

@@ -26,13 +26,17 @@ _lanes = _Lanes("Lanes")
 register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
 
 
+def aligned(height: int, width: int) -> np.ndarray:
+    """An empty float32 array that starts on a cache line."""
+    space = np.empty(height * width + LANES, np.float32)
+    skip = -space.__array_interface__["data"][0] // space.itemsize % LANES
+    return space[skip : skip + height * width].reshape(height, width)
+
+
 def padded(factors: np.ndarray) -> np.ndarray:
-    """A float32 copy with zero columns up to a multiple of LANES, and rows that start on cache lines."""
+    """An aligned copy, with zero columns up to a multiple of LANES."""
     height, width = factors.shape
-    full = -(-width // LANES) * LANES
-    space = np.empty(height * full + LANES, np.float32)
-    skip = -space.ctypes.data // space.itemsize % LANES
-    copy = space[skip : skip + height * full].reshape(height, full)
+    copy = aligned(height, -(-width // LANES) * LANES)
     copy[:, :width], copy[:, width:] = factors, 0
     return copy
 
@@ -62,6 +66,19 @@ def store(_: Any, array: Any, row: Any, column: Any, value: Any) -> Any:
         builder.store(arguments[3], _address(context, builder, signature, arguments), align=4)
 
     return types.void(array, types.intp, types.intp, _lanes), generate
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, row: Any, column: Any) -> Any:
+    """Start bringing what `load` would read into the cache."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address, whole = _address(context, builder, signature, arguments), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, whole, whole, whole])
+        fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(fetch, [address, whole(0), whole(3), whole(1)])  # to read, to keep close, as data
+
+    return types.void(array, types.intp, types.intp), generate
 
 
 @intrinsic

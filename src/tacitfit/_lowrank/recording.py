@@ -28,6 +28,12 @@ class Point:
     grams: Pair
     model: Model | None
 
+    def singular_values(self) -> np.ndarray:
+        left, right = (gram.astype(float) for gram in self.grams)
+        # Rounding can leave a Gram matrix just short of positive definite.
+        root = np.linalg.cholesky(left + np.diag(1e-7 * len(left) * left.diagonal() + 1e-300))
+        return np.sqrt(np.maximum(np.linalg.eigvalsh(root.T @ right @ root)[::-1], 0))
+
 
 def visible(flow: Flow) -> Model:
     """The flow's model without the columns that are too small to matter."""
@@ -86,8 +92,5 @@ def to_path(
 def _spectra(points: Sequence[Point]) -> np.ndarray:
     spectra = np.zeros((len(points), max(1, *(len(point.grams[0]) for point in points))))
     for spectrum, point in zip(spectra, points, strict=True):
-        left, right = (gram.astype(float) for gram in point.grams)
-        # Rounding can leave a Gram matrix just short of positive definite.
-        root = np.linalg.cholesky(left + np.diag(1e-7 * len(left) * left.diagonal() + 1e-300))
-        spectrum[: len(left)] = np.sqrt(np.maximum(np.linalg.eigvalsh(root.T @ right @ root)[::-1], 0))
+        spectrum[: len(point.grams[0])] = point.singular_values()
     return spectra

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import eigh, lapack, svd
 
+from tacitfit._lowrank.flow import LEAST_LOSS
 from tacitfit._lowrank.instrument import Instrument
 from tacitfit._lowrank.model import Model
 
@@ -20,7 +21,7 @@ _MOST_DIRECT = 600
 class Sensing:
     """The mean squared error of the measurements of X against `values`, over those that are `used`."""
 
-    most_change = 1.0
+    alternates = False
 
     def __init__(self, instrument: Instrument, values: np.ndarray, used: np.ndarray) -> None:
         self._instrument, self._values, self._used, self._psd = instrument, values, used, instrument.psd
@@ -30,7 +31,7 @@ class Sensing:
         self._known = self.null, -values
         self._solver: Callable[[np.ndarray], np.ndarray] | None = None
         self.null_loss = self._loss(self.null)
-        self.size = math.sqrt(max(self.null_loss, 1e-12) * len(values) / instrument.gain)
+        self.size = math.sqrt(max(self.null_loss, LEAST_LOSS) * len(values) / instrument.gain)
         self.mobilities = [np.ones(size) for size in instrument.shape[: 1 if self._psd else 2]]
         self.clock = 1 / 4 if self._psd else 1 / 2
         self.time_unit = 1 / (self._gain * self.size)

@@ -21,8 +21,10 @@ def stop_flow(scale: float, points: Sequence[Point]) -> str | None:
     best, stale = points[best_step], len(points) - 1 - best_step
     if is_exact(now):
         return _FITTED
+    # A few held-out values can rise together by chance.
+    has_risen = now.held_loss > (1.005 + 25 / len(now.errors)) * best.held_loss
     # The held-out loss also rises in a pause between two wake-ups, but then the training loss rests.
-    if stale >= 2 and now.held_loss > 1.005 * best.held_loss and now.train_loss < 0.85 * best.train_loss:
+    if stale >= 2 and now.train_loss < 0.85 * best.train_loss and has_risen:
         return _PASSED
     longest_sleep = 12 - math.log(scale)
     is_spent = len(points) > 4 and now.train_loss < 0.1 * now.held_loss

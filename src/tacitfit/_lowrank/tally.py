@@ -50,7 +50,8 @@ class Tally:
         means = np.bincount(columns, values, width) / np.maximum(counts, 1)
         # Rounding must not give a constant column a spread.
         means = np.where(bottom.values == -top.values, bottom.values, means)
-        squares = np.bincount(columns, np.square(values - means[columns]), width)
+        with np.errstate(over="ignore"):  # values so large are refused once the extremes are known
+            squares = np.bincount(columns, np.square(values - means[columns]), width)
         row_counts = np.bincount(cells.rows, minlength=height)
         return cls(row_counts, counts, means, squares, bottom, top, float(cells.weights.sum()))
 

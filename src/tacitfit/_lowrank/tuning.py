@@ -11,16 +11,15 @@ from tacitfit._flow.driver import Run, follow
 from tacitfit._flow.progress import Meter
 from tacitfit._flow.stopping import choose_index
 from tacitfit._lowrank.blend import Parts, blend_weights, blended
-from tacitfit._lowrank.flow import Flow, Problem, Start, Step
+from tacitfit._lowrank.flow import BATCH, LEAST_LOSS, Flow, Problem, Start, Step
 from tacitfit._lowrank.ladder import MAX_STEPS, TINY, VANISHING, Rung, climb, climb_ladder, open_flow
 from tacitfit._lowrank.model import Model
 from tacitfit._lowrank.recording import Errors, held_out_curve, record, visible
-from tacitfit._lowrank.sensing import Sensing
 from tacitfit._lowrank.stop_rules import EXACT, is_exact
 
 DEFAULT_MAX_RANK = 128
 # A component counts towards the rank if its size passes this share of the error's, and of the data's.
-_RANK_SHARE, _RANK_FLOOR = 0.1, 1e-4
+_RANK_SHARE, _RANK_FLOOR = 0.04, 1e-4
 
 
 class Data(Protocol):
@@ -40,10 +39,14 @@ class Settings:
     validation_fraction: float
     seed: int
 
+    @property
+    def widest(self) -> int:
+        return self.max_rank or DEFAULT_MAX_RANK
+
     def start(self, scale: float) -> Start:
         # From a small start few columns wake, so most of a wide one's work would be wasted.
-        width = DEFAULT_MAX_RANK if scale > 1e-10 else 16 if scale > VANISHING else 0
-        return Start(scale, width, self.max_rank or DEFAULT_MAX_RANK, self.seed)
+        width = DEFAULT_MAX_RANK if scale > 1e-10 else BATCH if scale > VANISHING else 0
+        return Start(scale, width, self.widest, self.seed)
 
 
 @dataclass(frozen=True)
@@ -56,7 +59,7 @@ class Fit:
     best_index: int | None
     loss: float
     """The blend's held-out loss, or the training loss if nothing was held out."""
-    rank: int
+    rank_threshold: float
 
 
 @dataclass(frozen=True)
@@ -77,19 +80,15 @@ def fit_flow(data: Data, settings: Settings, meter: Meter) -> Fit:
     if split is None:
         return _fit_null(data.whole(), settings)
     problem, held_out = split
-
-    def climb_from(scale: float) -> Rung:
-        return climb(problem, held_out, settings.start(scale), meter)
-
     if settings.init_scale is None:
-        rungs = climb_ladder(climb_from, can_vanish=isinstance(problem, Sensing))
+        rungs = climb_ladder(problem, held_out, settings.start, meter)
     else:
-        rungs = [climb_from(settings.init_scale)]
+        rungs = [climb(problem, held_out, settings.start(settings.init_scale), meter)]
     last = rungs[-1]
     if is_exact(end := last.run.points[-1]):
         # It already agrees with every value, so the held-out ones have nothing to add.
         runs = [[(1.0, problem.tidied(last.last))]]
-        return _finished(problem, runs, last, len(last.run.points) - 1, end.held_loss)
+        return _finished(problem, runs, last, len(last.run.points) - 1, end.held_loss, settings.widest)
 
     choice, first_step = _choose(rungs, settings.stop), problem.first_step
     del split  # with the next line, frees the training entries
@@ -99,7 +98,7 @@ def fit_flow(data: Data, settings: Settings, meter: Meter) -> Fit:
         for rung, weights in zip(choice.rungs, choice.weights, strict=True)
         if weights.any()
     ]
-    return _finished(problem, runs, choice.best, choice.index, choice.loss)
+    return _finished(problem, runs, choice.best, choice.index, choice.loss, settings.widest)
 
 
 def _choose(rungs: list[Rung], stop: str) -> _Choice:
@@ -144,11 +143,18 @@ def _fit_null(problem: Problem, settings: Settings) -> Fit:
 
 
 def _untuned(flow: Flow, rung: Rung) -> Fit:
-    return _finished(flow.problem, [[(1.0, flow.problem.tidied(rung.last))]], rung, None, flow.loss)
+    return _finished(
+        flow.problem, [[(1.0, flow.problem.tidied(rung.last))]], rung, None, flow.loss, rung.start.max_width
+    )
 
 
-def _finished(problem: Problem, runs: list[Parts], rung: Rung, best_index: int | None, loss: float) -> Fit:
-    model, values = blended(runs, len(problem.mobilities) == 1, rung.start.max_width)
-    unexplained = math.sqrt(loss / problem.null_loss) if problem.null_loss > EXACT else math.inf
-    rank = np.count_nonzero(values > problem.size * max(_RANK_SHARE * unexplained, _RANK_FLOOR))
-    return Fit(model, values, rung, best_index, loss, int(rank))
+def _finished(
+    problem: Problem, runs: list[Parts], rung: Rung, best_index: int | None, loss: float, max_rank: int
+) -> Fit:
+    model, values = blended(runs, len(problem.mobilities) == 1, max_rank)
+    # The flow's size stands for the null model's error, so this is the norm of the error that is left.
+    error = problem.size * math.sqrt(loss / max(problem.null_loss, LEAST_LOSS))
+    threshold = max(_RANK_SHARE * error, _RANK_FLOOR * problem.size)
+    return Fit(
+        model, values, rung, best_index, loss, threshold if problem.null_loss > EXACT else problem.size
+    )

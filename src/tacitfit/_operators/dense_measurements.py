@@ -43,6 +43,10 @@ class DeviceMatrices(Measurements):
     def adjoint(self, values: np.ndarray) -> np.ndarray:
         return (self._sent(values) @ self._flat).numpy(force=True).reshape(self.shape)
 
+    def premultiplied(self, vectors: np.ndarray, transpose: bool) -> np.ndarray:
+        matrices = self._flat.reshape(self.count, *self.shape)
+        return (self._sent(vectors) @ (matrices.mT if transpose else matrices)).numpy(force=True)
+
     def _sent(self, array: np.ndarray) -> Any:
         return self._torch.from_numpy(np.require(array, requirements="CW")).to(self._device)
 

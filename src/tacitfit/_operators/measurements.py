@@ -8,6 +8,13 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.linalg import LinearOperator, aslinearoperator
 
+from tacitfit._io.memory import check_fits
+
+# A rank-one pair's squared error holds the fourth power of its entries, and its step the eighth.
+_LARGEST = 1e30
+# About how many arrays of the matrix's size a fit holds at once.
+_DENSE_COPIES = 10
+
 
 class Measurements(ABC):
     """A linear map from matrices of `shape` to `count` numbers."""
@@ -35,6 +42,9 @@ class ObservedCells(Measurements):
         for name, index, size in (("row", rows, shape[0]), ("column", columns, shape[1])):
             if index.min() < 0 or index.max() >= size:
                 raise ValueError(f"A {name} index is outside 0 to {size - 1}, for the shape {shape}.")
+        check_fits(
+            _DENSE_COPIES * 8 * math.prod(shape), f"A dense matrix of shape {shape}", "Use MatrixCompleter."
+        )
         self.shape, self.count = shape, len(rows)
         self._cells = np.ravel_multi_index((rows, columns), shape)
 
@@ -140,18 +150,25 @@ def _from_array(array: np.ndarray, shape: tuple[int, int] | None) -> Measurement
     if array.ndim == 2:
         return DenseMatrices(array.reshape(len(array), *_unflattened(array.shape[1], shape)))
     if array.ndim != 3:
-        raise ValueError(f"A must have the shape (measurements, rows, columns); got {array.shape}.")
+        raise ValueError(
+            f"Reshape your data: A must have the shape (measurements, rows, columns); got {array.shape}."
+        )
     return DenseMatrices(array)
 
 
 def _check_real(values: Any) -> np.ndarray:
-    if np.iscomplexobj(values):
-        raise ValueError("A is complex; only real measurements are supported.")
-    array = np.asarray(values, float)
+    array = np.asarray(values)
+    if np.iscomplexobj(array):
+        raise ValueError("Complex data not supported: A is complex, and measurements must be real.")
+    array = array.astype(float, copy=False)
     if array.size == 0:
-        raise ValueError("A holds no measurements.")
-    if not np.isfinite([array.min(), array.max()]).all():
+        found = f"0 feature(s) (shape={array.shape}) while a minimum of 1 is required"
+        raise ValueError(f"A has {found}." if len(array) else "A holds no measurements.")
+    largest = np.maximum(-array.min(), array.max())
+    if not np.isfinite(largest):
         raise ValueError("A contains NaN or infinity.")
+    if largest > _LARGEST or 0 < largest < 1 / _LARGEST:
+        raise ValueError(f"The largest magnitude in A is {largest:g}; rescale it to within 1e-30 to 1e30.")
     return array
 
 
