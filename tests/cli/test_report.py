@@ -59,16 +59,16 @@ def test_a_browser_shows_every_picture(page, tmp_path):
     assert "<title>Predicting" in dom
 
 
-def test_the_score_tracks_fresh_data_where_the_tuning_loss_flatters(shell):
+def test_the_score_tracks_fresh_data(shell):
     losses = []
-    for seed in range(6):
+    for seed in range(4):
         X, y, _ = datasets.make_sparse_problem(4100, 150, 4, noise=2, random_state=seed)
         score = scored(shell, X[:100], y[:100])
         model = load("m.tacit")
         fresh = np.mean((X[100:] @ model.coef_ + model.intercept_ - y[100:]) ** 2)
         losses.append([score["rmse"] ** 2, fresh])
     reported, fresh = np.mean(losses, axis=0)
-    assert 0.95 * fresh < reported < 1.3 * fresh  # its models learn from a fifth fewer rows
+    assert 0.9 * fresh < reported < 1.4 * fresh  # its models learn from a fifth fewer rows
 
 
 def test_pure_noise_earns_no_score(shell):

@@ -3,6 +3,7 @@ import gzip
 import io
 import lzma
 import zipfile
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -89,6 +90,12 @@ def test_compressed_files_are_read_and_cut_off_ones_refused(read, name, pack):
     assert_is_clean_table(read(packed, name))
     with pytest.raises(ValueError, match="cut off"):
         read(packed[:-12], name)
+
+
+def test_a_small_file_that_unpacks_past_memory_is_refused(read, monkeypatch):
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=10**7))
+    with pytest.raises(ValueError, match="the limit is this machine's memory"):
+        read(gzip.compress((b"1," * 999 + b"1\n") * 1100), "a.csv.gz")
 
 
 def test_another_encoding_is_refused_until_it_is_named(read):

@@ -19,6 +19,7 @@ import pyarrow.compute as pc
 from python_calamine import CalamineError, CalamineWorkbook
 
 from tacitfit._io.files import ReadOptions, failing_as, open_bytes
+from tacitfit._io.memory import check_fits
 from tacitfit._io.names import loose
 from tacitfit._io.notes import listing, note
 from tacitfit._io.numbers import NumberStyle, find_decimal_mark, number_text
@@ -28,6 +29,7 @@ _SEPARATORS = ("::", "\t", ";", ",", "|")  # ties go to the earlier one, which i
 _ONE_COLUMN_OF_DECIMALS = re.compile(r"[^,;|\t\n]+\n(-?\d+(,\d+)?(\n|\Z))+")
 _SAMPLE_LINES = 200
 _BATCH_CELLS = 1_000_000
+_COPIES = 3  # of the cells, while they are joined and trimmed
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,8 @@ class Grid:
             if len(batch) > _BATCH_CELLS:
                 batches.append(pa.array(batch, TEXT))
                 batch = []
+                # A compressed file does not state its size, so it is checked as it unpacks.
+                check_fits(_COPIES * sum(part.nbytes for part in batches), f"{source}, up to line {line:,},")
         cells = pc.utf8_trim_whitespace(pa.concat_arrays([*batches, pa.array([*batch, ""], TEXT)]))
         ends = np.cumsum(lengths, dtype=np.int64)
         grid = cls(source, cells, ends - lengths, np.array(lengths), np.array(lines))
@@ -88,8 +92,8 @@ def read_text_grid(path: Path, options: ReadOptions) -> Grid:
             grid = Grid.from_rows(path, _numbered_rows(chain(sample, text), separator, path))
         except UnicodeError as error:
             raise ValueError(
-                f"{path} is not {options.encoding.removesuffix('-sig').upper()} text. If it is text, name its "
-                "encoding, such as --encoding cp1252 (Excel's CSV on Windows) or --encoding utf-16."
+                f"{path} is not {options.encoding.removesuffix('-sig').upper()} text. If it is other text, "
+                "name the encoding, such as --encoding cp1252 (Excel's CSV on Windows) or --encoding utf-16."
             ) from error
     decimal = options.decimal or find_decimal_mark(grid.cells, separator, path)
     return dataclasses.replace(grid, separator=separator, style=NumberStyle(decimal, options.missing))
