@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from tacitfit._cli.arguments import parse_arguments
+from tacitfit._experiments.catalog import select
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "command-line.md").read_text(encoding="utf-8")
 
@@ -36,3 +37,10 @@ def test_every_flag_is_described(command, capsys):
         parse_arguments([command, "--help"])
     flags = re.compile(r"--[a-z][a-z-]+")
     assert set(flags.findall(capsys.readouterr().out)) - set(flags.findall(MANUAL)) == set()
+
+
+def test_the_help_of_reproduce_names_every_experiment(capsys):
+    with pytest.raises(SystemExit):
+        parse_arguments(["reproduce", "--help"])
+    listed = capsys.readouterr().out.split("experiments:")[1].split("examples:")[0].replace(",", "").split()
+    assert set(listed) - {"sparse", "matrix"} == {experiment.name for experiment in select(["all"])}

@@ -29,7 +29,7 @@ def run(args: Namespace, notes: list[str]) -> Result:
         score = hidden_cells_score(model, holes, client) if args.report else None
     model._table = holes.record | {"score": score and score.to_tree()}
     if args.model:
-        model.save(args.model)
+        model.set_params(verbose=False).save(args.model)
     description = describe(model)
     ending, data = written(model=args.model, report=args.report), description.data
     if args.out or is_printed:

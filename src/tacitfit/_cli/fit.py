@@ -32,7 +32,7 @@ def run(args: Namespace, notes: list[str]) -> Result:
     if isinstance(training.problem.X, pd.DataFrame):  # a cluster's copy has no names
         model.feature_names_in_ = training.problem.X.columns.to_numpy(object)
     if args.out:
-        model.save(args.out)
+        model.set_params(verbose=False).save(args.out)
     if score:
         write_report(
             args.report, with_file_names(model), score, sources=inputs, notes=notes, X=training.problem.X

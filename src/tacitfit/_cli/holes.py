@@ -175,6 +175,8 @@ def table_holes(table: Table, ids: list[str]) -> TableHoles:
     ids = [*ids, *(name for name, kind in kinds.items() if kind is Kind.ID)]
     distinct_ids = (table.text(name) for name in ids if len(table.spellings(name)[0]) == len(table))
     values = np.column_stack([table.numbers(name) for name in numeric])
+    if not np.isnan(values).any():
+        note(f"{table.source} has no holes. --missing names a mark for one, and --entries reads a list.")
     return TableHoles(table, pd.DataFrame(values, next(distinct_ids, id_labels(len(table), 1)), numeric))
 
 
