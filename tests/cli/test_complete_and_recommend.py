@@ -97,8 +97,8 @@ def test_pairs_are_predicted_and_unknown_ids_marked(shell, ratings, low_rank):
 def test_recommend_lists_the_best_unseen_items(shell, ratings, low_rank):
     truth, is_hidden = low_rank
     shell("complete ratings.csv --model m.tacit")
-    lists = shell.frame("recommend ratings.csv --top 2", dtype=AS_TEXT)
-    assert lists.equals(shell.frame("recommend m.tacit --top 2", dtype=AS_TEXT))
+    lists = shell.frame("recommend ratings.csv --top 2 --popularity 0", dtype=AS_TEXT)
+    assert lists.equals(shell.frame("recommend m.tacit --top 2 --popularity 0", dtype=AS_TEXT))
     best = lists[lists["rank"] == 1].set_index("user")["item"].astype(int)
     users = best.index.str[1:].astype(int)
     assert len(best) == 60

@@ -182,9 +182,9 @@ def _recommend(parser: argparse.ArgumentParser) -> None:
     add(
         "--popularity",
         type=float,
-        default=0.0,
+        default=1.0,
         metavar="X",
-        help="1 also favours often-rated items (default: 0)",
+        help="how much to favour often-rated items; 0 is not at all (default: 1)",
     )
     _add_table_output(parser)
     _add_layout(parser)
