@@ -138,7 +138,6 @@ def test_bad_entries_are_refused_by_name(entries, cause):
         {"validation_fraction": 1},
         {"clip": (1, 5)},
         {"standardize": "yes"},
-        {"standardize": True, "psd": True},
         {"psd": True},
         {"n_jobs": 0},
     ],

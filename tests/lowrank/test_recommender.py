@@ -94,9 +94,15 @@ def test_recommend_agrees_with_scoring_every_unseen_item(ratings, popularity, mo
     for user in users:
         items = counts.index[counts >= 20].difference(ratings.item[ratings.user == user])
         scores = model.predict_entries([user] * len(items), items)
-        bonuses = popularity * model.summary()._facts["tuning RMSE"] * np.log(counts[items].to_numpy())
+        bonuses = (
+            popularity
+            * model.summary()._facts["tuning RMSE"]
+            * np.log(counts[items].to_numpy() / counts.max())
+        )
         best = np.argsort(-scores - bonuses)[:4]
-        expected += [(user, rank, items[k], scores[k]) for rank, k in enumerate(best, 1)]
+        expected += [
+            (user, rank, items[k], scores[k], scores[k] + bonuses[k]) for rank, k in enumerate(best, 1)
+        ]
     found = model.recommend(users, n=4, min_count=20, popularity=popularity)
     pd.testing.assert_frame_equal(found, pd.DataFrame(expected, columns=found.columns), check_dtype=False)
 

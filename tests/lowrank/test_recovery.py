@@ -107,6 +107,25 @@ def test_psd_fits_are_psd_and_share_their_ids():
     assert np.sqrt(np.mean((whole - kernel) ** 2)) < 0.04
 
 
+def test_a_covariance_of_variables_in_very_different_units():
+    random = np.random.default_rng(0)
+    loadings, units = random.normal(size=(60, 3)), 10 ** random.uniform(-5, 5, 60)
+    truth, sizes = loadings @ loadings.T, np.outer(units, units)
+    model = MatrixCompleter(psd=True)
+    filled = model.fit_transform(np.where(random.random((60, 60)) < 0.3, truth * sizes, np.nan))
+    np.testing.assert_allclose(filled / sizes, truth, atol=1e-3)
+    np.testing.assert_allclose(model.row_factors_, model.column_factors_, rtol=1e-5)
+    assert model.rank_ == 3
+
+
+def test_a_new_point_of_a_kernel_is_folded_in():
+    random = np.random.default_rng(0)
+    points = random.normal(size=(70, 3))
+    kernel = points @ points[:60].T
+    table = np.where(random.random(kernel.shape) < 0.4, kernel, np.nan)
+    np.testing.assert_allclose(MatrixCompleter(psd=True).fit(table[:60]).transform(table), kernel, atol=1e-3)
+
+
 @pytest.mark.parametrize(("name", "gain"), [("filmtrust", 0.99), ("jester5k", 0.93)])
 def test_real_ratings_beat_their_offsets(shared_data, name, gain):
     data = np.load(shared_data / f"{name}.npz")

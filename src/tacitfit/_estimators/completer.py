@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from contextlib import AbstractContextManager
 from functools import partial, reduce
 from numbers import Real
 from operator import add
@@ -17,14 +18,15 @@ from tacitfit._checks import check_count
 from tacitfit._estimators.matrix_base import MatrixEstimator, check_size, check_switch
 from tacitfit._estimators.matrix_entries import as_ids, check_lengths, id_index, read_entries
 from tacitfit._estimators.matrix_tables import Table, row_fingerprints, table_ids
-from tacitfit._flow.threads import worker_threads
+from tacitfit._flow.threads import Workers, worker_threads
 from tacitfit._io.memory import check_fits
 from tacitfit._lowrank.completed import Completed, factors_in_units
 from tacitfit._lowrank.completion import CompletionData, Options
 from tacitfit._lowrank.fold_in import FoldIn, stopping_time
 from tacitfit._lowrank.ranking import best_columns
+from tacitfit._lowrank.symmetric_units import choose_symmetric_units
 from tacitfit._lowrank.tally import Tally
-from tacitfit._lowrank.tuning import Settings
+from tacitfit._lowrank.tuning import Fit, Settings
 from tacitfit._lowrank.units import Choice, Units, choose_bounds, choose_units
 from tacitfit._operators.entries import Cells, Entries
 from tacitfit._operators.pools import Handle, Pool, ThreadPool
@@ -47,8 +49,9 @@ class MatrixCompleter(OneToOneFeatureMixin, TransformerMixin, MatrixEstimator):
     psd : fit a positive semidefinite matrix `U @ U.T`, such as a kernel or a covariance, with no offsets.
         Rows and columns share their ids, and an entry also gives its mirror image.
     offsets : fit the row and column offsets.
-    standardize : give each column its own centre and scale. "auto" does so for a dense table whose
-        columns look to be in different units, and never for entries or a sparse matrix.
+    standardize : give each column its own centre and scale. "auto" does so for a table whose columns
+        look to be in different units, and not for entries or a sparse matrix. With `psd` it scales rows and
+        columns alike, as from a covariance to a correlation.
     clip : keep predictions within the observed range. "auto" does so at an end where values pile up.
     validation_fraction : the share of entries held out for tuning, up to 100,000. The final fit uses all.
     n_jobs : threads. None is one, and -1 is every core.
@@ -108,13 +111,14 @@ class MatrixCompleter(OneToOneFeatureMixin, TransformerMixin, MatrixEstimator):
         if self.psd and table.shape[0] != table.shape[1]:
             raise ValueError(f"psd=True needs a square matrix; got the shape {table.shape}.")
         weights, spans = table.cell_weights(weights), list(table.spans(dense=False))
-        with worker_threads(self.n_jobs) as workers:
+        with self._threads() as workers:
             parts = workers.map(partial(table.cells, weights=weights), spans)
             whole_rows = parts if weights is None else map(table.cells, spans)
             fingerprints = np.concatenate(list(map(row_fingerprints, whole_rows, spans)))
             ids, has_one_unit = table_ids(X, table.shape), sp.issparse(table.values)
-            self._fit_cells(ThreadPool(workers), parts, ids, settings, has_one_unit)
+            fit = self._fit_cells(ThreadPool(workers), parts, ids, settings, has_one_unit)
         self._fingerprints = fingerprints
+        self._warn_if_cut_short(fit)
         return self
 
     def fit_entries(self, rows: Any, columns: Any = None, values: Any = None, weights: Any = None) -> Self:
@@ -125,12 +129,13 @@ class MatrixCompleter(OneToOneFeatureMixin, TransformerMixin, MatrixEstimator):
         its values. An entry whose value is NaN, or whose weight is 0, is left out.
         """
         settings = self._settings()
-        with worker_threads(self.n_jobs) as workers:
+        with self._threads() as workers:
             pool, parts, ids = read_entries([rows, columns, values, weights], ThreadPool(workers), self.psd)
-            self._fit_cells(pool, parts, ids, settings, has_one_unit=True)
+            fit = self._fit_cells(pool, parts, ids, settings, has_one_unit=True)
         self._fingerprints = np.empty(0, np.uint64)
         for name in ("n_features_in_", "feature_names_in_"):
             vars(self).pop(name, None)
+        self._warn_if_cut_short(fit)
         return self
 
     def transform(self, X: Any) -> np.ndarray:
@@ -177,7 +182,7 @@ class MatrixCompleter(OneToOneFeatureMixin, TransformerMixin, MatrixEstimator):
         return predictions, (row_counts[rows] > 0) & (column_counts[columns] > 0)
 
     def recommend(
-        self, users: Any = None, n: int = 10, *, min_count: int = 3, popularity: float = 0.0
+        self, users: Any = None, n: int = 10, *, min_count: int = 3, popularity: float = 1.0
     ) -> pd.DataFrame:
         """Each user's `n` best items among those they have no entry for. Users are rows, items columns.
 
@@ -185,12 +190,13 @@ class MatrixCompleter(OneToOneFeatureMixin, TransformerMixin, MatrixEstimator):
         ----------
         users : ids, or None for everyone. An unknown user gets the average user's list.
         min_count : only items with at least this many entries are offered, so a list can be short.
-        popularity : 0 ranks by the predicted value. 1 also favours items that people are likely to pick:
-            it adds the tuning RMSE for each factor of e in an item's number of entries.
+        popularity : how far to favour the items that people pick. An item's score is its prediction, less
+            `popularity` times the tuning RMSE for each factor of e by which it has fewer entries than the
+            commonest item. 0 ranks by the prediction alone.
 
         Returns
         -------
-        A DataFrame with the columns user, rank (from 1), item and prediction.
+        A DataFrame with the columns user, rank (from 1), item, prediction and score.
         """
         check_is_fitted(self)
         check_count("n", n, 1)
@@ -202,7 +208,8 @@ class MatrixCompleter(OneToOneFeatureMixin, TransformerMixin, MatrixEstimator):
         if counts.max() < min_count:
             warnings.warn(f"No item has min_count={min_count} entries, so none is offered.", stacklevel=2)
         error = self._tuning_rmse or math.sqrt(self.path_.train_loss[-1])
-        bonuses = np.where(counts >= min_count, popularity * error * np.log(np.maximum(counts, 1)), -np.inf)
+        bonuses = popularity * error * np.log(np.maximum(counts, 1) / counts.max())
+        bonuses[counts < min_count] = -np.inf
         with worker_threads(self.n_jobs) as workers:
             best = best_columns(self._matrix, rows, self._seen, bonuses, n, workers)
         owners, places = np.nonzero(best >= 0)
@@ -213,17 +220,17 @@ class MatrixCompleter(OneToOneFeatureMixin, TransformerMixin, MatrixEstimator):
                 "rank": places + 1,
                 "item": self.column_ids_[items],
                 "prediction": self._matrix.cells(rows[owners], items),
+                "score": self._matrix.unclipped(rows[owners], items) + bonuses[items],
             }
         )
 
     @property
     def row_factors_(self) -> np.ndarray:
-        return self._matrix.left[:-1, :-2] * np.sqrt(self._matrix.scales[-1] or np.float64(1))
+        return self._matrix.low_rank_part()[0]
 
     @property
     def column_factors_(self) -> np.ndarray:
-        scales = self._matrix.scales
-        return self._matrix.right[:-1, :-2] * (scales[:-1, None] / math.sqrt(scales[-1] or 1))
+        return self._matrix.low_rank_part()[1]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -243,15 +250,17 @@ class MatrixCompleter(OneToOneFeatureMixin, TransformerMixin, MatrixEstimator):
         check_switch("offsets", self.offsets)
         check_switch("standardize", self.standardize, auto=True)
         check_switch("clip", self.clip, auto=True)
-        if self.psd and self.standardize not in ("auto", False):
-            raise ValueError("standardize=True would break the symmetry that psd=True asks for.")
         if self.device is not None:
             open_device(self.device)
         return super()._settings()
 
+    def _threads(self) -> AbstractContextManager[Workers]:
+        # torch spreads its own work over the cores, and threads on top of that would oversubscribe them.
+        return worker_threads(self.n_jobs if self.device is None else None)
+
     def _fit_cells(
         self, pool: Pool, parts: list[Handle], ids: list[np.ndarray], settings: Settings, has_one_unit: bool
-    ) -> None:
+    ) -> Fit:
         """`parts` is emptied, to free its memory for the fit."""
         if self.psd:
             parts[:] = pool.keep(Cells.mirrored, [(part,) for part in parts])
@@ -259,27 +268,31 @@ class MatrixCompleter(OneToOneFeatureMixin, TransformerMixin, MatrixEstimator):
         tally = reduce(add, pool.fetch(Tally.of, [(part, shape) for part in parts]))
         if tally.count == 0:
             raise ValueError("There are no observed entries: every value is missing or has a weight of 0.")
-        check_size("the values", -min(tally.bottom.values.min(), tally.top.values.min()))
-        standardize = False if self.standardize == "auto" and (has_one_unit or self.psd) else self.standardize
+        check_size("the values", tally.magnitudes.max())
         offsets = self.offsets and not self.psd
-        units = choose_units(tally, centre=offsets, standardize=standardize)
+        if self.psd:
+            units = choose_symmetric_units(pool, parts, tally, self.standardize)
+        else:
+            standardize = False if self.standardize == "auto" and has_one_unit else self.standardize
+            units = choose_units(tally, centre=offsets, standardize=standardize)
         shared = pool.share(units)
         parts[:] = pool.keep(Units.reduced, [(shared, part) for part in parts])
         entries = Entries.grouped(pool, parts, [tally.row_counts, tally.counts][: 1 if self.psd else 2])
         parts.clear()
 
-        options = Options(offsets=offsets, free_columns=units.standardized, device=self.device)
+        options = Options(offsets=offsets, free_columns=units.by_column, device=self.device)
         data = CompletionData(entries, tally.count, options)
         fit = self._follow(data, settings, units.unit, partial(factors_in_units, units=units))
         # Clipping would make a positive semidefinite matrix indefinite.
         clip = False if self.psd and self.clip == "auto" else self.clip
-        bounds = choose_bounds(tally, clip, by_column=units.standardized)
+        bounds = choose_bounds(tally, clip, by_column=units.by_column)
         self._arrays = vars(Completed.of(fit.model, units, bounds))
         self._fold_in_time = stopping_time(
             self.path_.train_loss[self.path_.best_index] / units.unit**2, fit.loss
         )
         self.row_ids_, self.column_ids_ = ids
         self._seen, self._rescaled = entries.pattern(shape[1]), int(np.count_nonzero(units.scales != 1))
+        return fit
 
     def _counts(self) -> tuple[np.ndarray, np.ndarray]:
         """The entries of each row and of each column, each ending with the 0 of an unknown id."""

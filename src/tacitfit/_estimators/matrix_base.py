@@ -23,7 +23,7 @@ from tacitfit._flow.snapshots import Factors
 from tacitfit._flow.stopping import check_stop
 from tacitfit._lowrank.model import Model, Pair
 from tacitfit._lowrank.recording import to_path
-from tacitfit._lowrank.tuning import Data, Fit, Settings, fit_flow
+from tacitfit._lowrank.tuning import DEFAULT_MAX_RANK, Data, Fit, Settings, fit_flow
 
 # Squares of values outside this range overflow or vanish.
 _LARGEST_VALUE = 1e150
@@ -65,6 +65,8 @@ class MatrixEstimator(ShowsSummary, Saveable, BaseEstimator):
                 f"The rank counts singular values above {self._rank_threshold:.3g}. "
                 "Smaller ones are too weak to tell from noise, though predictions still use them."
             )
+        if self.max_rank is None and self.rank_ == DEFAULT_MAX_RANK:
+            notes.append("The rank is at its default limit; a larger max_rank may fit better.")
         facts["stopped because"] = self.path_.stop_reason
         rows = [
             {"component": number, "singular value": float(value)}
@@ -122,10 +124,13 @@ class MatrixEstimator(ShowsSummary, Saveable, BaseEstimator):
             float(self.path_.times[self.path_.best_index]),
         )
         self._tuning_rmse = None if fit.best_index is None else unit * math.sqrt(fit.loss)
-        if run.hit_limit:
-            message = f"The fit was {run.stop_reason}, so it may be less accurate than the data allow."
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
         return fit
+
+    def _warn_if_cut_short(self, fit: Fit) -> None:
+        """Called straight from a public method, so that the warning names the user's line."""
+        if fit.rung.run.hit_limit:
+            message = f"The fit was {self.path_.stop_reason}, so it may be less accurate than the data allow."
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
     def _path_to_save(self) -> Path:
         """Without its matrices, which would make the file many times larger."""

@@ -94,7 +94,7 @@ def as_ids(name: str, ids: Any) -> pd.Index:
 
 
 def id_index(ids: Any) -> pd.Index:
-    index = pd.Index(ids, tupleize_cols=False)
+    index = pd.Index(ids, copy=False, tupleize_cols=False)
     return id_index(index.to_numpy()) if isinstance(index, pd.CategoricalIndex) else index
 
 

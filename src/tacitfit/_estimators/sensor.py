@@ -98,6 +98,7 @@ class MatrixSensor(RegressorMixin, MatrixEstimator):
         self.matrix_, self._count = unit * fit.model.product(), len(y)
         self.n_features_in_ = self.matrix_.size
         self.path_ = dataclasses.replace(self.path_, _passes=math.ceil(instrument.products / 2))
+        self._warn_if_cut_short(fit)
         return self
 
     def predict(self, A: Any) -> np.ndarray:

@@ -27,7 +27,7 @@ class Completed:
     @classmethod
     def of(cls, model: Model, units: Units, bounds: Pair) -> "Completed":
         left, right = (
-            np.vstack([factor, np.zeros(factor.shape[1], factor.dtype)]) for factor in model.stacked()
+            np.vstack([factor, np.zeros(factor.shape[1], factor.dtype)]) for factor in units.stacked(model)
         )
         left[-1, -2:], right[-1, -2:] = (model.offsets[0].mean(), 1), (1, model.offsets[1].mean())
         columns = units.centres, units.unit * units.scales, *bounds
@@ -35,21 +35,26 @@ class Completed:
         return cls(left, right, *map(np.append, columns, unknown))
 
     def cells(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        return np.clip(self.unclipped(rows, columns), self.lows[columns], self.highs[columns])
+
+    def unclipped(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         products = cell_products(self.left, self.right, rows % len(self.left), columns % len(self.right))
-        return self._in_units(products, columns)
+        return self.centres[columns] + self.scales[columns] * products
 
     def rows(self, left: np.ndarray) -> np.ndarray:
         """The dense rows that have the factors `left`."""
-        return self._in_units(left @ self.right[:-1].T.astype(float), slice(-1))
+        values = self.centres + self.scales * (left @ self.right.T.astype(float))
+        return np.clip(values, self.lows, self.highs, out=values)[:, :-1]
 
-    def _in_units(self, products: np.ndarray, columns: np.ndarray | slice) -> np.ndarray:
-        values = self.centres[columns] + self.scales[columns] * products
-        return np.clip(values, self.lows[columns], self.highs[columns], out=values)
+    def low_rank_part(self) -> Pair:
+        """U and V in the data's units, without the offsets."""
+        root = np.sqrt(self.scales[-1:]) if self.scales[-1] > 0 else np.ones(1)
+        return self.left[:-1, :-2] * root, self.right[:-1, :-2] * (self.scales[:-1, None] / root)
 
 
 def factors_in_units(model: Model, units: Units) -> Pair:
     """Factors whose product is the whole matrix, offsets included."""
-    left, right = model.stacked()
+    left, right = units.stacked(model)
     right = right * (units.unit * units.scales)[:, None]
     right[:, -1] += units.centres
     return left, right

@@ -77,6 +77,14 @@ class Tally:
         return np.maximum(-self.top.values - self.bottom.values, 0)
 
     @property
+    def magnitudes(self) -> np.ndarray:
+        return np.maximum(-np.minimum(self.top.values, self.bottom.values), 0)
+
+    @property
+    def mean_weight(self) -> float:
+        return self.total_weight / self.count
+
+    @property
     def mean(self) -> float:
         mean = np.average(self.means, weights=self.counts)
         return float(np.clip(mean, self.bottom.values.min(), -self.top.values.min()))

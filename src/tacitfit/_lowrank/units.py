@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 
+from tacitfit._lowrank.model import Model, Pair
 from tacitfit._lowrank.tally import Extreme, Tally
 from tacitfit._operators.entries import Cells
 
@@ -18,17 +19,29 @@ _PILE, _PILE_SHARE = 5, 0.005
 
 @dataclass(frozen=True)
 class Units:
-    """A value in column j is `centres[j] + unit * scales[j] * z`, and the flow fits z."""
+    """Cell (i, j) is `centres[j] + unit * scales[j] * row_scales[i] * z`, and the flow fits z."""
 
     centres: np.ndarray
     scales: np.ndarray
     unit: float
     mean_weight: float
-    standardized: bool
+    by_column: bool
+    """Whether each column has a centre and a range of its own."""
+    row_scales: np.ndarray | None = None
 
     def reduced(self, cells: Cells) -> Cells:
-        values = in_unit_size(cells, self.centres, self.unit * self.scales).astype(np.float32)
-        return Cells(cells.rows, cells.columns, values, (cells.weights / self.mean_weight).astype(np.float32))
+        values = in_unit_size(cells, self.centres, self.unit * self.scales)
+        if self.row_scales is not None:
+            values /= self.row_scales[cells.rows]
+        weights = cells.weights / self.mean_weight
+        return Cells(cells.rows, cells.columns, values.astype(np.float32), weights.astype(np.float32))
+
+    def stacked(self, model: Model) -> Pair:
+        """The model's stacked factors, with the rows' scales applied."""
+        left, right = model.stacked()
+        return left if self.row_scales is None else (left * self.row_scales[:, None]).astype(
+            left.dtype
+        ), right
 
 
 def in_unit_size(cells: Cells, centres: np.ndarray, scales: np.ndarray) -> np.ndarray:
@@ -37,7 +50,7 @@ def in_unit_size(cells: Cells, centres: np.ndarray, scales: np.ndarray) -> np.nd
 
 
 def choose_units(tally: Tally, *, centre: bool, standardize: Choice) -> Units:
-    """ "auto" standardizes a table of samples by unlike variables, and otherwise only tames odd columns.
+    """By default, standardize a table of samples by unlike variables, and otherwise only tame odd columns.
 
     Standardizing columns that do share a unit, such as a sensor's readings, can double the error.
     """
@@ -55,7 +68,7 @@ def choose_units(tally: Tally, *, centre: bool, standardize: Choice) -> Units:
         centres, scales = np.zeros(width), np.hypot(scales, centres) if standardize else scales
     squares = tally.squares + tally.counts * (tally.means - centres) ** 2
     unit = float(np.sqrt(np.sum(squares[scales > 0] / scales[scales > 0] ** 2) / tally.count))
-    return Units(centres, scales, unit or 1.0, tally.total_weight / tally.count, standardize)
+    return Units(centres, scales, unit or 1.0, tally.mean_weight, standardize)
 
 
 def choose_bounds(tally: Tally, clip: Choice, by_column: bool) -> tuple[np.ndarray, np.ndarray]:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
+from operator import getitem
 from typing import Any, Self
 
 import numpy as np
@@ -169,14 +170,21 @@ def _group(pool: Pool, parts: list[Handle], counts: np.ndarray, side: int) -> Gr
     wanted = pool.count * -(-int(counts.sum()) // (_BLOCK_ENTRIES * pool.count))
     cuts = np.searchsorted(work, np.arange(1, wanted) * work[-1] / wanted)
     spans = [range(*ends) for ends in pairwise(sorted({0, *cuts.tolist(), len(counts)}))]
-    pieces = pool.keep(_within, [(part, side, span) for span in spans for part in parts])
+    dealt = pool.keep(_dealt, [(part, side, spans) for part in parts])
+    pieces = pool.keep(getitem, [(piles, k) for k in range(len(spans)) for piles in dealt])
     calls = [(pieces[k * len(parts) : (k + 1) * len(parts)], span) for k, span in enumerate(spans)]
     return Grouping(pool.keep(Block.from_cells, calls), spans)
 
 
-def _within(cells: Cells, side: int, rows: range) -> Cells:
+def _dealt(cells: Cells, side: int, spans: list[range]) -> list[Cells]:
+    """The cells of each span of rows, or of columns if `side` is 1."""
     cells = cells.transposed() if side else cells
-    return cells.select(np.flatnonzero((cells.rows >= rows.start) & (cells.rows < rows.stop)))
+    if len(spans) == 1:
+        return [cells]
+    numbers = np.arange(len(spans), dtype=np.min_scalar_type(len(spans)))
+    owners = np.repeat(numbers, list(map(len, spans)))[cells.rows]
+    order = np.argsort(owners, kind="stable")
+    return list(map(cells.select, np.split(order, np.searchsorted(owners[order], numbers[1:]))))
 
 
 def _pattern(block: Block) -> tuple[np.ndarray, np.ndarray]:

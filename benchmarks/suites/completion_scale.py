@@ -1,0 +1,70 @@
+"""Time and memory on ten million entries, on one and two threads, and for top-10 lists."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.measuring import PeakMemory, in_new_process, timed
+from tacitfit import MatrixCompleter
+from tacitfit.datasets import make_low_rank_entries
+
+# A clear rank needs one narrow run. A spectrum with no end, as in real ratings, also needs the wide one.
+SPECTRA = {"rank 10": np.ones(10), "spectrum 1/k": 1 / np.arange(1, 51)}
+
+
+def warm_up():
+    MatrixCompleter().fit_entries(*make_low_rank_entries((50, 50), 2, 1000)[:3]).recommend()
+
+
+def fit(file, n_jobs):
+    warm_up()
+    rows, columns, values, U, V = np.load(file).values()
+    with PeakMemory() as memory:
+        model, seconds = timed(MatrixCompleter(n_jobs=n_jobs).fit_entries, rows, columns, values)
+    test = [
+        np.random.default_rng(side).integers(len(factor), size=100_000) for side, factor in enumerate((U, V))
+    ]
+    errors = model.predict_entries(*test) - np.einsum("ij,ij->i", U[test[0]], V[test[1]])
+    return {
+        "entries": len(values),
+        "threads": n_jobs,
+        "seconds": seconds,
+        "microseconds_per_entry": 1e6 * seconds / len(values),
+        "process_gb": memory.peak / 1e9,
+        "rmse": np.sqrt(np.mean(errors**2)),
+    }
+
+
+def recommend():
+    warm_up()
+    entries = make_low_rank_entries(
+        (10_000, 100_000), 50, 1_000_000, noise=0.5, spectrum=SPECTRA["spectrum 1/k"]
+    )
+    model = MatrixCompleter(init_scale=1e-7).fit_entries(*entries[:3])
+    with PeakMemory() as memory:
+        lists, seconds = timed(model.recommend, min_count=1)
+    return {
+        "problem": "top 10 for 10,000 users over 100,000 items",
+        "rows": len(lists),
+        "width": len(model.singular_values_),
+        "seconds": seconds,
+        "process_gb": memory.peak / 1e9,
+    }
+
+
+def run():
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder) / "entries.npz"
+        for name, spectrum in SPECTRA.items():
+            for millions, thread_counts in ((1, [1]), (10, [1, 2])):
+                shape, options = (7000 * millions, 1000 * millions), {"noise": 0.5, "power_law": 0.8}
+                np.savez(
+                    file,
+                    *make_low_rank_entries(
+                        shape, len(spectrum), millions * 10**6, spectrum=spectrum, **options
+                    ),
+                )
+                for n_jobs in thread_counts:
+                    yield {"problem": name} | in_new_process(fit, file, n_jobs)
+    yield in_new_process(recommend)
