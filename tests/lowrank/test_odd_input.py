@@ -23,6 +23,17 @@ def test_empty_rows_and_columns_get_the_average(planted):
     assert model.predict_entries([0, 5, 5], [0, 79, 0], return_known=True)[1].tolist() == [False, False, True]
 
 
+def test_a_matrix_whose_rows_and_columns_are_nearly_all_empty(planted):
+    problem = planted(noise=0.2)
+    rows, columns, values = problem.entries
+    model = MatrixCompleter().fit(sp.coo_array((values, (rows * 100, columns * 100))))
+    errors = (
+        model.predict_entries(*np.multiply(np.nonzero(problem.holes), 100)) - problem.truth[problem.holes]
+    )
+    assert errors.std() < 1.05 * problem.entry_error(MatrixCompleter().fit_entries(*problem.entries))
+    assert model.rank_ == 3
+
+
 @pytest.mark.parametrize("shape", [(1, -1), (-1, 1)])
 def test_a_single_row_or_column_is_filled_with_about_its_mean(shape):
     values = 5 + np.random.default_rng(0).normal(size=60)

@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -26,7 +28,9 @@ def test_order_and_container_do_not_change_the_model(ratings, model):
         np.testing.assert_allclose(again.predict_entries(ratings.user, ratings.item), expected, atol=1e-4)
 
 
-@pytest.mark.parametrize("pair", [("007", "7"), (7, "7"), (("a", 1), ("a", 2)), (2**62, 2**62 + 1)])
+@pytest.mark.parametrize(
+    "pair", [("007", "7"), (7, "7"), (("a", 1), ("a", 2)), (2**62, 2**62 + 1), (1, (1,))]
+)
 def test_ids_are_labels(pair):
     users = [pair[0]] * 30 + [pair[1]] * 30
     model = MatrixCompleter().fit_entries(users, [*range(30)] * 2, [1] * 30 + [5] * 30)
@@ -125,9 +129,11 @@ def test_a_list_ends_when_the_unseen_items_do(ratings, model):
 
 def test_new_users_are_folded_in_after_fitting_entries(ratings, model):
     table = ratings.pivot(index="user", columns="item", values="stars").loc[["u3"]]
-    fitted = model.predict_entries(["u3"] * 90, model.column_ids_)
+    fitted = model.predict_entries("u3", model.column_ids_)
     holes = table.isna().to_numpy()[0]
-    np.testing.assert_allclose(model.transform(table)[0, holes], fitted[holes], atol=0.2)
+    filled = copy.copy(model).set_output(transform="pandas").transform(table)
+    np.testing.assert_allclose(filled.loc["u3", holes], fitted[holes], atol=0.2)
+    assert filled.columns.tolist() == table.columns.tolist()
     with pytest.raises(ValueError, match="column_ids_"):
         model.transform(table.iloc[:, ::-1])
 

@@ -39,6 +39,14 @@ def test_offsets_do_not_count_towards_the_rank(planted):
     assert model.rank_ == 3
 
 
+def test_offsets_alone_have_rank_zero(planted):
+    holes, random = planted().holes, np.random.default_rng(0)
+    truth = random.normal(size=(120, 1)) + random.normal(size=80)
+    model = MatrixCompleter()
+    np.testing.assert_allclose(model.fit_transform(np.where(holes, np.nan, truth)), truth, atol=1e-3)
+    assert model.rank_ == 0
+
+
 @pytest.mark.parametrize("power_law", [0, 0.8])
 def test_noisy_data_beat_the_best_nuclear_norm_fit(planted, power_law):
     problem = planted((100, 80), 3, 0.3, noise=0.3, power_law=power_law)

@@ -11,12 +11,13 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
+from pandas.api.types import is_list_like
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from tacitfit._checks import check_count
 from tacitfit._estimators.matrix_base import MatrixEstimator, check_size, check_switch
-from tacitfit._estimators.matrix_entries import as_ids, check_lengths, id_index, read_entries
+from tacitfit._estimators.matrix_entries import as_ids, check_lengths, positions, read_entries
 from tacitfit._estimators.matrix_tables import Table, row_fingerprints, table_ids
 from tacitfit._flow.threads import Workers, worker_threads
 from tacitfit._io.memory import check_fits
@@ -31,6 +32,9 @@ from tacitfit._lowrank.units import Choice, Units, choose_bounds, choose_units
 from tacitfit._operators.entries import Cells, Entries
 from tacitfit._operators.pools import Handle, Pool, ThreadPool
 from tacitfit._operators.torch_device import open_device
+
+# A step holds about six float32 copies of the factors.
+_BYTES_PER_FACTOR_CELL = 24
 
 
 class MatrixCompleter(OneToOneFeatureMixin, TransformerMixin, MatrixEstimator):
@@ -70,7 +74,16 @@ class MatrixCompleter(OneToOneFeatureMixin, TransformerMixin, MatrixEstimator):
 
     _saved = (
         *MatrixEstimator._saved,
-        *("row_ids_", "column_ids_", "_arrays", "_seen", "_fingerprints", "_fold_in_time", "_rescaled"),
+        *(
+            "row_ids_",
+            "column_ids_",
+            "_arrays",
+            "_seen",
+            "_column_counts",
+            "_fingerprints",
+            "_fold_in_time",
+            "_rescaled",
+        ),
     )
 
     def __init__(
@@ -134,7 +147,7 @@ class MatrixCompleter(OneToOneFeatureMixin, TransformerMixin, MatrixEstimator):
             fit = self._fit_cells(pool, parts, ids, settings, has_one_unit=True)
         self._fingerprints = np.empty(0, np.uint64)
         for name in ("n_features_in_", "feature_names_in_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         self._warn_if_cut_short(fit)
         return self
 
@@ -145,8 +158,7 @@ class MatrixCompleter(OneToOneFeatureMixin, TransformerMixin, MatrixEstimator):
         early-stopped flow with the columns' factors held fixed.
         """
         check_is_fitted(self)
-        table, matrix = Table.checked(self, X, reset=False), self._matrix
-        self._check_columns(X, table.shape[1])
+        table, matrix = Table.checked(self, self._with_checked_columns(X), reset=False), self._matrix
         check_fits(8 * math.prod(table.shape), "The filled matrix", "Use predict_entries or recommend.")
         filled, spans = np.empty(table.shape, table.values.dtype), list(table.spans(dense=True))
         fold_in = FoldIn(matrix, np.flatnonzero(self._counts()[0]), self._fold_in_time)
@@ -166,15 +178,18 @@ class MatrixCompleter(OneToOneFeatureMixin, TransformerMixin, MatrixEstimator):
         return filled
 
     def predict_entries(self, rows: Any, columns: Any, return_known: bool = False) -> Any:
-        """The prediction for each (row, column) pair of ids.
+        """The prediction for each (row, column) pair of ids. A single id goes with each of the other list.
 
         An unknown id stands for the average row or column, so its prediction comes from the offsets.
         With `return_known`, also return whether both ids of each pair had entries in the fit.
         """
         check_is_fitted(self)
-        rows, columns = as_ids("rows", rows), as_ids("columns", columns)
-        check_lengths(rows=rows, columns=columns)
-        rows, columns = _positions(self.row_ids_, rows), _positions(self.column_ids_, columns)
+        row_ids, column_ids = as_ids("rows", rows), as_ids("columns", columns)
+        if is_list_like(rows) and is_list_like(columns):
+            check_lengths(rows=row_ids, columns=column_ids)
+        rows, columns = np.broadcast_arrays(
+            positions(self.row_ids_, row_ids), positions(self.column_ids_, column_ids)
+        )
         predictions = self._matrix.cells(rows, columns)
         if not return_known:
             return predictions
@@ -204,7 +219,7 @@ class MatrixCompleter(OneToOneFeatureMixin, TransformerMixin, MatrixEstimator):
         if not (isinstance(popularity, Real) and math.isfinite(popularity)):
             raise ValueError(f"popularity must be a finite number; got {popularity!r}.")
         users = as_ids("users", self.row_ids_ if users is None else users)
-        rows, counts = _positions(self.row_ids_, users), self._counts()[1][:-1]
+        rows, counts = positions(self.row_ids_, users), self._counts()[1][:-1]
         if counts.max() < min_count:
             warnings.warn(f"No item has min_count={min_count} entries, so none is offered.", stacklevel=2)
         error = self._tuning_rmse or math.sqrt(self.path_.train_loss[-1])
@@ -223,6 +238,12 @@ class MatrixCompleter(OneToOneFeatureMixin, TransformerMixin, MatrixEstimator):
                 "score": self._matrix.unclipped(rows[owners], items) + bonuses[items],
             }
         )
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        check_is_fitted(self)
+        if hasattr(self, "n_features_in_"):
+            return super().get_feature_names_out(input_features)
+        return self.column_ids_.astype(object)
 
     @property
     def row_factors_(self) -> np.ndarray:
@@ -265,6 +286,12 @@ class MatrixCompleter(OneToOneFeatureMixin, TransformerMixin, MatrixEstimator):
         if self.psd:
             parts[:] = pool.keep(Cells.mirrored, [(part,) for part in parts])
         shape = len(ids[0]), len(ids[1])
+        width = min(settings.widest, *shape)
+        check_fits(
+            _BYTES_PER_FACTOR_CELL * sum(shape) * width,
+            f"A {shape} matrix of rank {width}",
+            "Lower max_rank.",
+        )
         tally = reduce(add, pool.fetch(Tally.of, [(part, shape) for part in parts]))
         if tally.count == 0:
             raise ValueError("There are no observed entries: every value is missing or has a weight of 0.")
@@ -292,22 +319,21 @@ class MatrixCompleter(OneToOneFeatureMixin, TransformerMixin, MatrixEstimator):
         )
         self.row_ids_, self.column_ids_ = ids
         self._seen, self._rescaled = entries.pattern(shape[1]), int(np.count_nonzero(units.scales != 1))
+        self._column_counts = np.bincount(self._seen.indices, minlength=shape[1] + 1)
         return fit
 
     def _counts(self) -> tuple[np.ndarray, np.ndarray]:
         """The entries of each row and of each column, each ending with the 0 of an unknown id."""
-        return np.diff(self._seen.indptr), np.bincount(self._seen.indices, minlength=self._seen.shape[1] + 1)
+        return np.diff(self._seen.indptr), self._column_counts
 
-    def _check_columns(self, X: Any, width: int) -> None:
+    def _with_checked_columns(self, X: Any) -> Any:
         """After `fit_entries`, scikit-learn's own check knows nothing of the columns."""
         if hasattr(self, "n_features_in_"):
-            return
-        if width != len(self.column_ids_) or (
-            isinstance(X, pd.DataFrame) and (X.columns != self.column_ids_).any()
-        ):
-            raise ValueError(
-                f"X must have the {len(self.column_ids_)} columns of column_ids_, in that order."
-            )
+            return X
+        is_frame, width = isinstance(X, pd.DataFrame), len(self.column_ids_)
+        if np.shape(X)[1:] != (width,) or (is_frame and (X.columns != self.column_ids_).any()):
+            raise ValueError(f"X must have the {width} columns of column_ids_, in that order.")
+        return X.to_numpy(float, na_value=np.nan) if is_frame else X
 
     def _fitted_rows(self, fingerprints: np.ndarray) -> np.ndarray:
         """The position of each row among the fitted ones, or -1."""
@@ -322,17 +348,3 @@ class MatrixCompleter(OneToOneFeatureMixin, TransformerMixin, MatrixEstimator):
     def _notes(self) -> list[str]:
         rescaled = f"{self._rescaled} columns were rescaled, so sizes and errors are on their common scale."
         return [rescaled] if self._rescaled else []
-
-
-def _positions(known: np.ndarray, ids: pd.Index) -> np.ndarray:
-    """-1 for an id that is not known."""
-    index = id_index(known)
-    positions = index.get_indexer(ids)
-    if (
-        len(ids)
-        and (positions < 0).all()
-        and (index.inferred_type == "string") != (ids.inferred_type == "string")
-    ):
-        message = f"No id is known: the fit had ids like {index[0]!r}, and these are like {ids[0]!r}."
-        warnings.warn(message, stacklevel=3)
-    return positions

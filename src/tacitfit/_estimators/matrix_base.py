@@ -5,7 +5,7 @@ import math
 import warnings
 from collections.abc import Callable
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -40,7 +40,7 @@ class MatrixEstimator(ShowsSummary, Saveable, BaseEstimator):
     random_state: Any
     verbose: bool
 
-    _saved: Any = (
+    _saved: ClassVar[tuple[str, ...]] = (
         "singular_values_",
         "rank_",
         "init_scale_",

@@ -1,6 +1,7 @@
 """Lists of (row, column, value) entries with any labels for ids, as the completer's cells."""
 
 import sys
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -98,6 +99,16 @@ def id_index(ids: Any) -> pd.Index:
     return id_index(index.to_numpy()) if isinstance(index, pd.CategoricalIndex) else index
 
 
+def positions(known: np.ndarray, ids: pd.Index) -> np.ndarray:
+    """Where each id is among the known ones, or -1."""
+    index = id_index(known)
+    found = index.get_indexer(ids)
+    if len(ids) and found.max() < 0 and isinstance(index[0], str) != isinstance(ids[0], str):
+        message = f"No id is known: the fit had ids like {index[0]!r}, and these are like {ids[0]!r}."
+        warnings.warn(message, stacklevel=3)
+    return found
+
+
 def observed(rows: np.ndarray, columns: np.ndarray, values: np.ndarray, weights: np.ndarray) -> Cells:
     """The cells that have a value and a positive weight."""
     cells = Cells(rows.astype(np.uint32), columns.astype(np.uint32), values, weights)
@@ -124,10 +135,10 @@ def check_lengths(**fields: Any) -> None:
 
 def _as_numbers(name: str, values: Any) -> np.ndarray:
     values = to_numpy(values)
-    if np.ndim(values) != 1 or np.iscomplexobj(values):
+    if np.ndim(values) != 1 or (series := pd.Series(values, copy=False)).dtype.kind in "cmM":
         raise ValueError(f"{name} must be a flat list of real numbers.")
     try:
-        return pd.Series(values, copy=False).to_numpy(float, na_value=np.nan)
+        return series.to_numpy(float, na_value=np.nan)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be numbers: {error}.") from error
 
@@ -143,7 +154,11 @@ def _frame_columns(frame: Any) -> list[Any]:
 
 def _sorted_union(parts: tuple[pd.Index, ...]) -> np.ndarray:
     """Sorted, so that the order of the entries and their partitioning cannot change the model."""
-    return pd.factorize(parts[0].append(list(parts[1:])), sort=True)[1].to_numpy()
+    ids = parts[0].append(list(parts[1:])).unique()
+    try:
+        return ids.sort_values().to_numpy()
+    except TypeError:  # labels that cannot be compared, such as numbers among text
+        return ids[np.argsort(list(map(repr, ids)))].to_numpy()
 
 
 def _is_dask(value: Any) -> bool:

@@ -26,7 +26,7 @@ class Table:
     @classmethod
     def checked(cls, estimator: Any, X: Any, *, reset: bool) -> "Table":
         if isinstance(X, np.ma.MaskedArray):
-            X = X.astype(float).filled(np.nan)
+            X = np.ma.filled(X.astype(float), np.nan)
         if sp.issparse(X):
             check_shape_fits("X", X.shape, X.nnz)
         values = validate_data(

@@ -1,5 +1,8 @@
 """Averaging points of the path into one model."""
 
+from collections.abc import Iterable
+from functools import reduce
+
 import numpy as np
 from scipy.linalg import qr
 from scipy.optimize import nnls
@@ -38,12 +41,12 @@ def blended(runs: list[Parts], psd: bool, max_rank: int) -> tuple[Model, np.ndar
     The models of one run nearly share a span, so the sum is no wider than the runs' last models together.
     """
     parts = [part for run in runs for part in run]
-    rows, columns = (sum(weight * model.offsets[side] for weight, model in parts) for side in (0, 1))
+    rows, columns = (_total(weight * model.offsets[side] for weight, model in parts) for side in (0, 1))
     short = int(len(columns) < len(rows))
 
     def times(side: int, vectors: np.ndarray) -> np.ndarray:
         """The sum, or its transpose, applied to vectors of the other side."""
-        return sum(
+        return _total(
             model.factors[side] @ (weight * (model.factors[1 - side].T @ vectors)) for weight, model in parts
         )
 
@@ -62,4 +65,8 @@ def blended(runs: list[Parts], psd: bool, max_rank: int) -> tuple[Model, np.ndar
     if not psd:
         factors.insert(1 - short, image @ (rotation / np.sqrt(values)))
     left, right = (factor.astype(probes.dtype) for factor in (factors[0], factors[-1]))
-    return Model((left, right), (np.asarray(rows), np.asarray(columns))), values
+    return Model((left, right), (rows, columns)), values
+
+
+def _total(arrays: Iterable[np.ndarray]) -> np.ndarray:
+    return reduce(np.add, arrays)

@@ -15,6 +15,7 @@ from tacitfit._operators.entries import Block, Entries, Holdout
 
 # An inertia or shrinkage so large that nothing moves; the kernel is compiled to assume finite numbers.
 _FROZEN = 1e30
+_FREE = 1e-2
 _OFFSET_ROUNDS = 6
 # More held-out entries than this would choose no better.
 _MOST_HELD_OUT = 100_000
@@ -50,11 +51,11 @@ def step_block(
 
 @dataclass(frozen=True)
 class Options:
-    """`degree_power` 0 is the papers' flow; 0.5 keeps busy rows from waking long before the others."""
-
     offsets: bool = True
     free_columns: bool = False
+    """Leave the column offsets unshrunk. Centred columns would otherwise look to need none."""
     degree_power: float = 0.5
+    """0 is the papers' flow; 0.5 keeps busy rows from waking long before the others."""
     device: Any = None
 
 
@@ -66,7 +67,8 @@ class Completion:
             np.concatenate(entries.fetch(s, Block.degrees)) for s in range(len(entries.groupings))
         ]
         self._total = self._degrees[0].sum()
-        self._entries, self._step_block = entries, step_block
+        self._entries = entries
+        self._step_block: Callable[..., tuple[np.ndarray, np.ndarray, float]] = step_block
         if options.device is not None:
             from tacitfit._lowrank import torch_kernel
 
@@ -79,7 +81,8 @@ class Completion:
         self.null_loss = self._loss(self.null)
         if options.offsets and not entries.symmetric and self.null_loss > 0:
             self._fit_offsets(options.free_columns)
-        self.size = math.sqrt(math.prod(shape) * max(self.null_loss, LEAST_LOSS))
+        cells = math.prod(int(np.count_nonzero(self._degrees[side])) for side in (0, -1))
+        self.size = math.sqrt(cells * max(self.null_loss, LEAST_LOSS))
         self.first_step = 4 / math.sqrt(self._total * max(self.null_loss, LEAST_LOSS))
         self.alternates, self.clock = not entries.symmetric, 1 / 4 if entries.symmetric else 1 / 2
 
@@ -103,7 +106,7 @@ class Completion:
         return model.centred((self._degrees[0] > 0, self._degrees[1] > 0))
 
     def _mobility(self, degrees: np.ndarray, power: float) -> np.ndarray:
-        mobility = np.maximum(degrees, 1) ** -power
+        mobility = (degrees > 0) * np.maximum(degrees, 1) ** -power
         return (mobility * self._total / (mobility @ degrees)).astype(np.float32)
 
     def _loss(self, model: Model) -> float:
@@ -115,7 +118,7 @@ class Completion:
         factors, offsets, pool = model.factors[side], model.offsets[side], self._entries.pool
         other = padded(model.factors[1 - side]), model.offsets[1 - side]
         partners = pool.share(Partners(*other, shrinkage, offsets.mean(dtype=float)))
-        inertia = np.float32(1 / length) / self.mobilities[side]
+        inertia = np.float32(1 / length) / np.where(self.mobilities[side] > 0, self.mobilities[side], 1)
         grouping = self._entries.groupings[side]
         calls = [
             (block, *(array[span.start : span.stop] for array in (factors, offsets, inertia)), partners)
@@ -139,7 +142,7 @@ class Completion:
                 squares = np.sum((offsets - offsets.mean())[trust > 0] ** 2, dtype=float)
                 shrinkages[side] = min(noise * trust.sum() / (squares + 1e-30), 1e4)
             if free_columns:
-                shrinkages[1] = 1e-2
+                shrinkages[1] = _FREE
         self._precisions = shrinkages / noise
 
 

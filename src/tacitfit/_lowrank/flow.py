@@ -34,7 +34,7 @@ class Problem(Protocol):
     size: float
     """About the Frobenius norm of what `null` leaves unexplained."""
     mobilities: list[np.ndarray]
-    """P and Q; P alone if the model is `U @ U.T`."""
+    """P and Q; P alone if the model is `U @ U.T`. A row or column with no data has none."""
     alternates: bool
     """Whether the two factors step in turn, which is a leapfrog scheme and accurate over longer steps."""
     clock: float
@@ -76,7 +76,8 @@ class Flow:
         self._sides = range(len(problem.mobilities))
         # The flow keeps the two factors balanced, so the shorter one can speak for both.
         self._short = min(self._sides, key=lambda side: len(problem.mobilities[side]))
-        self._inertia = 1 / problem.mobilities[self._short]
+        mobility = problem.mobilities[self._short]
+        self._inertia = 1 / np.where(mobility > 0, mobility, np.inf)
         self._max_width = min(start.max_width, len(self._inertia))
         self._widen(start.width)
 
@@ -90,7 +91,7 @@ class Flow:
         # How far a column may move in one step, relative to its length.
         most_change = 1.7 if self.problem.alternates else 1.0
         while (remaining := (until - self.time) / self.problem.clock) > 1e-9 * length:
-            asleep = np.count_nonzero(self.masses() < 0.2 * math.sqrt(self._start.scale))
+            asleep = int(np.sum(self.masses() < 0.2 * math.sqrt(self._start.scale)))
             crowded = self._steps > 0 and asleep < _FEWEST_ASLEEP and self.model.width < self._max_width
             step, loss_before = Step(min(length, remaining), crowded), self.loss
             self._take(step)
@@ -129,7 +130,9 @@ class Flow:
         columns = min(columns, self._max_width - self.model.width)
         factors = []
         for factor, mobility in zip(self.model.factors, self.problem.mobilities, strict=False):
-            spread = np.sqrt(mobility * (self._start.scale * self.problem.size / len(factor)))
+            spread = np.sqrt(
+                mobility * (self._start.scale * self.problem.size / int(np.count_nonzero(mobility)))
+            )
             fresh = self._random.standard_normal((len(factor), columns), factor.dtype) * spread[:, None]
             factors.append(np.hstack([fresh, factor]))
         self.model = self.model.with_factors(factors)

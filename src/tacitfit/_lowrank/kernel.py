@@ -1,5 +1,7 @@
 """The compiled pass over observed entries. Factors come `padded`, and indices are unsigned."""
 
+from typing import Any
+
 import numpy as np
 from numba import float32, njit, uint64
 
@@ -10,8 +12,11 @@ _TILE = 64
 SCRATCH_ROWS = 3
 _GRADIENT, _CURVATURE, _DIRECTION = range(SCRATCH_ROWS)
 
+_inlined: Any = njit(inline="always")
+_compiled: Any = njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
 
-@njit(inline="always")
+
+@_inlined
 def _products(
     vectors: np.ndarray, row: int, other: np.ndarray, partners: np.ndarray, lo: int, hi: int, out: np.ndarray
 ) -> None:
@@ -31,7 +36,7 @@ def _products(
         out[e - lo + two], out[e - lo + three] = total(with_c), total(with_d)
 
 
-@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+@_compiled
 def step_rows(
     starts: np.ndarray,
     partners: np.ndarray,
@@ -101,7 +106,7 @@ def step_rows(
     return error
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@_compiled
 def cell_products(left: np.ndarray, right: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """`(left @ right.T)[rows, columns]`, for factors of any width."""
     products = np.zeros(len(rows), left.dtype)

@@ -16,6 +16,8 @@ from numba.extending import intrinsic, models, overload, register_model
 LANES = 16
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _FAST = ("fast",)
+# An intrinsic is called without its first parameter, which numba's type hints do not express.
+_intrinsic: Any = intrinsic
 
 
 class _Lanes(types.Type):
@@ -48,7 +50,7 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return builder.bitcast(item, _VECTOR.as_pointer())
 
 
-@intrinsic
+@_intrinsic
 def load(_: Any, array: Any, row: Any, column: Any) -> Any:
     """`array[row, column : column + LANES]`, unchecked."""
 
@@ -58,7 +60,7 @@ def load(_: Any, array: Any, row: Any, column: Any) -> Any:
     return _lanes(array, types.intp, types.intp), generate
 
 
-@intrinsic
+@_intrinsic
 def store(_: Any, array: Any, row: Any, column: Any, value: Any) -> Any:
     """`array[row, column : column + LANES] = value`, unchecked."""
 
@@ -68,7 +70,7 @@ def store(_: Any, array: Any, row: Any, column: Any, value: Any) -> Any:
     return types.void(array, types.intp, types.intp, _lanes), generate
 
 
-@intrinsic
+@_intrinsic
 def prefetch(_: Any, array: Any, row: Any, column: Any) -> Any:
     """Start bringing what `load` would read into the cache."""
 
@@ -81,7 +83,7 @@ def prefetch(_: Any, array: Any, row: Any, column: Any) -> Any:
     return types.void(array, types.intp, types.intp), generate
 
 
-@intrinsic
+@_intrinsic
 def spread(_: Any, value: Any) -> Any:
     """`value` in every lane."""
 
@@ -92,7 +94,7 @@ def spread(_: Any, value: Any) -> Any:
     return _lanes(types.float32), generate
 
 
-@intrinsic
+@_intrinsic
 def total(_: Any, value: Any) -> Any:
     """The sum of the lanes."""
 
@@ -105,7 +107,7 @@ def total(_: Any, value: Any) -> Any:
 
 
 def _define(operation: Any, instruction: str) -> None:
-    @intrinsic
+    @_intrinsic
     def apply(_: Any, a: Any, b: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             return getattr(builder, instruction)(*arguments, flags=_FAST)

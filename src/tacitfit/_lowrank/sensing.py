@@ -38,7 +38,7 @@ class Sensing:
 
     @cached_property
     def first_step(self) -> float:
-        return 1 / max(np.linalg.norm(self._adjoint(self._values), 2), 1e-12 / self.time_unit)
+        return 1 / max(float(np.linalg.norm(self._adjoint(self._values), 2)), 1e-12 / self.time_unit)
 
     def advance(self, model: Model, loss: float, length: float) -> tuple[Model, float]:
         """Solve `(1 / length + J.T J) move = gradient`, the linearly implicit Euler step."""

@@ -15,7 +15,7 @@ from tacitfit._lowrank.flow import BATCH, LEAST_LOSS, Flow, Problem, Start, Step
 from tacitfit._lowrank.ladder import MAX_STEPS, TINY, VANISHING, Rung, climb, climb_ladder, open_flow
 from tacitfit._lowrank.model import Model
 from tacitfit._lowrank.recording import Errors, held_out_curve, record, visible
-from tacitfit._lowrank.stop_rules import EXACT, is_exact
+from tacitfit._lowrank.stop_rules import is_exact
 
 DEFAULT_MAX_RANK = 128
 # A component counts towards the rank if its size passes this share of the error's, and of the data's.
@@ -152,9 +152,7 @@ def _finished(
     problem: Problem, runs: list[Parts], rung: Rung, best_index: int | None, loss: float, max_rank: int
 ) -> Fit:
     model, values = blended(runs, len(problem.mobilities) == 1, max_rank)
-    # The flow's size stands for the null model's error, so this is the norm of the error that is left.
-    error = problem.size * math.sqrt(loss / max(problem.null_loss, LEAST_LOSS))
-    threshold = max(_RANK_SHARE * error, _RANK_FLOOR * problem.size)
-    return Fit(
-        model, values, rung, best_index, loss, threshold if problem.null_loss > EXACT else problem.size
-    )
+    # The norm of a matrix whose values have a mean square of one, as the data's do.
+    unit_norm = problem.size / math.sqrt(max(problem.null_loss, LEAST_LOSS))
+    threshold = unit_norm * max(_RANK_SHARE * math.sqrt(loss), _RANK_FLOOR)
+    return Fit(model, values, rung, best_index, loss, threshold)

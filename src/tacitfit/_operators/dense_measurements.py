@@ -48,7 +48,7 @@ class DeviceMatrices(Measurements):
         return (self._sent(vectors) @ (matrices.mT if transpose else matrices)).numpy(force=True)
 
     def _sent(self, array: np.ndarray) -> Any:
-        return self._torch.from_numpy(np.require(array, requirements="CW")).to(self._device)
+        return self._torch.from_numpy(np.require(array, requirements=["C", "W"])).to(self._device)
 
 
 def placed(measurements: Measurements, workers: Workers, device: Any) -> Measurements:
