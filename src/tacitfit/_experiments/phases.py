@@ -36,7 +36,7 @@ def draw_phases(title: str, rows: dict[str, pd.DataFrame], convex: str, *, x: st
             ax.plot(
                 *_frontier(shares.loc[convex], mesh.get_coordinates()), color=ORANGE, linewidth=2, label=edge
             )
-            ax.set(xlabel=x, ylabel=f"{label}\n{y}", yticks=cells.index)
+            ax.set(xlabel=x, ylabel=f"{y} ({label})", yticks=cells.index)
             ax.set_title(f"{method}: {cells.to_numpy().mean():.0%}")
             ax.label_outer()
     figure.colorbar(mesh, ax=figure.axes, label=f"share with relative error < {RECOVERED}", pad=0.01)

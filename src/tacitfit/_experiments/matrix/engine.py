@@ -89,7 +89,7 @@ def judge(table: pd.DataFrame) -> list[Verdict]:
         Verdict(
             "The engine ends where plain descent does, in fewer passes", [end, fewer_passes(table, "case", 1)]
         ),
-        Verdict("The engine takes plain descent's route", [route]),
+        Verdict("The engine stays on plain descent's route in every draw", [route]),
         Verdict("The engine keeps plain descent's clock", [clock]),
     ]
 

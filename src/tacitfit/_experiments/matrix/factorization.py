@@ -91,7 +91,9 @@ def judge(table: pd.DataFrame) -> list[Verdict]:
 
 
 def draw(table: pd.DataFrame) -> Figure:
-    figure, axes = panels("A small start keeps error and nuclear norm low at any width", 3, 2, sharey="row")
+    figure, axes = panels(
+        "A small start keeps the nuclear norm near its minimum at any width", 3, 2, sharey="row"
+    )
     labels = {"error": "relative error", "nuclear_norm": "nuclear norm"}
     for row, (column, label) in zip(axes.reshape(2, 3), labels.items(), strict=True):
         for ax, (case, fits) in zip(row, table.groupby("case"), strict=True):

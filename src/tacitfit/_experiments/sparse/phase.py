@@ -52,7 +52,7 @@ def judge(table: pd.DataFrame) -> list[Verdict]:
 
 def draw(table: pd.DataFrame) -> Figure:
     rows = {f"noise {noise:g}": problems for noise, problems in table.groupby("noise")}
-    title = f"Recovering {N_FEATURES} weights, each method at the best point of its path"
+    title = f"Recovering a sparse vector of length {N_FEATURES}, each method at the best point of its path"
     return draw_phases(title, rows, CONVEX, x="samples", y="nonzeros")
 
 

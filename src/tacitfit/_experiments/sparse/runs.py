@@ -77,3 +77,4 @@ def draw_weights(ax: Axes, run: pd.DataFrame) -> None:
     ax.plot(run.iteration, run.largest_other, color=GREY, label="largest other weight")
     ax.set(xlabel="iteration", ylabel="size of weight")
     ax.locator_params(axis="x", nbins=4)
+    ax.xaxis.set_major_formatter("{x:,.0f}")

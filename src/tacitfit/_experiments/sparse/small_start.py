@@ -65,7 +65,8 @@ def draw(table: pd.DataFrame) -> Figure:
 
 EXPERIMENT = Experiment(
     name="small-start",
-    settings="The problem and window of `window`, at depths 2 and 3 and four starts each; 30 draws.",
+    settings="The problem and window of `window`, at depths 2 and 3 and four starts each; 30 draws. "
+    "A run lasts four times as long as its predicted window, and a window still open then counts as closed.",
     trials=trials,
     judge=judge,
     draw=draw,
