@@ -10,9 +10,9 @@ from sklearn.utils import check_array
 
 from tacitfit._flow.stopping import check_stop
 from tacitfit._operators.torch_device import to_numpy
-from tacitfit._sparse.ladder import rungs_for
+from tacitfit._sparse.ladder import Ladder
 from tacitfit._sparse.layout import Layout
-from tacitfit._sparse.rung import Rung, Settings
+from tacitfit._sparse.rung import Settings
 
 _BLENDS = np.linspace(0, 1, 5)
 
@@ -26,7 +26,7 @@ def _auto_or(name: str, value: Any, kind: type, low: float, high: float, wanted:
     return value
 
 
-def plan(model: Any) -> tuple[list[Rung], Settings]:
+def plan(model: Any) -> tuple[Ladder, Settings]:
     """The rungs to try and how to run each, from an estimator's arguments."""
     depth = _auto_or("depth", model.depth, Integral, 2, math.inf, "an integer of at least 2")
     start = _auto_or("init_scale", model.init_scale, Real, 1e-100, math.inf, "a number of at least 1e-100")
@@ -45,8 +45,8 @@ def plan(model: Any) -> tuple[list[Rung], Settings]:
             "init_scale=inf gives a dense, signed model, so it rules out max_features and positive."
         )
     blends = _BLENDS if average is None else np.array([float(average)])
-    rungs = rungs_for(depth and int(depth), start and float(start), may_be_dense)
-    return rungs, Settings(blends, time or model.stop, most and int(most))
+    ladder = Ladder(depth and int(depth), start and float(start), may_be_dense)
+    return ladder, Settings(blends, time or model.stop, most and int(most))
 
 
 def column_layout(model: Any, outputs: int) -> Layout:

@@ -12,6 +12,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from tacitfit._estimators import sparse_arguments
+from tacitfit._estimators.notebook import ShowsSummary
 from tacitfit._estimators.saving import Saveable
 from tacitfit._estimators.sparse_summary import summarize
 from tacitfit._estimators.summary import Summary
@@ -21,7 +22,7 @@ from tacitfit._flow.threads import worker_threads
 from tacitfit._operators.as_design import as_design, check_design
 from tacitfit._operators.torch_device import to_numpy
 from tacitfit._sparse.fitted import Fitted, fit_problem
-from tacitfit._sparse.ladder import rungs_for
+from tacitfit._sparse.ladder import Ladder
 from tacitfit._sparse.problem import Problem
 from tacitfit._sparse.responses import Response
 from tacitfit._sparse.rung import Settings
@@ -35,7 +36,7 @@ class Target(NamedTuple):
     """Labels that every fold should hold in equal shares."""
 
 
-class SparseEstimator(Saveable, BaseEstimator):
+class SparseEstimator(ShowsSummary, Saveable, BaseEstimator):
     _saved: ClassVar[tuple[str, ...]] = (
         "coef_",
         "intercept_",
@@ -86,7 +87,7 @@ class SparseEstimator(Saveable, BaseEstimator):
         return self
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, offset: Any, groups: Any) -> None:
-        rungs, settings = sparse_arguments.plan(self)
+        ladder, settings = sparse_arguments.plan(self)
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         X = self._checked(X, reset=True)
@@ -103,15 +104,15 @@ class SparseEstimator(Saveable, BaseEstimator):
         with worker_threads(self.n_jobs) as workers, progress_meter(self.verbose, "Fitting") as meter:
             design = as_design(X, workers, self.device)
 
-            def fit(response: Response, rungs: list, settings: Settings) -> Fitted:
+            def fit(response: Response, ladder: Ladder, settings: Settings) -> Fitted:
                 problem = Problem(
                     design, response, layout, splits, standardize=self.standardize, positive=self.positive
                 )
-                return fit_problem(problem, rungs, settings, meter, (*shape, X.shape[1]))
+                return fit_problem(problem, ladder, settings, meter, (*shape, X.shape[1]))
 
-            quick = rungs_for(3, None, may_be_dense=False), Settings(np.array([0.0, 1.0]), "best", None)
+            quick = Ladder(3, None, may_be_dense=False), Settings(np.array([0.0, 1.0]), "best", None)
             response = self._refined(response, lambda: fit(response, *quick))
-            fitted = fit(response, rungs, settings)
+            fitted = fit(response, ladder, settings)
         self._store(fitted, shape)
         self._facts = {
             "rows": int(np.count_nonzero(response.weights)),

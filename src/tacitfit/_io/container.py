@@ -26,7 +26,7 @@ def write_model(path: str | os.PathLike[str], model: dict[str, Any]) -> None:
         "model": _encode(model, arrays),
     }
     with replacing(path) as temporary, temporary.open("wb") as file:
-        np.savez(file, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
+        np.savez_compressed(file, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
 
 
 def read_model(path: str | os.PathLike[str]) -> dict[str, Any]:

@@ -32,6 +32,8 @@ def check_design(X: Any, *, finite: bool = False) -> Any:
 
 
 def as_design(X: Any, workers: Workers, device: Any = None) -> Design:
+    if device is None and is_tensor(X) and X.is_cuda:
+        device = X.device
     if device is not None and (sp.issparse(X) or _is_dask_array(X)):
         raise ValueError(f"device={device!r} takes a dense X on this machine, not a sparse or Dask one.")
     if device is not None:

@@ -12,8 +12,13 @@ _TILE_CELLS = 2**16  # half a typical second-level cache
 _STRIP_COLUMNS = 1024
 
 
-def _slices(length: int, size: int) -> list[slice]:
+def slices(length: int, size: int) -> list[slice]:
     return [slice(begin, min(begin + size, length)) for begin in range(0, length, size)]
+
+
+def median_of_three(rows: np.ndarray) -> np.ndarray:
+    first, second, third = rows.astype(float)
+    return np.clip(first, np.minimum(second, third), np.maximum(second, third))
 
 
 class DenseDesign(Design):
@@ -24,7 +29,7 @@ class DenseDesign(Design):
         self._by_rows = abs(X.strides[0]) >= abs(X.strides[1])
         width = _STRIP_COLUMNS if self._by_rows else max(_TILE_CELLS // len(X), 32)
         self._tile_rows = _TILE_CELLS // max(min(width, X.shape[1]), 1)
-        self._strips = _slices(X.shape[1], width)
+        self._strips = slices(X.shape[1], width)
 
     @property
     def column_bytes(self) -> int:
@@ -36,19 +41,18 @@ class DenseDesign(Design):
     def multiply(self, weights: np.ndarray) -> np.ndarray:
         used = np.flatnonzero(weights.any(axis=1))
         product = np.zeros((self.shape[0], weights.shape[1]))
-        for part in _slices(len(used), max(16 * _TILE_CELLS // self.shape[0], 8)):
+        for part in slices(len(used), max(16 * _TILE_CELLS // self.shape[0], 8)):
             product += self._X[:, used[part]] @ weights[used[part]]
         return product
 
     def _typical_row(self, rows: np.ndarray) -> np.ndarray:
-        first, second, third = self._X[rows].astype(float)
-        return np.clip(first, np.minimum(second, third), np.maximum(second, third))
+        return median_of_three(self._X[rows])
 
     def _tiles(self, strip: slice, shift: np.ndarray | None) -> Iterator[tuple[slice, np.ndarray]]:
         """The strip from top to bottom as float64. Each tile overwrites the last."""
         shape = (min(self._tile_rows, self.shape[0]), strip.stop - strip.start)
         buffer = np.empty(shape, order="C" if self._by_rows else "F")
-        for rows in _slices(self.shape[0], self._tile_rows):
+        for rows in slices(self.shape[0], self._tile_rows):
             tile = buffer[: rows.stop - rows.start]
             np.copyto(tile, self._X[rows, strip])
             if shift is not None:
@@ -82,7 +86,7 @@ class DenseDesign(Design):
 
     def _kernel(self, shift: np.ndarray, scale: np.ndarray) -> np.ndarray:
         upper = np.zeros((self.shape[0], self.shape[0]), order="F")
-        for strip in _slices(self.shape[1], 512):
+        for strip in slices(self.shape[1], 512):
             scaled = np.subtract(self._X[:, strip], shift[strip], order="C")
             scaled *= scale[strip]
             dsyrk(1.0, scaled.T, beta=1.0, c=upper, trans=1, overwrite_c=True)

@@ -64,6 +64,19 @@ def length_in(values: np.ndarray, begin: int, end: int) -> float:
 
 
 @kernel
+def held_back(link: Link, blocks: Blocks, dual: np.ndarray, weights: np.ndarray, most: float) -> np.ndarray:
+    """The duals, with the radius of each block that has no weight cut to `most`."""
+    starts, drawn = blocks.starts, dual.copy()
+    for b in range(blocks.free, len(starts) - 1):
+        begin, end = starts[b], starts[b + 1]
+        radius = radius_in(link, dual, begin, end)
+        if radius > most and length_in(weights, begin, end) == 0:
+            for e in range(begin, end):
+                drawn[e] *= most / radius
+    return drawn
+
+
+@kernel
 def linearize(link: Link, blocks: Blocks, limits: Limits, dual: np.ndarray, weights: np.ndarray) -> Tangent:
     starts, count = blocks.starts, len(blocks.starts) - 1
     direction = np.ones(len(dual))
@@ -74,8 +87,6 @@ def linearize(link: Link, blocks: Blocks, limits: Limits, dual: np.ndarray, weig
         begin, end = starts[b], starts[b + 1]
         radius = radii[b] = radius_in(link, dual, begin, end)
         weight = length_in(weights, begin, end)
-        if weight == 0 and radius > limits.knee_radius[b]:
-            continue  # a late joiner, which the first move will place
         if weight == 0 and radius < limits.dormant_radius:
             continue
         root_size, mirror = math.sqrt(end - begin), mirror_at(link, radius)

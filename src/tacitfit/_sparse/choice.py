@@ -34,12 +34,12 @@ class Choice:
     def loss(self) -> float:
         return float(self.curve[0][self.index])
 
-    def gain_over(self, other: "Choice") -> tuple[float, float]:
-        """How much lower the held-out loss is, and the standard error of that, fold by fold."""
+    def beats(self, other: "Choice", errors: float) -> bool:
+        """Whether the held-out loss is lower by this many standard errors of the fold-by-fold difference."""
         gain, error = mean_and_error(
             other.scores[:-1, other.index] - self.scores[:-1, self.index], self.shares
         )
-        return float(gain), float(error)
+        return bool(gain > errors * error + 1e-12 * self.curve[0][0])
 
     def at(self, index: int) -> "Choice":
         return replace(self, index=index)

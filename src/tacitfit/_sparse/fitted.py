@@ -9,7 +9,7 @@ from tacitfit._flow.path import Path
 from tacitfit._flow.progress import Meter
 from tacitfit._flow.snapshots import SparseRows
 from tacitfit._sparse.choice import Choice
-from tacitfit._sparse.ladder import Climb, climb
+from tacitfit._sparse.ladder import Climb, Ladder, climb
 from tacitfit._sparse.problem import Problem
 from tacitfit._sparse.rung import Rung, Settings, run_nothing
 
@@ -32,12 +32,12 @@ class Fitted:
 
 
 def fit_problem(
-    problem: Problem, rungs: list[Rung], settings: Settings, meter: Meter, coef_shape: tuple[int, ...]
+    problem: Problem, ladder: Ladder, settings: Settings, meter: Meter, coef_shape: tuple[int, ...]
 ) -> Fitted:
     if problem.has_signal:
-        climbed = climb(problem, rungs, settings, meter)
+        climbed = climb(problem, ladder, settings, meter)
     else:
-        run = run_nothing(problem, rungs[0], settings)
+        run = run_nothing(problem, ladder.rungs(0)[0], settings)
         climbed = Climb(
             Choice(run, problem.fold_shares, 0, float(settings.blends[0]), run.scores[..., 0]), []
         )

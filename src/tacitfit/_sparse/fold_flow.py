@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tacitfit._sparse.blocks import Blocks
+from tacitfit._sparse.blocks import Blocks, held_back
 from tacitfit._sparse.column_store import ColumnSource, View
 from tacitfit._sparse.columns import Columns
 from tacitfit._sparse.implicit_step import Solution
-from tacitfit._sparse.link import Link, linear_link
+from tacitfit._sparse.link import Link, linear_link, radius_below
 from tacitfit._sparse.losses import SQUARED, Loss, evaluate, new_derivatives
 from tacitfit._sparse.objective import GRAM, Objective
 from tacitfit._sparse.resolution import Units, trimmed
@@ -66,7 +66,7 @@ class Flow:
     """Whether this is the large-start limit, in which no weight is rounded to zero."""
 
     def negligible(self, time: float, point: Solution) -> float:
-        return self.stepper.fineness * self.units.negligible(time, point)
+        return 0.0 if self.dense else self.stepper.fineness * self.units.negligible(time, point)
 
     def reach(self, time: float, point: Solution) -> float:
         """How far the duals move in a time like this one."""
@@ -111,6 +111,9 @@ class FoldFlow:
         """Step through `times`. The state moves only if the caller sets it to the stretch's end."""
         view = self._view()
         time, point, weight_integral, _, residual_integral = self._with_newcomers(view.train)
+        # A column that joins a little late may be past the link's pole, where a step has no solution.
+        most = max(radius_below(flow.link, 10 * flow.negligible(times[0], point)), 0.0)
+        point = point._replace(dual=held_back(flow.link, self._blocks, point.dual, point.weights, most))
         equation = Equation(self._objective(view.train), flow.link, self._blocks, self._ill_conditioned)
         weight_sum, residual_sum = np.zeros_like(point.weights), np.zeros_like(equation.residual)
         last, averaged, train_losses = [], [], []
@@ -119,7 +122,7 @@ class FoldFlow:
             point, weights, residual = flow.stepper(equation, point, duration, negligible, reach)
             weight_sum += duration * weights
             residual_sum += duration * residual
-            negligible = 0.0 if flow.dense else flow.negligible(end, point)
+            negligible = flow.negligible(end, point)
             weight_integral = weight_integral + duration * trimmed(weights, self._blocks, negligible)
             last.append(trimmed(point.weights, self._blocks, negligible))
             averaged.append(weight_integral / end)
@@ -158,7 +161,7 @@ class FoldFlow:
     def _objective(self, columns: Columns) -> Objective:
         """Through the Gram matrix where the loss is squared and that makes products cheaper."""
         loss, count = self.fold.loss, len(self.columns)
-        most = min(max(2 * len(loss.share), 256), _MOST_GRAM_COLUMNS)
+        most = min(max(2 * len(loss.share), 128), _MOST_GRAM_COLUMNS)
         if loss.kind != SQUARED or columns.is_sparse or not 0 < count <= most:
             return _objective(columns, loss)
         known, centred = len(self._gram), loss.target - loss.offset

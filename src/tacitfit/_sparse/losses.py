@@ -67,6 +67,24 @@ def apply_hessian(loss: Loss, at: Derivatives, vectors: np.ndarray) -> None:
 
 
 @kernel
+def apply_hessian_root(loss: Loss, at: Derivatives, stack: np.ndarray) -> None:
+    """Multiply each of a stack of vectors, in place, by a root of the Hessian; for Cox, of its bound."""
+    outputs, rows = at.curvature.shape
+    root, mean = np.empty((outputs, rows)), np.zeros(rows)
+    for k in range(outputs):
+        for i in range(rows):
+            root[k, i] = math.sqrt(
+                loss.share[i] * at.coupling[k, i] if loss.kind == MULTINOMIAL else at.curvature[k, i]
+            )
+    for vectors in stack:
+        if loss.kind == MULTINOMIAL:
+            _class_mean(at.coupling, vectors, mean)
+        for k in range(outputs):
+            for i in range(rows):
+                vectors[k, i] = root[k, i] * (vectors[k, i] - mean[i])
+
+
+@kernel
 def _huber(loss: Loss, predictor: np.ndarray, out: Derivatives, threshold: float) -> float:
     _, target, share, offset, _ = loss
     residual, curvature, _ = out
@@ -103,11 +121,10 @@ def _binomial(loss: Loss, predictor: np.ndarray, out: Derivatives) -> float:
     residual, curvature, _ = out
     value = 0.0
     for i in range(len(share)):
-        sign = 2 * target[0, i] - 1
-        margin = sign * (predictor[0, i] + offset[0, i])
-        odds = math.exp(-abs(margin))
-        value += share[i] * (math.log(1 + odds) + max(-margin, 0.0))
-        residual[0, i] = share[i] * sign * (odds if margin > 0 else 1.0) / (1 + odds)
+        logit = predictor[0, i] + offset[0, i]
+        odds, other = math.exp(-abs(logit)), 1 - target[0, i] if logit > 0 else target[0, i]
+        value += share[i] * (math.log(1 + odds) + other * abs(logit))
+        residual[0, i] = share[i] * (odds / (1 + odds) - other) * (1.0 if logit > 0 else -1.0)
         curvature[0, i] = share[i] * odds / (1 + odds) ** 2
     return value
 
@@ -135,11 +152,17 @@ def _multinomial(loss: Loss, predictor: np.ndarray, out: Derivatives) -> float:
 
 
 @kernel
-def _multinomial_hessian(share: np.ndarray, probability: np.ndarray, vectors: np.ndarray) -> None:
-    mean = np.zeros(len(share))
+def _class_mean(probability: np.ndarray, vectors: np.ndarray, mean: np.ndarray) -> None:
+    mean[:] = 0.0
     for k in range(len(vectors)):
-        for i in range(len(share)):
+        for i in range(len(mean)):
             mean[i] += probability[k, i] * vectors[k, i]
+
+
+@kernel
+def _multinomial_hessian(share: np.ndarray, probability: np.ndarray, vectors: np.ndarray) -> None:
+    mean = np.empty(len(share))
+    _class_mean(probability, vectors, mean)
     for k in range(len(vectors)):
         for i in range(len(share)):
             vectors[k, i] = share[i] * probability[k, i] * (vectors[k, i] - mean[i])

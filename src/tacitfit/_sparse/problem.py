@@ -55,7 +55,7 @@ class Problem:
     @property
     def fold_shares(self) -> np.ndarray:
         """Each scored fold's share of the held-out weight."""
-        weights = np.array([fold.scorer.weight for fold in self.folds[:-1]])
+        weights = np.array([self.response.weights[fold.scorer.held].sum() for fold in self.folds[:-1]])
         return weights / weights.sum()
 
     def start(self) -> list[FoldFlow]:
@@ -106,4 +106,4 @@ def _folds(response: Response, splits: list[Split]) -> list[Fold]:
         )
     rows = response.ordered(np.flatnonzero(response.weights))
     loss = response.loss(rows)
-    return [*folds, Fold(rows, loss, Scorer(rows, (loss,), 1.0))]
+    return [*folds, Fold(rows, loss, Scorer(rows, (loss,), rows))]

@@ -1,5 +1,6 @@
 """What is predicted, for each family: the data behind a loss, and how held-out rows score it."""
 
+import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import ClassVar, Self
@@ -10,14 +11,16 @@ from scipy.special import logsumexp, xlogy
 from tacitfit._sparse import losses
 from tacitfit._sparse.losses import Loss
 
+_DOUBTFUL_ROWS = 0.1
+
 
 @dataclass(frozen=True)
 class Scorer:
-    """Scores predictions on `rows` as the first loss less any others."""
+    """Scores the `held` rows from predictions on `rows`, as the first loss less any others."""
 
     rows: np.ndarray
     losses: tuple[Loss, ...]
-    weight: float
+    held: np.ndarray
 
     def __call__(self, last: np.ndarray, averaged: np.ndarray, blends: np.ndarray) -> np.ndarray:
         first, *others = (losses.blended_losses(loss, last, averaged, blends) for loss in self.losses)
@@ -41,6 +44,8 @@ class Response:
     loss_factor: ClassVar[float] = 2.0
     exact_fit: ClassVar[float] = 1e-14
     """The share of the null model's loss at which a run has nothing left to fit."""
+    separable: ClassVar[bool] = False
+    """Whether weights can fit better and better by growing without end."""
 
     @property
     def centred(self) -> bool:
@@ -56,6 +61,17 @@ class Response:
     def rounding(self) -> float:
         """The size of a gradient that could be rounding error alone."""
         return 4e-16 * float(np.abs(self.target[:, self.weights > 0]).max())
+
+    def sample_size(self, rows: np.ndarray) -> float:
+        """Whole-number weights count as repeated rows."""
+        weights = self.weights[rows]
+        return float(weights.sum()) if np.array_equal(weights, weights.round()) else len(rows)
+
+    def evidence(self, null_loss: float, loss: float) -> float:
+        """Twice the log of the likelihood ratio for one row. A loss with a free scale has it estimated."""
+        if self.separable:
+            return 2 * (null_loss - loss)
+        return len(self.offset) * math.log(null_loss / max(loss, 1e-16 * null_loss))
 
     def rescaled(self, predictor: np.ndarray) -> Self:
         """With each target in units of its spread about `predictor`, so that none outweighs another."""
@@ -93,7 +109,7 @@ class Response:
 
     def scorer(self, train: np.ndarray, held: np.ndarray) -> Scorer | None:
         """None if a model fitted on `train` cannot be scored on `held`."""
-        return Scorer(held, (self.loss(held),), self.weights[held].sum())
+        return Scorer(held, (self.loss(held),), held)
 
 
 class Huber(Response):
@@ -132,7 +148,8 @@ class Classes(Response):
     """`target` has one row of 0 and 1 for two classes, and otherwise one row per class."""
 
     kind = losses.MULTINOMIAL
-    loss_name = "log loss"
+    loss_name = "smoothed log loss"
+    separable = True
     loss_factor = 1.0
     exact_fit = 1e-4  # ends a run on separable data with finite weights
 
@@ -147,7 +164,12 @@ class Classes(Response):
         indicators = self.indicators
         learned = indicators[:, train].any(axis=1)
         held = held[indicators[learned][:, held].any(axis=0)]  # an unseen class has infinite loss
-        return super().scorer(train, held) if len(held) and learned.sum() > 1 else None
+        if not len(held) or learned.sum() < 2:
+            return None
+        # Rows that are all predicted rightly would reward boundless confidence, so the labels keep a doubt.
+        loss, doubt = self.loss(held), _DOUBTFUL_ROWS / self.sample_size(train)
+        smoothed = loss.target + doubt * (learned[-len(loss.target) :, None] - learned.sum() * loss.target)
+        return Scorer(held, (loss._replace(target=smoothed),), held)
 
 
 class TwoClasses(Classes):
@@ -165,6 +187,7 @@ class Survival(Response):
     loss_name = "partial log-likelihood loss"
     loss_factor = 1.0
     exact_fit = 1e-3
+    separable = True
 
     @property
     def centred(self) -> bool:
@@ -188,7 +211,7 @@ class Survival(Response):
             return None
         rows, weight = self.ordered(np.concatenate([train, held])), self.weights[held].sum()
         share = self.weights[rows] / weight
-        return Scorer(rows, (self.loss(rows, share), self.loss(rows, share * np.isin(rows, train))), weight)
+        return Scorer(rows, (self.loss(rows, share), self.loss(rows, share * np.isin(rows, train))), held)
 
 
 def weighted_median(values: np.ndarray, weights: np.ndarray) -> float:

@@ -109,10 +109,13 @@ def run_rung(problem: Problem, rung: Rung, settings: Settings, meter: Meter) -> 
         for steps, round_ in engine.rounds(times):
             for kept, stretch in zip(stretches, round_, strict=True):
                 kept.append(stretch)
-            held = (np.moveaxis([stretch.scores for stretch in round_[:-1]], 0, -1) @ shares).min(axis=1)
+            by_blend = np.moveaxis([stretch.scores for stretch in round_[:-1]], 0, -1) @ shares
+            held, at_best_blend = by_blend.min(axis=1), (np.arange(len(steps)), by_blend.argmin(axis=1))
             awake = np.mean([stretch.awake for stretch in round_], axis=0)
             columns = round_[-1].last[:, problem.response.intercept :].any(axis=2).sum(axis=1)
-            train = np.max([stretch.train_losses for stretch in round_], axis=0)
+            train = np.max(
+                [round_[-1].scores[at_best_blend], *(each.train_losses for each in round_)], axis=0
+            )
             yield from map(Mark, steps / speed, train, held, awake, columns)
 
     timed = not isinstance(settings.stop, str)

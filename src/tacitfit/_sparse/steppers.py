@@ -24,7 +24,7 @@ class Equation:
     def solve(
         self, base: np.ndarray, step: float, guess: Solution, tolerance: float, negligible: float
     ) -> Solution:
-        dormant = min(negligible / max(len(base), 300), 0.1 * tolerance / (step * guess.curvature))
+        dormant = min(negligible / max(len(base), 300), 0.1 * tolerance / (step * guess.curvature + 1e-300))
         solution = implicit_step(
             self.objective,
             self.link,

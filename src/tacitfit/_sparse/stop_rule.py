@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-MOST_AWAKE = 5000
+MOST_AWAKE = 10_000
+FITTED_EXACTLY = "the training rows are fitted exactly"
 
 
 class Mark(NamedTuple):
@@ -41,7 +42,7 @@ class PastTheMinimum:
         if now.columns > self.most_columns:
             return f"reached max_features={self.most_columns}"
         if now.train_loss <= max(self.exact_loss, 1e-3 * min(self._best.held_loss, marks[0].train_loss)):
-            return "the training rows are fitted exactly"
+            return FITTED_EXACTLY
         if self._overfitted(now, self._best):
             return "held-out loss passed its minimum"
         if self._at_rest(marks):

@@ -1,0 +1,104 @@
+"""A Dask array as X. Its chunks stay where they are; only vectors and single columns travel."""
+
+from collections.abc import Callable
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+
+from tacitfit._flow.threads import Workers
+from tacitfit._operators.dense_design import DenseDesign, median_of_three
+from tacitfit._operators.design import Design
+
+
+def _chunk_moments(chunk: np.ndarray, shares: np.ndarray, shift: np.ndarray) -> np.ndarray:
+    return DenseDesign(chunk, Workers())._moments(shares, shift).reshape(1, -1, chunk.shape[1])
+
+
+def _chunk_products(chunk: np.ndarray, vectors: np.ndarray, shift: np.ndarray | None) -> np.ndarray:
+    return DenseDesign(chunk, Workers())._correlate(vectors, shift)[None]
+
+
+def _chunk_kernel(chunk: np.ndarray, shift: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    return DenseDesign(chunk, Workers())._kernel(shift, scale)[None]
+
+
+def _chunk_columns(chunk: np.ndarray, indices: np.ndarray) -> np.ndarray:
+    return chunk[:, indices]
+
+
+class DaskDesign(Design):
+    """Every step is a task on X's own graph, so a cluster can redo what a lost worker held."""
+
+    def __init__(self, X: Any, workers: Workers) -> None:
+        super().__init__(X.shape, workers)
+        if not isinstance(X._meta, np.ndarray):
+            raise ValueError(f"A Dask X must have NumPy chunks; these are {type(X._meta).__name__}.")
+        if any(0 in sizes for sizes in X.chunks):
+            X = X.rechunk(tuple(tuple(filter(None, sizes)) for sizes in X.chunks))
+        self._X = X
+        self.round_trips = 0
+
+    def variances(self, shares: np.ndarray, centre: bool) -> np.ndarray:
+        if _on_a_cluster():
+            self._X = self._X.persist()  # or every pass would make, or upload, the chunks again
+        return super().variances(shares, centre)
+
+    def columns(self, indices: np.ndarray) -> np.ndarray:
+        edges = np.cumsum((0, *self._X.chunks[1]))
+        owner, chunks = np.searchsorted(edges, indices, side="right") - 1, self._X.to_delayed()
+        take = dask.delayed(_chunk_columns)
+        parts = [[take(row[c], indices[owner == c] - edges[c]) for c in np.unique(owner)] for row in chunks]
+        return np.ascontiguousarray(np.block(self._compute(parts)).T, dtype=float)
+
+    def multiply(self, weights: np.ndarray) -> np.ndarray:
+        used = np.flatnonzero(weights.any(axis=1))
+        if not len(used):
+            return np.zeros((self.shape[0], weights.shape[1]))
+        return self._compute(self._X[:, used] @ weights[used])
+
+    def _typical_row(self, rows: np.ndarray) -> np.ndarray:
+        return median_of_three(self._compute(self._X[rows]))
+
+    def _moments(self, shares: np.ndarray, shift: np.ndarray) -> np.ndarray:
+        moments = self._summed_over_rows(_chunk_moments, shares, shift, 2 * len(shares))
+        return moments.reshape(2, len(shares), -1)
+
+    def _correlate(self, vectors: np.ndarray, shift: np.ndarray | None) -> np.ndarray:
+        return self._summed_over_rows(_chunk_products, vectors, shift, len(vectors))
+
+    def _kernel(self, shift: np.ndarray, scale: np.ndarray) -> np.ndarray:
+        X, rows = self._X.rechunk({0: -1}), self.shape[0]
+        shifts, scales = (da.from_array(each, X.chunks[1:], name=False) for each in (shift, scale))
+        arguments = X, "ij", shifts, "j", scales, "j"
+        parts = da.blockwise(
+            _chunk_kernel,
+            "jik",
+            *arguments,
+            new_axes={"k": rows},
+            adjust_chunks={"j": 1},
+            meta=np.empty((0, 0, 0)),
+        )
+        return self._compute(parts.sum(axis=0))
+
+    def _summed_over_rows(
+        self, function: Callable[..., np.ndarray], vectors: np.ndarray, shift: np.ndarray | None, height: int
+    ) -> np.ndarray:
+        X = self._X
+        by_rows = da.from_array(vectors, (-1, X.chunks[0]), name=False)
+        by_columns = (None, None) if shift is None else (da.from_array(shift, X.chunks[1:], name=False), "j")
+        arguments = X, "ij", by_rows, "ki", *by_columns
+        parts = da.blockwise(
+            function, "ikj", *arguments, adjust_chunks={"i": 1, "k": height}, meta=np.empty((0, 0, 0))
+        )
+        return self._compute(parts.sum(axis=0))
+
+    def _compute(self, graph: Any) -> Any:
+        self.round_trips += 1
+        (result,) = dask.compute(graph)
+        return result
+
+
+def _on_a_cluster() -> bool:
+    return hasattr(getattr(dask.base.get_scheduler(), "__self__", None), "scheduler_info")
