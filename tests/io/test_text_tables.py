@@ -105,6 +105,15 @@ def test_another_encoding_is_refused_until_it_is_named(read):
     assert read(content, encoding="cp1252").text("city")[3] == "Orléans"
 
 
+def test_thousands_points_among_whole_numbers_are_not_taken_for_decimals(read):
+    content = "a\tb\n293\t0\n3.449\t1.125\n870\t2\n12.004\t3\n"
+    with pytest.raises(ValueError, match=r"line 3: 'a' is '3\.449'.*--decimal"):
+        read(content).numbers("a")
+    assert read(content).numbers("b").tolist() == [0, 1.125, 2, 3]
+    assert read(content, decimal=",").numbers("a").tolist() == [293, 3449, 870, 12004]
+    assert read(content, decimal=".").numbers("a").tolist() == [293, 3.449, 870, 12.004]
+
+
 def test_one_column_with_decimal_commas_is_not_two(read):
     assert read("height\n1,5\n2\n-0,25\n").numbers("height").tolist() == [1.5, 2, -0.25]
 

@@ -55,7 +55,7 @@ def table_result(frame: pd.DataFrame, args: Namespace, has_header: bool = True) 
         return Result(f"Wrote {counted(len(frame), 'row')} to {args.out}.", data)
     if args.json:
         return Result("", data | {"rows": frame.to_dict("records")})
-    return Result(csv_text(frame, has_header), data, is_csv=True)
+    return Result(csv_text(frame, has_header), data)
 
 
 def written(**paths: Path | None) -> list[str]:

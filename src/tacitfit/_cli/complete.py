@@ -36,7 +36,7 @@ def run(args: Namespace, notes: list[str]) -> Result:
         table = table_result(holes.completed(model), args, holes.has_header)
         ending, data = [table.text, *ending], data | table.data
         if is_printed:
-            return Result(table.text, data, is_csv=True)
+            return Result(table.text, data)
     if score:
         write_report(args.report, model, score, sources=[args.file], notes=notes)
     return Result("\n".join([description.text, "", *ending]), data)

@@ -47,10 +47,11 @@ def describe(model: Any, with_columns: bool = False) -> Result:
     if score := record.get("score"):
         measures = {MEASURE_NAMES[name]: value for name, value in score["measures"].items()}
         parts.append(Summary(f"Score from {score['method']}", measures))
-    if with_columns and record.get("targets"):
-        columns = encoding.from_tree(record["columns"] or [])
+    if record.get("targets"):
+        parts.insert(0, _training_file(record))
+    if with_columns and record.get("columns"):
         data["columns"] = record["columns"]
-        parts.append(_training_table(model, record, columns))
+        parts.append(_reading_rules(encoding.from_tree(record["columns"]), model.support_))
     return Result("\n\n".join(parts), data)
 
 
@@ -67,13 +68,18 @@ def _chosen(model: Any) -> list[dict[str, Any]]:
     ]
 
 
-def _training_table(model: Any, record: dict[str, Any], columns: list[encoding.Column]) -> Summary:
+def _training_file(record: dict[str, Any]) -> Summary:
     facts = {
         "target": ", ".join(record["targets"]),
         "family": record["family"],
-        "rows": f"{record['n_rows']:,}, after dropping {record['n_dropped_rows']:,} with no target",
+        "id": record["id"],
+        "offset": record["offset"],
+        "rows dropped": record["n_dropped_rows"],
     }
-    facts |= {role: record[role] for role in ("id", "offset") if record[role]}
-    needed = encoding.used_columns(columns, model.support_) if columns else set()
+    return Summary("The training file", {name: value for name, value in facts.items() if value})
+
+
+def _reading_rules(columns: list[encoding.Column], support: np.ndarray) -> str:
+    needed = encoding.used_columns(columns, support)
     rules = [f"  {column.name}: {column.rule}" for column in columns if column.name in needed]
-    return Summary("The training file", facts, notes=["Columns that predict needs", *rules] if rules else [])
+    return "\n".join(["Columns that predict needs", *(rules or ["  none"])])

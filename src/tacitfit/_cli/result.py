@@ -11,15 +11,13 @@ from typing import Any
 class Result:
     text: str
     data: dict[str, Any]
-    is_csv: bool = False  # then nothing else may go to stdout
 
     def show(self, notes: list[str], as_json: bool) -> None:
         if as_json:
             print(json.dumps(_plain(self.data | {"notes": notes}), indent=1), flush=True)
             return
         if notes:
-            lines = "".join(f"Note: {note}\n" for note in notes)
-            print(lines, file=sys.stderr if self.is_csv else sys.stdout)
+            print("".join(f"Note: {note}\n" for note in notes), file=sys.stderr)
         print(self.text, flush=True)
 
 

@@ -96,7 +96,9 @@ def read_text_grid(path: Path, options: ReadOptions) -> Grid:
                 "name the encoding, such as --encoding cp1252 (Excel's CSV on Windows) or --encoding utf-16."
             ) from error
     decimal = options.decimal or find_decimal_mark(grid.cells, separator, path)
-    return dataclasses.replace(grid, separator=separator, style=NumberStyle(decimal, options.missing))
+    return dataclasses.replace(
+        grid, separator=separator, style=NumberStyle(decimal, options.missing, not options.decimal)
+    )
 
 
 def _split(lines: Iterable[str], separator: str, strict: bool) -> Any:

@@ -36,6 +36,7 @@ _TO_PYTHON = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ".
 class NumberStyle:
     decimal: str = "."
     missing: Sequence[str] = ()  # the user's own marks for a missing value
+    is_guessed: bool = False  # the decimal mark was not named by the user
 
     def read(self, text: str) -> float | None:
         """The cell's number, NaN if it marks a missing value, or None if it is a word."""
@@ -65,6 +66,18 @@ class NumberStyle:
         if self.missing_values:
             values = np.where(np.isin(values, self.missing_values), np.nan, values)
         return values, is_word
+
+    def doubtful_thousands(self, cells: pa.Array, values: np.ndarray) -> np.ndarray:
+        """A mask of the cells such as 3.449 in a column that is otherwise like 293 and 870, or of none."""
+        sizes = abs(values)
+        has_fraction = sizes % 1 > 0
+        whole = np.unique(sizes[(sizes % 1 == 0) & (sizes > 0)])
+        if self.is_guessed and len(whole) > 1 and whole[-1] < 1000 and has_fraction.any():
+            pattern = rf"^\D*[1-9]\d?\d?[{self.decimal}]\d{{3}}\D*$"
+            is_grouped = pc.match_substring_regex(cells.filter(has_fraction), pattern)
+            if pc.all(is_grouped).as_py() and np.median(whole) > 5 * np.median(sizes[has_fraction]):
+                return has_fraction
+        return np.zeros(len(values), bool)
 
     def _read_plain(self, cells: pa.Array) -> np.ndarray:
         """The fast way, for a column with nothing unusual in it."""

@@ -66,6 +66,11 @@ class Table:
         values, is_word = self.style.read_column(self.columns[name])
         if np.isinf(values).any():
             raise ValueError(f"{self.cell(name, np.isinf(values))}, which is infinite. Correct or empty it.")
+        if (is_doubtful := self.style.doubtful_thousands(self.columns[name], values)).any():
+            raise ValueError(
+                f"{self.cell(name, is_doubtful)} among larger whole numbers, so it may mean thousands. "
+                "Say which mark is the decimal one: --decimal . or --decimal ,"
+            )
         return values, is_word
 
     def numbers(self, name: str) -> np.ndarray:
