@@ -88,6 +88,19 @@ def test_mixed_units_are_filled_better_than_by_neighbours():
     assert ours < 0.8 * rms(KNNImputer().fit_transform(table / spreads) - truth / spreads)
 
 
+def test_a_narrow_table_gets_the_tie_between_a_total_and_its_parts():
+    parts = np.random.default_rng(0).normal(size=(1200, 7))
+    truth = np.column_stack([parts, parts[:, :3].sum(axis=1)])
+    table = with_holes(truth, 0.1)
+    model = MatrixCompleter().fit(table[:1000])
+    is_determined = np.isnan(table[:, 0]) & ~np.isnan(table[:, [1, 2, 7]]).any(axis=1)
+    errors = (model.transform(table) - truth)[:, 0]
+    fitted, new = np.flatnonzero(is_determined[:1000]), 1000 + np.flatnonzero(is_determined[1000:])
+    low_rank_error = rms(model.predict_entries(fitted, 0) - truth[fitted, 0])
+    assert max(rms(errors[fitted]), rms(errors[new])) < 0.5 * low_rank_error
+    assert "second pass" in model.summary()
+
+
 def test_a_wide_table_with_a_few_columns_in_other_units(planted):
     problem = planted((60, 200), 2, 0.5, noise=0.1)
     scales, shifts = np.ones(200), np.zeros(200)

@@ -3,6 +3,7 @@
 import math
 import warnings
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from functools import partial, reduce
 from numbers import Real
 from operator import add
@@ -22,9 +23,11 @@ from tacitfit._estimators.matrix_tables import Table, row_fingerprints, table_id
 from tacitfit._flow.threads import Workers, worker_threads
 from tacitfit._io.memory import check_fits
 from tacitfit._lowrank.completed import Completed, factors_in_units
-from tacitfit._lowrank.completion import CompletionData, Options
-from tacitfit._lowrank.fold_in import FoldIn, stopping_time
+from tacitfit._lowrank.completion import CompletionData, Options, holdout_for
+from tacitfit._lowrank.filling import Filler
+from tacitfit._lowrank.fold_in import stopping_time
 from tacitfit._lowrank.ranking import best_columns
+from tacitfit._lowrank.second_pass import SecondPass, choose_second_pass, is_narrow
 from tacitfit._lowrank.symmetric_units import choose_symmetric_units
 from tacitfit._lowrank.tally import Tally
 from tacitfit._lowrank.tuning import Fit, Settings
@@ -72,6 +75,7 @@ class MatrixCompleter(OneToOneFeatureMixin, TransformerMixin, MatrixEstimator):
     init_scale_, stop_time_, path_ : the start that did best, its best time, and its run.
     """
 
+    _second_pass: dict[str, Any]
     _saved = (
         *MatrixEstimator._saved,
         *(
@@ -81,6 +85,7 @@ class MatrixCompleter(OneToOneFeatureMixin, TransformerMixin, MatrixEstimator):
             "_seen",
             "_column_counts",
             "_fingerprints",
+            "_second_pass",
             "_fold_in_time",
             "_rescaled",
         ),
@@ -128,8 +133,15 @@ class MatrixCompleter(OneToOneFeatureMixin, TransformerMixin, MatrixEstimator):
             parts = workers.map(partial(table.cells, weights=weights), spans)
             whole_rows = parts if weights is None else map(table.cells, spans)
             fingerprints = np.concatenate(list(map(row_fingerprints, whole_rows, spans)))
-            ids, has_one_unit = table_ids(X, table.shape), sp.issparse(table.values)
-            fit = self._fit_cells(ThreadPool(workers), parts, ids, settings, has_one_unit)
+            ids, is_sparse = table_ids(X, table.shape), sp.issparse(table.values)
+            fit, units = self._fit_cells(ThreadPool(workers), parts, ids, settings, has_one_unit=is_sparse)
+            # A rank, a stop or weights of the user's own describe the low-rank model alone.
+            is_plain = self.max_rank is None and self.stop == "best" and weights is None
+            if is_plain and is_narrow(table.shape) and not is_sparse and fit.best_index is not None:
+                cells = units.reduced(Cells.joined(workers.map(table.cells, spans)))
+                holdout = holdout_for(len(cells), settings.validation_fraction, settings.seed)
+                if second_pass := choose_second_pass(cells, holdout, fit.rung.best_model, fit.model):
+                    self._second_pass = vars(second_pass)
         self._fingerprints = fingerprints
         self._warn_if_cut_short(fit)
         return self
@@ -144,7 +156,7 @@ class MatrixCompleter(OneToOneFeatureMixin, TransformerMixin, MatrixEstimator):
         settings = self._settings()
         with self._threads() as workers:
             pool, parts, ids = read_entries([rows, columns, values, weights], ThreadPool(workers), self.psd)
-            fit = self._fit_cells(pool, parts, ids, settings, has_one_unit=True)
+            fit, _ = self._fit_cells(pool, parts, ids, settings, has_one_unit=True)
         self._fingerprints = np.empty(0, np.uint64)
         for name in ("n_features_in_", "feature_names_in_"):
             self.__dict__.pop(name, None)
@@ -155,21 +167,19 @@ class MatrixCompleter(OneToOneFeatureMixin, TransformerMixin, MatrixEstimator):
         """A dense copy of X with its holes filled and its observed cells untouched.
 
         A row that was fitted gets the fit's values. Any other row gets its own factor, from an
-        early-stopped flow with the columns' factors held fixed.
+        early-stopped flow with the columns' factors held fixed. A narrow table may also get a second
+        pass, which `predict_entries` does not have.
         """
         check_is_fitted(self)
-        table, matrix = Table.checked(self, self._with_checked_columns(X), reset=False), self._matrix
+        table = Table.checked(self, self._with_checked_columns(X), reset=False)
         check_fits(8 * math.prod(table.shape), "The filled matrix", "Use predict_entries or recommend.")
         filled, spans = np.empty(table.shape, table.values.dtype), list(table.spans(dense=True))
-        fold_in = FoldIn(matrix, np.flatnonzero(self._counts()[0]), self._fold_in_time)
+        second_pass = SecondPass(**self._second_pass) if self._second_pass else None
+        filler = Filler(self._matrix, self._counts()[0] > 0, self._fold_in_time, second_pass)
 
         def fill(span: slice) -> None:
             cells = table.cells(span)
-            cells = Cells(cells.rows - span.start, cells.columns, cells.values, cells.weights)
-            left, is_new = matrix.left[fitted[span]].astype(float), fitted[span] < 0
-            left[is_new] = fold_in.factors(cells.select(is_new[cells.rows]), len(left))[is_new]
-            filled[span] = matrix.rows(left)
-            filled[span][cells.rows, cells.columns] = cells.values
+            filled[span] = filler.rows(replace(cells, rows=cells.rows - span.start), fitted[span])
 
         with worker_threads(self.n_jobs) as workers:
             fingerprints = workers.map(lambda span: row_fingerprints(table.cells(span), span), spans)
@@ -281,7 +291,7 @@ class MatrixCompleter(OneToOneFeatureMixin, TransformerMixin, MatrixEstimator):
 
     def _fit_cells(
         self, pool: Pool, parts: list[Handle], ids: list[np.ndarray], settings: Settings, has_one_unit: bool
-    ) -> Fit:
+    ) -> tuple[Fit, Units]:
         """`parts` is emptied, to free its memory for the fit."""
         if self.psd:
             parts[:] = pool.keep(Cells.mirrored, [(part,) for part in parts])
@@ -320,7 +330,8 @@ class MatrixCompleter(OneToOneFeatureMixin, TransformerMixin, MatrixEstimator):
         self.row_ids_, self.column_ids_ = ids
         self._seen, self._rescaled = entries.pattern(shape[1]), int(np.count_nonzero(units.scales != 1))
         self._column_counts = np.bincount(self._seen.indices, minlength=shape[1] + 1)
-        return fit
+        self._second_pass = {}
+        return fit, units
 
     def _counts(self) -> tuple[np.ndarray, np.ndarray]:
         """The entries of each row and of each column, each ending with the 0 of an unknown id."""
@@ -347,4 +358,11 @@ class MatrixCompleter(OneToOneFeatureMixin, TransformerMixin, MatrixEstimator):
 
     def _notes(self) -> list[str]:
         rescaled = f"{self._rescaled} columns were rescaled, so sizes and errors are on their common scale."
-        return [rescaled] if self._rescaled else []
+        second_pass = (
+            "transform adds a second pass, which also uses the ties among this narrow table's columns."
+        )
+        return [
+            note
+            for note, applies in ((rescaled, self._rescaled), (second_pass, self._second_pass))
+            if applies
+        ]

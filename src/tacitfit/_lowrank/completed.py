@@ -41,11 +41,6 @@ class Completed:
         products = cell_products(self.left, self.right, rows % len(self.left), columns % len(self.right))
         return self.centres[columns] + self.scales[columns] * products
 
-    def rows(self, left: np.ndarray) -> np.ndarray:
-        """The dense rows that have the factors `left`."""
-        values = self.centres + self.scales * (left @ self.right.T.astype(float))
-        return np.clip(values, self.lows, self.highs, out=values)[:, :-1]
-
     def low_rank_part(self) -> Pair:
         """U and V in the data's units, without the offsets."""
         root = np.sqrt(self.scales[-1:]) if self.scales[-1] > 0 else np.ones(1)

@@ -1,5 +1,6 @@
 """The starts that a fit tries. Each is a rung, and is climbed only if the earlier ones leave room for it."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -28,7 +29,8 @@ _GAP, _CLEAR_GAP = 1.8, 25
 class Rung:
     start: Start
     run: Run[Point]
-    last: Model
+    last_model: Model
+    best_model: Model
 
     @property
     def best(self) -> Point:
@@ -45,8 +47,17 @@ def open_flow(problem: Problem, start: Start) -> Flow:
 def climb(problem: Problem, held_out: Errors, start: Start, meter: Meter) -> Rung:
     flow = open_flow(problem, start)
     rule = partial(stop_staircase, flow) if isinstance(flow, Staircase) else partial(stop_flow, start.scale)
-    run = follow(record(flow, flow.explore(), held_out), rule, max_steps=MAX_STEPS, meter=meter)
-    return Rung(start, run, visible(flow))
+    least, best_model = math.inf, flow.model
+
+    def points() -> Iterator[Point]:
+        nonlocal least, best_model
+        for point in record(flow, flow.explore(), held_out):
+            if point.held_loss < least:
+                least, best_model = point.held_loss, flow.model
+            yield point
+
+    run = follow(points(), rule, max_steps=MAX_STEPS, meter=meter)
+    return Rung(start, run, visible(flow), best_model)
 
 
 def climb_ladder(

@@ -14,7 +14,7 @@ from tacitfit._lowrank.blend import Parts, blend_weights, blended
 from tacitfit._lowrank.flow import BATCH, LEAST_LOSS, Flow, Problem, Start, Step
 from tacitfit._lowrank.ladder import MAX_STEPS, TINY, VANISHING, Rung, climb, climb_ladder, open_flow
 from tacitfit._lowrank.model import Model
-from tacitfit._lowrank.recording import Errors, held_out_curve, record, visible
+from tacitfit._lowrank.recording import Errors, Point, held_out_curve, record, visible
 from tacitfit._lowrank.stop_rules import is_exact
 
 DEFAULT_MAX_RANK = 128
@@ -87,7 +87,7 @@ def fit_flow(data: Data, settings: Settings, meter: Meter) -> Fit:
     last = rungs[-1]
     if is_exact(end := last.run.points[-1]):
         # It already agrees with every value, so the held-out ones have nothing to add.
-        runs = [[(1.0, problem.tidied(last.last))]]
+        runs = [[(1.0, problem.tidied(last.last_model))]]
         return _finished(problem, runs, last, len(last.run.points) - 1, end.held_loss, settings.widest)
 
     choice, first_step = _choose(rungs, settings.stop), problem.first_step
@@ -131,7 +131,7 @@ def _fit_until(problem: Problem, settings: Settings, time: float, meter: Meter) 
     assert settings.init_scale is not None
     flow = Flow(problem, start := settings.start(settings.init_scale))
     run = follow(record(flow, flow.explore(time), None), lambda _: None, max_steps=MAX_STEPS, meter=meter)
-    return _untuned(flow, Rung(start, run, visible(flow)))
+    return _untuned(flow, start, run)
 
 
 def _fit_null(problem: Problem, settings: Settings) -> Fit:
@@ -139,12 +139,13 @@ def _fit_null(problem: Problem, settings: Settings) -> Fit:
     run = Run(
         list(record(flow, [Step(0)], None)), "too few values to hold any out, so no factors were fitted"
     )
-    return _untuned(flow, Rung(start, run, visible(flow)))
+    return _untuned(flow, start, run)
 
 
-def _untuned(flow: Flow, rung: Rung) -> Fit:
+def _untuned(flow: Flow, start: Start, run: Run[Point]) -> Fit:
+    model = flow.problem.tidied(visible(flow))
     return _finished(
-        flow.problem, [[(1.0, flow.problem.tidied(rung.last))]], rung, None, flow.loss, rung.start.max_width
+        flow.problem, [[(1.0, model)]], Rung(start, run, model, model), None, flow.loss, start.max_width
     )
 
 

@@ -1,6 +1,6 @@
 """Observed entries, grouped once by row and once by column, in blocks that stay in a pool."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from operator import getitem
 from typing import Any, Self
@@ -30,6 +30,11 @@ class Cells:
 
     def select(self, chosen: Any) -> "Cells":
         return Cells(self.rows[chosen], self.columns[chosen], self.values[chosen], self.weights[chosen])
+
+    def of_rows(self, rows: np.ndarray) -> "Cells":
+        """The cells of some rows, given in order, which are numbered afresh."""
+        cells = self.select(np.isin(self.rows, rows))
+        return replace(cells, rows=np.searchsorted(rows, cells.rows))
 
     def transposed(self) -> "Cells":
         return Cells(self.columns, self.rows, self.values, self.weights)
