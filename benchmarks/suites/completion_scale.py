@@ -53,18 +53,19 @@ def recommend():
     }
 
 
-def run():
+def sweep(name, repeats):
+    """The quickest of `repeats` fits at each size and number of threads, each in a process of its own."""
+    spectrum, options = SPECTRA[name], {"noise": 0.5, "power_law": 0.8}
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder) / "entries.npz"
-        for name, spectrum in SPECTRA.items():
-            for millions, thread_counts in ((1, [1]), (10, [1, 2])):
-                shape, options = (7000 * millions, 1000 * millions), {"noise": 0.5, "power_law": 0.8}
-                np.savez(
-                    file,
-                    *make_low_rank_entries(
-                        shape, len(spectrum), millions * 10**6, spectrum=spectrum, **options
-                    ),
-                )
-                for n_jobs in thread_counts:
-                    yield {"problem": name} | in_new_process(fit, file, n_jobs)
+        for millions, thread_counts in ((1, [1]), (10, [1, 2])):
+            shape, count = (7000 * millions, 1000 * millions), millions * 10**6
+            np.savez(file, *make_low_rank_entries(shape, len(spectrum), count, spectrum=spectrum, **options))
+            rounds = [[in_new_process(fit, file, n_jobs) for n_jobs in thread_counts] for _ in range(repeats)]
+            for rows in zip(*rounds, strict=True):
+                yield {"problem": name} | min(rows, key=lambda row: row["seconds"])
+
+
+def run():
+    yield from sweep("rank 10", repeats=2)
     yield in_new_process(recommend)

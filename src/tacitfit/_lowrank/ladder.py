@@ -11,7 +11,7 @@ from tacitfit._flow.driver import Run, follow
 from tacitfit._flow.progress import Meter
 from tacitfit._lowrank.flow import BATCH, Flow, Problem, Start
 from tacitfit._lowrank.model import Model
-from tacitfit._lowrank.recording import Errors, Point, record, visible
+from tacitfit._lowrank.recording import Errors, Point, record, spectra, visible
 from tacitfit._lowrank.sensing import Sensing
 from tacitfit._lowrank.staircase import Staircase
 from tacitfit._lowrank.stop_rules import EXACT, is_exact, stop_flow, stop_staircase
@@ -93,7 +93,7 @@ def _starts(rungs: list[Rung], start_at: Callable[[float], Start], can_vanish: b
 
 def _strong_directions(point: Point, unexplained: float) -> tuple[int, float]:
     """How many singular values stand above the widest gap that could end the signal; and that gap."""
-    values = point.singular_values()
+    values = spectra([point])[0]
     if not values.any():
         return 0, 0.0
     shares = values**2 / np.sum(values**2)

@@ -16,6 +16,7 @@ Errors = Callable[[Model], np.ndarray]
 # Columns below this share of the problem's size are left out of the record.
 _VISIBLE = 1e-7
 _MOST_BYTES = 32 << 20
+_BATCH_NUMBERS = 1 << 16
 
 
 @dataclass
@@ -27,12 +28,6 @@ class Point:
     held_loss: float
     grams: Pair
     model: Model | None
-
-    def singular_values(self) -> np.ndarray:
-        left, right = (gram.astype(float) for gram in self.grams)
-        # Rounding can leave a Gram matrix just short of positive definite.
-        root = np.linalg.cholesky(left + np.diag(1e-7 * len(left) * left.diagonal() + 1e-300))
-        return np.sqrt(np.maximum(np.linalg.eigvalsh(root.T @ right @ root)[::-1], 0))
 
 
 def visible(flow: Flow) -> Model:
@@ -85,12 +80,22 @@ def to_path(
         cv_se=se,
         best_index=len(points) - 1 if best_index is None else best_index,
         stop_reason=stop_reason,
-        _points=Factors([left for left, _ in pairs], [right for _, right in pairs], _spectra(points) * unit),
+        _points=Factors([left for left, _ in pairs], [right for _, right in pairs], spectra(points) * unit),
     )
 
 
-def _spectra(points: Sequence[Point]) -> np.ndarray:
-    spectra = np.zeros((len(points), max(1, *(len(point.grams[0]) for point in points))))
-    for spectrum, point in zip(spectra, points, strict=True):
-        spectrum[: len(point.grams[0])] = point.singular_values()
-    return spectra
+def spectra(points: Sequence[Point]) -> np.ndarray:
+    """The singular values of each point's `U @ V.T`, largest first and padded with zeros."""
+    width = max(1, *(len(point.grams[0]) for point in points))
+    size = max(1, _BATCH_NUMBERS // width**2)
+    return np.vstack([_spectra(points[first : first + size], width) for first in range(0, len(points), size)])
+
+
+def _spectra(points: Sequence[Point], width: int) -> np.ndarray:
+    lefts, rights = grams = np.zeros((2, len(points), width, width))
+    for number, point in enumerate(points):
+        size = len(point.grams[0])
+        grams[:, number, :size, :size] = point.grams
+    # Rounding can leave a Gram matrix just short of positive definite.
+    roots = np.linalg.cholesky(lefts + np.eye(width) * (1e-7 * width * lefts + 1e-300))
+    return np.sqrt(np.maximum(np.linalg.eigvalsh(roots.mT @ rights @ roots)[:, ::-1], 0))

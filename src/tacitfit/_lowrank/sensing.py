@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import eigh, lapack, svd
+from scipy.linalg import lapack, svd
 
 from tacitfit._lowrank.flow import LEAST_LOSS
 from tacitfit._lowrank.instrument import Instrument
@@ -65,7 +65,7 @@ class Sensing:
         residuals = self.residuals(model)
         descent = -self._adjoint(residuals)
         if self._psd:
-            left = right = eigh(descent, subset_by_index=[len(descent) - 1] * 2, check_finite=False)[1]
+            left = right = lapack.dsyevr(descent, range="I", il=len(descent), iu=len(descent))[1][:, :1]
         else:
             lefts, _, rights = svd(descent, full_matrices=False, check_finite=False)
             left, right = lefts[:, :1], rights[:1].T

@@ -10,6 +10,8 @@ from tacitfit._operators.torch_device import open_device
 
 # Blocks do not depend on the number of threads, so neither does the rounding.
 _BLOCK_NUMBERS = 1 << 21
+# BLAS multiplies a matrix by this few vectors faster one at a time.
+_FEW_VECTORS = 3
 
 
 class ThreadedMatrices(Measurements):
@@ -28,7 +30,10 @@ class ThreadedMatrices(Measurements):
     def premultiplied(self, vectors: np.ndarray, transpose: bool) -> np.ndarray:
         matrices, vectors = self._flat.reshape(self.count, *self.shape), np.ascontiguousarray(vectors)
         matrices = matrices.mT if transpose else matrices
-        return np.concatenate(self._workers.map(lambda span: vectors @ matrices[span], self._spans))
+        if len(vectors) <= _FEW_VECTORS:
+            vectors, matrices = vectors[:, None], matrices[:, None]
+        products = np.concatenate(self._workers.map(lambda span: vectors @ matrices[span], self._spans))
+        return products.reshape(self.count, len(vectors), -1)
 
 
 class DeviceMatrices(Measurements):

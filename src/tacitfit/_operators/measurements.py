@@ -164,6 +164,9 @@ def _check_real(values: Any) -> np.ndarray:
     if array.size == 0:
         found = f"0 feature(s) (shape={array.shape}) while a minimum of 1 is required"
         raise ValueError(f"A has {found}." if len(array) else "A holds no measurements.")
+    # One quick pass clears nearly every array.
+    if _LARGEST**-2 * array.size < np.vdot(flat := array.ravel("K"), flat) < _LARGEST**2:
+        return array
     largest = np.maximum(-array.min(), array.max())
     if not np.isfinite(largest):
         raise ValueError("A contains NaN or infinity.")
