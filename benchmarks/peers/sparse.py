@@ -1,4 +1,4 @@
-"""Every sparse method behind one call: `method(X, y, folds, family)` gives a `Fit` for each column of `folds`.
+"""Every sparse method as one call: `method(X, y, folds, family)` gives a `Fit` per column of `folds`.
 
 In a column of `folds`, 0 marks a row that is left out, and 1 to 5 are the tuning folds.
 """

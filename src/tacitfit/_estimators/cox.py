@@ -82,7 +82,7 @@ class SparseCox(SparseEstimator):
 def _times_and_events(y: Any, rows: int) -> np.ndarray:
     if fields := getattr(getattr(y, "dtype", None), "names", None):
         # scikit-survival puts the event first.
-        y = np.column_stack([y[name] for name in sorted(fields, key=lambda name: y.dtype[name] == bool)])
+        y = np.column_stack([y[name] for name in sorted(fields, key=lambda name: y.dtype[name].kind == "b")])
     values = per_row(y, "y", rows)
     if values.ndim != 2 or values.shape[1] != 2:
         raise ValueError(f"y must be two columns, time and event; got shape {values.shape}.")

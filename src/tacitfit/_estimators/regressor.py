@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
-from sklearn.utils import Tags
+from sklearn.utils import Tags, column_or_1d
 
 from tacitfit._estimators.sparse_arguments import offsets, per_row
 from tacitfit._estimators.sparse_base import SparseEstimator, Target
@@ -73,6 +73,8 @@ class SparseRegressor(RegressorMixin, SparseEstimator):
         if not isinstance(self.family, str) or self.family not in _FAMILIES:
             raise ValueError(f"family must be one of {_FAMILIES}; got {self.family!r}.")
         values = per_row(y, "y", len(weights))
+        if self.family == "poisson" and values.shape[1:] == (1,):
+            values = column_or_1d(values, warn=True)
         target = np.array(values.T, order="C", ndmin=2)
         data = target, weights, offsets(offset, len(weights), len(target)), self.fit_intercept
         if self.family == "poisson":
@@ -105,7 +107,7 @@ class SparseRegressor(RegressorMixin, SparseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = True
+        tags.target_tags.multi_output = self.family != "poisson"  # that tag promises negative targets too
         tags.target_tags.positive_only = self.family == "poisson"
         return tags
 

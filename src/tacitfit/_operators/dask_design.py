@@ -38,7 +38,6 @@ class DaskDesign(Design):
         if any(0 in sizes for sizes in X.chunks):
             X = X.rechunk(tuple(tuple(filter(None, sizes)) for sizes in X.chunks))
         self._X = X
-        self.round_trips = 0
 
     def variances(self, shares: np.ndarray, centre: bool) -> np.ndarray:
         if _on_a_cluster():
@@ -95,7 +94,6 @@ class DaskDesign(Design):
         return self._compute(parts.sum(axis=0))
 
     def _compute(self, graph: Any) -> Any:
-        self.round_trips += 1
         (result,) = dask.compute(graph)
         return result
 

@@ -28,7 +28,7 @@ class SparseDesign(Design):
         return self._transposed.T @ weights
 
     def _typical_row(self, rows: np.ndarray) -> np.ndarray:
-        # Only a column with no zeros can have a mean that dwarfs its spread, and it shifts without filling in.
+        # Only a column with no zeros can have a mean that dwarfs its spread, and it shifts in place.
         full = np.flatnonzero(np.diff(self._transposed.indptr) == self.shape[0])
         shift = np.zeros(self.shape[1])
         shift[full] = np.median(self._transposed[full][:, rows].toarray(), axis=1)

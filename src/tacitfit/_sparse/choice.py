@@ -57,12 +57,8 @@ def best_of(run: Run, settings: Settings, shares: np.ndarray, intercept: bool) -
     choices = []
     for blend, scores in zip(settings.blends.tolist(), np.moveaxis(run.scores, 2, 0), strict=True):
         if settings.max_features:
-            scores = scores[:, : _times_within(run, blend, settings.max_features, intercept)]
+            too_many = run.columns_used(blend, intercept) > settings.max_features
+            scores = scores[:, : np.argmax(np.append(too_many, True))]
         choice = Choice(run, shares, 0, blend, scores)
         choices.append(choice.stopped_by("best" if settings.stop == "1se" else settings.stop))
     return min(choices, key=lambda choice: choice.loss)
-
-
-def _times_within(run: Run, blend: float, most: int, intercept: bool) -> int:
-    used = [stretch.blended(blend)[:, intercept:].any(axis=2).sum(axis=1) for stretch in run.stretches[-1]]
-    return int(np.argmax(np.append(np.concatenate(used) > most, True)))

@@ -10,7 +10,7 @@ from tacitfit._sparse.compiling import kernel
 
 @kernel
 def factor_in_place(matrix: np.ndarray) -> None:
-    """Overwrite the lower triangle. A row that earlier rows explain to rounding gets a pivot that mutes it."""
+    """Overwrite the lower triangle. A row that earlier rows explain gets a pivot that mutes it."""
     size = len(matrix)
     for j in range(size):
         row = matrix[j]

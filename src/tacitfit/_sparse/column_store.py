@@ -33,7 +33,7 @@ class ColumnSource(Protocol):
 
 
 class ColumnStore:
-    """Dense or sparse by what the columns hold, not by where X is kept, so every back end does the same sums."""
+    """Dense or sparse by what the columns hold, not by where X is kept, so all back ends sum alike."""
 
     def __init__(self, design: Design, scaling: Scaling) -> None:
         self._design, self._scaling = design, scaling

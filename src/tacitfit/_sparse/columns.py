@@ -31,13 +31,13 @@ class Columns(NamedTuple):
     def predict(self, weights: np.ndarray) -> np.ndarray:
         """Linear predictors (..., outputs, rows) for weights (..., columns, outputs)."""
         by_output = weights.swapaxes(-1, -2)
-        flat = by_output.reshape(np.prod(by_output.shape[:-1]), -1)
+        flat = by_output.reshape(np.prod(by_output.shape[:-1]), by_output.shape[-1])
         if self.is_sparse:
             predictors = np.empty((len(flat), self.dense.shape[1]))
             combine(self, np.ascontiguousarray(flat.T), predictors)
         else:
             predictors = flat @ self.dense
-        return predictors.reshape(*by_output.shape[:-1], -1)
+        return predictors.reshape(*by_output.shape[:-1], self.dense.shape[1])
 
     def correlate(self, vectors: np.ndarray, first: int) -> np.ndarray:
         """Products (columns, outputs) of `vectors` with the columns from `first` on."""

@@ -32,7 +32,7 @@ def fits_budget(design: Design, folds: int) -> bool:
 
 def _spectrum(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     values, vectors = np.linalg.eigh(matrix)
-    real = values > 1e-13 * max(values[-1], 0)
+    real = values > 1e-13 * values.max(initial=0)
     return values[real], vectors[:, real]
 
 
@@ -57,7 +57,7 @@ class _Components:
             np.vstack(pair) for pair in zip(_as_arrays(self._free), components, strict=True)
         )
         self.count = len(components[0])
-        self.top_variance = float(np.square(self._train[-1]) @ self._fold.loss.share)
+        self.top_variance = float(np.max(np.square(components[0]) @ self._fold.loss.share, initial=0))
 
     def _from_gram(self) -> tuple[np.ndarray, np.ndarray]:
         train, scored = _as_arrays(self._problem.store.view(self._problem.layout.members, *self._rows))

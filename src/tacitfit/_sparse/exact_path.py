@@ -3,12 +3,12 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from sklearn.utils import check_array, check_consistent_length
 
+from tacitfit._checks import check_count, check_positive
 from tacitfit._flow.path import Path
 from tacitfit._flow.snapshots import SparseRows
 from tacitfit._flow.threads import worker_threads
@@ -46,10 +46,8 @@ def sparse_path(
     positive : follow `w = u^depth` alone.
     rtol : the error allowed in one step, relative to the largest weight. A smaller one refines the grid.
     """
-    if not isinstance(depth, Integral) or depth < 2:
-        raise ValueError(f"depth must be an integer of at least 2; got {depth!r}.")
-    if not isinstance(init_scale, Real) or not 0 < init_scale < math.inf:
-        raise ValueError(f"init_scale must be positive and finite; got {init_scale!r}.")
+    check_count("depth", depth, 2)
+    check_positive(init_scale=init_scale, rtol=rtol)
     if not 1e-9 <= rtol <= 0.1:
         raise ValueError(f"rtol must be between 1e-9 and 0.1; got {rtol!r}.")
     X, y = check_design(X), check_array(y, ensure_2d=False, dtype=float, input_name="y")

@@ -37,7 +37,7 @@ def fit_problem(
     if problem.has_signal:
         climbed = climb(problem, ladder, settings, meter)
     else:
-        run = run_nothing(problem, ladder.rungs(0)[0], settings)
+        run = run_nothing(problem, ladder.rungs(problem)[0], settings)
         climbed = Climb(
             Choice(run, problem.fold_shares, 0, float(settings.blends[0]), run.scores[..., 0]), []
         )

@@ -53,6 +53,9 @@ class Stretch(NamedTuple):
     def blended(self, blend: float) -> np.ndarray:
         return (1 - blend) * self.last + blend * self.averaged
 
+    def columns_used(self, blend: float, intercept: bool) -> np.ndarray:
+        return self.blended(blend)[:, intercept:].any(axis=2).sum(axis=1)
+
 
 @dataclass(frozen=True)
 class Flow:

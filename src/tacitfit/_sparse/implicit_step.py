@@ -91,7 +91,7 @@ def implicit_step(
     dormant: float,
     ill_conditioned: bool,
 ) -> Solution:
-    """Solve from the guess (dual, weights) to within `tolerance`. Weights under `dormant` are held at zero."""
+    """Solve from the guess (dual, weights) to within `tolerance`. Weights under `dormant` stay zero."""
     size, outputs = len(dual), len(objective.predictor)
     diagonal, every_column = np.empty(size // outputs), np.ones(size // outputs, np.bool_)
     value_at(objective, weights)

@@ -25,16 +25,18 @@ class Ladder:
     start: float | None
     may_be_dense: bool
 
-    def rungs(self, cells: int) -> list[Rung]:
-        """From the sparsest to the densest, for an X of this many cells."""
+    def rungs(self, problem: Problem) -> list[Rung]:
+        """From the sparsest to the densest."""
         depths = [self.depth] if self.depth else [3, 2]
         if self.start == math.inf:
             return [Rung(depths[-1], self.start)]
         if self.start:
             return [Rung(depth, self.start) for depth in depths]
-        rungs = [Rung(depths[0], _tiny_start(depths[0]))]
+        variance = problem.units.variance  # columns that are not standardized have weights in their own units
+        rungs = [Rung(depths[0], _tiny_start(depths[0]) / variance)]
         if depths[-1] == 2:
-            rungs.append(Rung(2, 1e-6 if cells <= _CELLS_THAT_MAY_ALL_WAKE else 1e-9))
+            is_small = math.prod(problem.design.shape) <= _CELLS_THAT_MAY_ALL_WAKE
+            rungs.append(Rung(2, (1e-6 if is_small else 1e-9) / variance))
         return rungs + [Rung(depths[-1], math.inf)] * self.may_be_dense
 
 
@@ -53,7 +55,7 @@ class Climb:
 def climb(problem: Problem, ladder: Ladder, settings: Settings, meter: Meter) -> Climb:
     best: Choice | None = None
     shortfalls = []
-    for rung in ladder.rungs(math.prod(problem.design.shape)):
+    for rung in ladder.rungs(problem):
         if rung.dense and (reason := _reason_to_skip_dense(problem, best)):
             if best is None:
                 raise ValueError(f"init_scale=inf factors a matrix for each fold, and {reason}.")
@@ -75,7 +77,7 @@ def climb(problem: Problem, ladder: Ladder, settings: Settings, meter: Meter) ->
 
 
 def _beats_the_empty_model(problem: Problem, choice: Choice) -> bool:
-    """A standard error from a few folds is rough: alone, it lets the best fit of pure noise pass one time in four."""
+    """A standard error from a few folds is rough: alone, it lets pure noise pass one time in four."""
     empty, response = choice.at(0), problem.response
     if not choice.beats(empty, errors=1):
         return False

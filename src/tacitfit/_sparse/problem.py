@@ -80,8 +80,8 @@ class Problem:
         if self.scaling.standardize:
             scales = np.sqrt(variances)
             return np.reciprocal(scales, out=scales, where=varies), 1.0
-        # A power of two, so that the rounding of a back end's pass cannot reach the model.
-        return varies.astype(float), 2.0 ** np.round(np.log2(variances[-1].max() or 1.0))
+        # Cut to a few digits, so that the rounding of a back end's pass does not reach the model.
+        return varies.astype(float), float(f"{variances[-1].max() or 1.0:.6g}")
 
     def _largest_gradient(self, flow: FoldFlow) -> float:
         """From the top group's own columns, because passes round differently on each back end."""

@@ -68,8 +68,8 @@ class Response:
         return float(weights.sum()) if np.array_equal(weights, weights.round()) else len(rows)
 
     def evidence(self, null_loss: float, loss: float) -> float:
-        """Twice the log of the likelihood ratio for one row. A loss with a free scale has it estimated."""
-        if self.separable:
+        """Twice the log of the likelihood ratio for one row, with any free scale estimated."""
+        if self.kind not in (losses.SQUARED, losses.POISSON):
             return 2 * (null_loss - loss)
         return len(self.offset) * math.log(null_loss / max(loss, 1e-16 * null_loss))
 

@@ -17,7 +17,8 @@ from tacitfit._sparse.problem import Problem
 from tacitfit._sparse.steppers import BackwardEuler
 from tacitfit._sparse.stop_rule import Mark, PastTheMinimum
 
-TIME_RATIO, FINE_TIME_RATIO, DENSE_TIME_RATIO = 1.2, 1.03, 1.5
+TIME_RATIO, DENSE_TIME_RATIO = 1.2, 1.5
+_MOST_REFINEMENTS, _PIECES = 3, 8
 _LONGEST_RUN, _LONGEST_DENSE_RUN = 1e9, 1e13
 """As ratios of the last time to the first."""
 
@@ -57,6 +58,10 @@ class Run:
     def cut_short(self) -> bool:
         return self.stop_reason.startswith("cut short")
 
+    def columns_used(self, blend: float, intercept: bool) -> np.ndarray:
+        """By the full fit, at each time."""
+        return np.concatenate([each.columns_used(blend, intercept) for each in self.stretches[-1]])
+
     def weights(self, fold: int, index: int, blend: float) -> tuple[np.ndarray, np.ndarray]:
         """A fold's working columns at one time, and their weights (columns, outputs) when standardized."""
         for stretch in self.stretches[fold]:
@@ -80,7 +85,7 @@ def _engine(problem: Problem, rung: Rung, settings: Settings) -> tuple[Lockstep 
 
 
 def _time_grid(first: float, speed: float, rung: Rung, settings: Settings) -> np.ndarray:
-    ratio = DENSE_TIME_RATIO if rung.dense else FINE_TIME_RATIO if settings.max_features else TIME_RATIO
+    ratio = DENSE_TIME_RATIO if rung.dense else TIME_RATIO
     if isinstance(settings.stop, str):
         return first * ratio ** np.arange(math.log(_LONGEST_DENSE_RUN if rung.dense else _LONGEST_RUN, ratio))
     last = settings.stop * speed
@@ -102,6 +107,28 @@ def run_nothing(problem: Problem, rung: Rung, settings: Settings) -> Run:
 def run_rung(problem: Problem, rung: Rung, settings: Settings, meter: Meter) -> Run:
     engine, speed = _engine(problem, rung, settings)
     times = _time_grid(engine.first_time(), speed, rung, settings)
+    run = _follow_grid(problem, rung, settings, meter, engine, speed, times)
+    for _ in range(_MOST_REFINEMENTS if settings.max_features else 0):
+        # Several columns can wake in one step. If that leaps over max_features, take it again in pieces.
+        counts, crossing = run.columns_used(0.0, problem.response.intercept), len(run.times) - 2
+        if crossing < 1 or not counts[crossing] < (settings.max_features or 0) < counts[crossing + 1]:
+            break
+        times = np.insert(
+            times, crossing, np.linspace(*times[crossing - 1 : crossing + 1], _PIECES + 1)[1:-1]
+        )
+        run = _follow_grid(problem, rung, settings, meter, *_engine(problem, rung, settings), times)
+    return run
+
+
+def _follow_grid(
+    problem: Problem,
+    rung: Rung,
+    settings: Settings,
+    meter: Meter,
+    engine: Lockstep | DenseLimit,
+    speed: float,
+    times: np.ndarray,
+) -> Run:
     stretches: list[list[Stretch]] = [[] for _ in problem.folds]
     shares = problem.fold_shares
 
@@ -112,7 +139,7 @@ def run_rung(problem: Problem, rung: Rung, settings: Settings, meter: Meter) -> 
             by_blend = np.moveaxis([stretch.scores for stretch in round_[:-1]], 0, -1) @ shares
             held, at_best_blend = by_blend.min(axis=1), (np.arange(len(steps)), by_blend.argmin(axis=1))
             awake = np.mean([stretch.awake for stretch in round_], axis=0)
-            columns = round_[-1].last[:, problem.response.intercept :].any(axis=2).sum(axis=1)
+            columns = round_[-1].columns_used(0.0, problem.response.intercept)
             train = np.max(
                 [round_[-1].scores[at_best_blend], *(each.train_losses for each in round_)], axis=0
             )
@@ -123,7 +150,7 @@ def run_rung(problem: Problem, rung: Rung, settings: Settings, meter: Meter) -> 
     rule = PastTheMinimum(exact_loss, settings.max_features or math.inf, problem.varying_groups, rung.dense)
     run = follow(
         marks(),
-        (lambda _: None) if timed else rule,
+        rule.too_many_columns if timed else rule,
         max_steps=len(times) + 2,
         meter=lambda status: meter(f"{rung}, {status}"),
     )

@@ -28,7 +28,7 @@ class Outlook(NamedTuple):
 def radii(
     layout: Layout, duals: np.ndarray, slopes: np.ndarray, scale: np.ndarray, wait: float, positive: bool
 ) -> np.ndarray:
-    """Each group's radius now and after `wait`, from raw products (outputs, columns); -inf if it is constant."""
+    """Each group's radius now and after `wait`, from raw products (outputs, columns); -inf if constant."""
     out = np.empty((2, len(layout)))
     _radii(layout.members, layout.starts, duals, slopes, scale, wait, positive, out)
     return out

@@ -39,8 +39,8 @@ class PastTheMinimum:
         now = marks[-1]
         if self._best is None or now.held_loss < self._best.held_loss:
             self._best = now
-        if now.columns > self.most_columns:
-            return f"reached max_features={self.most_columns}"
+        if reason := self.too_many_columns(marks):
+            return reason
         if now.train_loss <= max(self.exact_loss, 1e-3 * min(self._best.held_loss, marks[0].train_loss)):
             return FITTED_EXACTLY
         if self._overfitted(now, self._best):
@@ -50,6 +50,9 @@ class PastTheMinimum:
         if now.awake > MOST_AWAKE and not self.dense:
             return f"cut short at the budget of {MOST_AWAKE} awake columns"
         return None
+
+    def too_many_columns(self, marks: Sequence[Mark]) -> str | None:
+        return f"reached max_features={self.most_columns}" if marks[-1].columns > self.most_columns else None
 
     def _overfitted(self, now: Mark, best: Mark) -> bool:
         worse = now.held_loss / max(best.held_loss, 1e-300)

@@ -19,7 +19,7 @@ def log_baseline_hazard(
 
 
 def concordance(times: np.ndarray, events: np.ndarray, risk: np.ndarray, weights: np.ndarray) -> float:
-    """A row with an event is compared with all who outlast it, or are censored at its time. Equal risks count half."""
+    """An event is compared with all rows that outlast it or are censored at its time. Ties count half."""
     order = np.lexsort((events, -times))
     ranks = np.unique(risk, return_inverse=True)[1]
     right, pairs = _count_pairs(times[order], events[order] > 0, ranks[order], weights[order])

@@ -1,0 +1,76 @@
+"""What a sparse fit costs: growth with the columns, memory, the first fit, threads, and Ctrl-C."""
+
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+import tracemalloc
+
+import numpy as np
+
+from benchmarks.measuring import timed
+from benchmarks.suites.sparse_simulated import PROBLEMS, problem
+from tacitfit import SparseRegressor
+from tacitfit.datasets import make_sparse_problem
+
+FIRST_FIT = """
+import time
+began = time.perf_counter()
+from tacitfit import SparseRegressor, datasets
+X, y, _ = datasets.make_sparse_problem()
+imported = time.perf_counter()
+SparseRegressor().fit(X, y)
+print(imported - began, time.perf_counter() - imported)
+"""
+
+
+def median_seconds(X, y, **options):
+    return np.median([timed(SparseRegressor(**options).fit, X, y)[1] for _ in range(9)])
+
+
+def first_fit(**environment):
+    """Seconds to import and to fit, in a new process."""
+    printed = subprocess.check_output([sys.executable, "-c", FIRST_FIT], env=os.environ | environment)
+    return dict(zip(("import seconds", "seconds"), map(float, printed.split()), strict=True))
+
+
+def extra_memory(X, y):
+    """tracemalloc sees NumPy's arrays and numba's."""
+    tracemalloc.start()
+    SparseRegressor().fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / X.nbytes
+
+
+def seconds_to_stop(X, y, after):
+    threading.Timer(after, os.kill, (os.getpid(), signal.SIGINT)).start()
+    began = time.perf_counter()
+    try:
+        while True:
+            SparseRegressor().fit(X, y)
+    except KeyboardInterrupt:
+        return time.perf_counter() - began - after
+
+
+def run():
+    (rows, columns, count), options = PROBLEMS["wide"]
+    narrow, wide = (
+        make_sparse_problem(rows, each, count, **options)[:2] for each in (columns // 10, columns)
+    )
+    one_thread = median_seconds(*wide)
+    yield {"measure": "time for ten times the columns", "ratio": one_thread / median_seconds(*narrow)}
+    yield {"measure": "two threads over one, wide", "ratio": one_thread / median_seconds(*wide, n_jobs=2)}
+    for name in ("wide", "tall"):
+        yield {"measure": f"extra memory over X, {name}", "ratio": extra_memory(*problem(name, 0)[:2])}
+    yield {"measure": "first fit, cache warm"} | first_fit()
+    with tempfile.TemporaryDirectory() as empty:
+        yield {"measure": "first fit, compiling"} | first_fit(NUMBA_CACHE_DIR=empty)
+    hard = make_sparse_problem(1500, 5000, 2000, entries="normal")[:2]
+    yield {
+        "measure": "longest wait for Ctrl-C",
+        "seconds": max(seconds_to_stop(*hard, after) for after in (0.5, 2, 4, 8)),
+    }
