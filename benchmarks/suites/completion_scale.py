@@ -13,6 +13,11 @@ from tacitfit.datasets import make_low_rank_entries
 SPECTRA = {"rank 10": np.ones(10), "spectrum 1/k": 1 / np.arange(1, 51)}
 
 
+def peak_gb():
+    """The process's highest resident memory (Linux). Sampling it would take time from the second core."""
+    return 1024 * int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1e9
+
+
 def warm_up():
     MatrixCompleter().fit_entries(*make_low_rank_entries((50, 50), 2, 1000)[:3]).recommend()
 
@@ -20,8 +25,7 @@ def warm_up():
 def fit(file, n_jobs):
     warm_up()
     rows, columns, values, U, V = np.load(file).values()
-    with PeakMemory() as memory:
-        model, seconds = timed(MatrixCompleter(n_jobs=n_jobs).fit_entries, rows, columns, values)
+    model, seconds = timed(MatrixCompleter(n_jobs=n_jobs).fit_entries, rows, columns, values)
     test = [
         np.random.default_rng(side).integers(len(factor), size=100_000) for side, factor in enumerate((U, V))
     ]
@@ -31,7 +35,7 @@ def fit(file, n_jobs):
         "threads": n_jobs,
         "seconds": seconds,
         "microseconds_per_entry": 1e6 * seconds / len(values),
-        "process_gb": memory.peak / 1e9,
+        "process_gb": peak_gb(),
         "rmse": np.sqrt(np.mean(errors**2)),
     }
 
@@ -49,7 +53,8 @@ def recommend():
         "rows": len(lists),
         "width": len(model.singular_values_),
         "seconds": seconds,
-        "process_gb": memory.peak / 1e9,
+        "private_gb": memory.peak / 1e9,
+        "process_gb_with_the_fit": peak_gb(),
     }
 
 

@@ -32,7 +32,7 @@ from tacitfit._lowrank.symmetric_units import choose_symmetric_units
 from tacitfit._lowrank.tally import Tally
 from tacitfit._lowrank.tuning import Fit, Settings
 from tacitfit._lowrank.units import Choice, Units, choose_bounds, choose_units
-from tacitfit._operators.entries import Cells, Entries
+from tacitfit._operators.entries import Block, Cells, Entries
 from tacitfit._operators.pools import Handle, Pool, ThreadPool
 from tacitfit._operators.torch_device import open_device
 
@@ -329,7 +329,7 @@ class MatrixCompleter(OneToOneFeatureMixin, TransformerMixin, MatrixEstimator):
         )
         self.row_ids_, self.column_ids_ = ids
         self._seen, self._rescaled = entries.pattern(shape[1]), int(np.count_nonzero(units.scales != 1))
-        self._column_counts = np.bincount(self._seen.indices, minlength=shape[1] + 1)
+        self._column_counts = np.concatenate([*entries.fetch(-1, Block.counts), [0]])
         self._second_pass = {}
         return fit, units
 

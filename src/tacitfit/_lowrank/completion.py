@@ -9,7 +9,7 @@ import numpy as np
 
 from tacitfit._lowrank.flow import LEAST_LOSS
 from tacitfit._lowrank.kernel import SCRATCH_ROWS, step_rows
-from tacitfit._lowrank.lanes import aligned, padded
+from tacitfit._lowrank.lanes import aligned, is_padded, padded
 from tacitfit._lowrank.model import Model
 from tacitfit._operators.entries import Block, Entries, Holdout
 
@@ -116,8 +116,9 @@ class Completion:
         self, model: Model, side: int, length: float, shrinkage: float = _FROZEN
     ) -> tuple[Model, float]:
         factors, offsets, pool = model.factors[side], model.offsets[side], self._entries.pool
-        other = padded(model.factors[1 - side]), model.offsets[1 - side]
-        partners = pool.share(Partners(*other, shrinkage, offsets.mean(dtype=float)))
+        other = model.factors[1 - side]
+        other = other if is_padded(other) else padded(other)
+        partners = pool.share(Partners(other, model.offsets[1 - side], shrinkage, offsets.mean(dtype=float)))
         inertia = np.float32(1 / length) / np.where(self.mobilities[side] > 0, self.mobilities[side], 1)
         grouping = self._entries.groupings[side]
         calls = [
@@ -126,7 +127,9 @@ class Completion:
         ]
         moved, shifted, errors = zip(*pool.fetch(self._step_block, calls), strict=True)
         offsets = offsets if shrinkage == _FROZEN else np.concatenate(shifted)
-        return model.with_side(side, np.concatenate(moved), offsets), math.fsum(errors) / self._total
+        return model.with_side(side, np.concatenate(moved, out=aligned(*factors.shape)), offsets), math.fsum(
+            errors
+        ) / self._total
 
     def _fit_offsets(self, free_columns: bool) -> None:
         """Backfit the offsets, and estimate their spread by empirical Bayes."""

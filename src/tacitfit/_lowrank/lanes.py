@@ -31,7 +31,7 @@ register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind
 def aligned(height: int, width: int) -> np.ndarray:
     """An empty float32 array that starts on a cache line."""
     space = np.empty(height * width + LANES, np.float32)
-    skip = -space.__array_interface__["data"][0] // space.itemsize % LANES
+    skip = -space.ctypes.data // space.itemsize % LANES
     return space[skip : skip + height * width].reshape(height, width)
 
 
@@ -41,6 +41,10 @@ def padded(factors: np.ndarray) -> np.ndarray:
     copy = aligned(height, -(-width // LANES) * LANES)
     copy[:, :width], copy[:, width:] = factors, 0
     return copy
+
+
+def is_padded(factors: np.ndarray) -> bool:
+    return factors.flags.c_contiguous and factors.shape[1] % LANES == factors.ctypes.data % (4 * LANES) == 0
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

@@ -11,7 +11,9 @@ import scipy.sparse as sp
 from tacitfit._operators.pools import Handle, Pool
 
 # Bounds the temporaries that sorting a block needs, and lets idle threads pick up work.
-_BLOCK_ENTRIES = 1 << 20
+_BLOCK_ENTRIES = 1 << 18
+# On a cluster every block is a task in every pass.
+_MOST_BLOCKS_PER_THREAD = 32
 # A row's fixed cost in a pass, counted in entries.
 _ROW_COST = 8
 
@@ -171,8 +173,8 @@ class Entries:
 
 
 def _group(pool: Pool, parts: list[Handle], counts: np.ndarray, side: int) -> Grouping:
-    work = np.cumsum(counts + _ROW_COST)
-    wanted = pool.count * -(-int(counts.sum()) // (_BLOCK_ENTRIES * pool.count))
+    work, threads = np.cumsum(counts + _ROW_COST), pool.count
+    wanted = threads * min(-(-int(counts.sum()) // (_BLOCK_ENTRIES * threads)), _MOST_BLOCKS_PER_THREAD)
     cuts = np.searchsorted(work, np.arange(1, wanted) * work[-1] / wanted)
     spans = [range(*ends) for ends in pairwise(sorted({0, *cuts.tolist(), len(counts)}))]
     dealt = pool.keep(_dealt, [(part, side, spans) for part in parts])
