@@ -29,10 +29,10 @@ def pictures(model: Any, score: Score, X: Any) -> list[tuple[str, bytes]]:
     """Each picture with its caption."""
     drawings: list[tuple[str, Callable[[Axes], object]]] = [_score_drawing(score)]
     if hasattr(model, "coef_"):
-        caption = "Weights wake one after another as the fit runs. The strongest columns come first."
+        caption = "How the weights grow as the fit runs. The largest at the stop are named."
         drawings.append((caption, lambda ax: plot.weights(model, X, ax=ax)))
     else:
-        caption = "The matrix gains one direction after another as the fit runs."
+        caption = "How the directions of the matrix grow as the fit runs."
         drawings.append((caption, lambda ax: plot.singular_values(model, ax=ax)))
     if model.path_.cv_loss is not None:
         caption = (
