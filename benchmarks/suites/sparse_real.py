@@ -5,7 +5,18 @@ import numpy as np
 from benchmarks.measuring import geometric_mean, load_shared
 from benchmarks.peers.sparse import METHODS, nested_folds, warm_up
 
-SETS = "riboflavin eyedata gasoline cookie tecator pac permeability diabetes_x2 wheat mice_bmi".split()
+SETS = (
+    "riboflavin",
+    "eyedata",
+    "gasoline",
+    "cookie",
+    "tecator",
+    "pac",
+    "permeability",
+    "diabetes_x2",
+    "wheat",
+    "mice_bmi",
+)
 REPEATS, LARGE = 3, 2_000_000
 """A set with more than LARGE cells has one round of outer folds."""
 

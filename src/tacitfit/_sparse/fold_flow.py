@@ -117,7 +117,9 @@ class FoldFlow:
         # A column that joins a little late may be past the link's pole, where a step has no solution.
         most = max(radius_below(flow.link, 10 * flow.negligible(times[0], point)), 0.0)
         point = point._replace(dual=held_back(flow.link, self._blocks, point.dual, point.weights, most))
-        equation = Equation(self._objective(view.train), flow.link, self._blocks, self._ill_conditioned)
+        equation = Equation(
+            self._objective(view.train), flow.link, self._blocks, flow.units.variance, self._ill_conditioned
+        )
         weight_sum, residual_sum = np.zeros_like(point.weights), np.zeros_like(equation.residual)
         last, averaged, train_losses = [], [], []
         for end in times.tolist():

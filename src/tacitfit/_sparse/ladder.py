@@ -1,7 +1,7 @@
 """The ladder of depths and starts, climbed only as far as the data asks."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -68,6 +68,7 @@ def climb(problem: Problem, ladder: Ladder, settings: Settings, meter: Meter) ->
         is_first = best is None
         if best is None or choice.beats(best, errors=0.5):
             best = choice
+        settings = replace(settings, deep_enough=best.scores[-1, best.index])
         if is_first and not rung.dense and _clearly_sparse(problem, choice):
             break
     assert best is not None

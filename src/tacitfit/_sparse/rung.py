@@ -41,6 +41,8 @@ class Settings:
     blends: np.ndarray
     stop: str | float
     max_features: int | None
+    deep_enough: float = 0.0
+    """See `PastTheMinimum`."""
 
 
 @dataclass(frozen=True)
@@ -147,7 +149,13 @@ def _follow_grid(
 
     timed = not isinstance(settings.stop, str)
     exact_loss = problem.response.exact_fit * problem.units.loss
-    rule = PastTheMinimum(exact_loss, settings.max_features or math.inf, problem.varying_groups, rung.dense)
+    rule = PastTheMinimum(
+        exact_loss,
+        settings.max_features or math.inf,
+        problem.varying_groups,
+        rung.dense,
+        settings.deep_enough,
+    )
     run = follow(
         marks(),
         rule.too_many_columns if timed else rule,

@@ -19,12 +19,14 @@ class Equation:
     objective: Objective
     link: Link
     blocks: Blocks
+    variance: float = 1.0
     ill_conditioned: bool = False
 
     def solve(
         self, base: np.ndarray, step: float, guess: Solution, tolerance: float, negligible: float
     ) -> Solution:
-        dormant = min(negligible / max(len(base), 300), 0.1 * tolerance / (step * guess.curvature + 1e-300))
+        stiffness = step * guess.curvature * self.variance + 1e-300
+        dormant = min(negligible / max(len(base), 300), 0.1 * tolerance / stiffness)
         solution = implicit_step(
             self.objective,
             self.link,

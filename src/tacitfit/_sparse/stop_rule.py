@@ -33,6 +33,8 @@ class PastTheMinimum:
     most_columns: float
     all_awake: float
     dense: bool
+    deep_enough: float = 0.0
+    """The training loss at an earlier rung's best time. That rung has seen past the pauses above it."""
     _best: Mark | None = None
 
     def __call__(self, marks: Sequence[Mark]) -> str | None:
@@ -43,7 +45,7 @@ class PastTheMinimum:
             return reason
         if now.train_loss <= max(self.exact_loss, 1e-3 * min(self._best.held_loss, marks[0].train_loss)):
             return FITTED_EXACTLY
-        if self._overfitted(now, self._best):
+        if self._overfitted(now, self._best) or self._rising(marks):
             return "held-out loss passed its minimum"
         if self._at_rest(marks):
             return "reached the unpenalized fit"
@@ -59,6 +61,11 @@ class PastTheMinimum:
         if self.dense:
             return worse > 1.1 and now.train_loss < 0.5 * best.train_loss
         return now.awake > (1.2 * best.awake + 12 if worse > 1.02 else 2 * best.awake + 60)
+
+    def _rising(self, marks: Sequence[Mark]) -> bool:
+        if len(marks) < 3 or marks[-3].train_loss >= self.deep_enough:
+            return False
+        return marks[-3].held_loss < marks[-2].held_loss < marks[-1].held_loss
 
     def _at_rest(self, marks: Sequence[Mark]) -> bool:
         if self.dense or len(marks) < 5 or marks[-5].awake < self.all_awake:
