@@ -19,7 +19,7 @@ from tacitfit._lowrank.stop_rules import EXACT, is_exact, stop_flow, stop_stairc
 MAX_STEPS = 400
 # A small start wakes one direction at a time, which suits a clear low rank. A large one wakes many
 # together, which suits a slowly falling spectrum. The tiny and vanishing ones are for noiseless data.
-VANISHING, TINY, SMALL, LARGE = 0.0, 1e-28, 1e-16, 1e-7
+VANISHING, TINY, SMALL, LARGE = 0.0, 1e-28, 1e-16, 1e-6
 _NEARLY_EXACT = 1e-4
 # Ratios of neighbouring singular values that suggest a rank, and that leave no doubt of it.
 _GAP, _CLEAR_GAP = 1.8, 25
