@@ -46,7 +46,7 @@ def plan(model: Any) -> tuple[Ladder, Settings]:
         )
     blends = _BLENDS if average is None else np.array([float(average)])
     ladder = Ladder(depth and int(depth), start and float(start), may_be_dense)
-    return ladder, Settings(blends, time or model.stop, most and int(most))
+    return ladder, Settings(blends, time or model.stop, int(most) if most else None)
 
 
 def column_layout(model: Any, outputs: int) -> Layout:

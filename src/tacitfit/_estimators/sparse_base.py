@@ -60,7 +60,7 @@ class SparseEstimator(ShowsSummary, Saveable, BaseEstimator):
 
     def _take_arguments(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's `locals()`, unchecked, as scikit-learn requires."""
-        vars(self).update((name, value) for name, value in arguments.items() if name != "self")
+        self.__dict__.update((name, value) for name, value in arguments.items() if name != "self")
 
     def _target(self, y: Any, weights: np.ndarray, offset: Any) -> Target:
         raise NotImplementedError
@@ -77,12 +77,12 @@ class SparseEstimator(ShowsSummary, Saveable, BaseEstimator):
 
         `offset` is added to the linear predictor. Rows with the same label in `groups` stay in one fold.
         """
-        before = dict(vars(self))
+        before = dict(self.__dict__)
         try:
             self._fit(X, y, sample_weight, offset, groups)
         except BaseException:  # a refused or interrupted fit leaves the last model whole
-            vars(self).clear()
-            vars(self).update(before)
+            self.__dict__.clear()
+            self.__dict__.update(before)
             raise
         return self
 
@@ -91,7 +91,7 @@ class SparseEstimator(ShowsSummary, Saveable, BaseEstimator):
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         X = self._checked(X, reset=True)
-        vars(self).pop("_table", None)
+        self.__dict__.pop("_table", None)
         weights = sparse_arguments.row_weights(sample_weight, X.shape[0])
         response, shape, strata = self._target(to_numpy(y), weights, offset)
         layout = sparse_arguments.column_layout(self, len(response.offset))
@@ -114,7 +114,7 @@ class SparseEstimator(ShowsSummary, Saveable, BaseEstimator):
             response = self._refined(response, lambda: fit(response, *quick))
             fitted = fit(response, ladder, settings)
         self._store(fitted, shape)
-        self._facts = {
+        self._facts: dict[str, Any] = {
             "rows": int(np.count_nonzero(response.weights)),
             "folds": fitted.folds,
             "loss": response.loss_name,

@@ -1,6 +1,6 @@
 """The columns fetched from X so far. Folds share them, and each standardizes its own view."""
 
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import scipy.sparse as sp
@@ -40,6 +40,7 @@ class ColumnStore:
         self._slots = np.full(design.shape[1] + 1, -1, np.int32)
         self._slots[INTERCEPT] = 0
         self._matrix: np.ndarray | sp.csr_array = np.zeros((1, design.shape[0]))
+        self._room = np.empty((0, 0))
         self._filled = 0
 
     def fetch(self, indices: np.ndarray) -> bool:
@@ -50,16 +51,25 @@ class ColumnStore:
         count, rows = self._matrix.shape[0] + len(indices), self._design.shape[0]
         if self._bytes_for(count) > self._design.column_bytes:
             return False
-        fetched = self._design.columns(indices)
+        fetched: Any = self._design.columns(indices)
         self._slots[indices] = np.arange(count - len(indices), count)
-        self._filled += fetched.count_nonzero() if sp.issparse(fetched) else np.count_nonzero(fetched)
-        parts = [self._matrix, fetched]
+        self._filled += int((fetched != 0).sum())
+        parts: list[Any] = [self._matrix, fetched]
         if self._filled < _MOST_FILLED_FOR_SPARSE * (count - 1) * rows:
             self._matrix = sp.vstack([sp.csr_array(part) for part in parts], format="csr")
             self._matrix.eliminate_zeros()
         else:
-            self._matrix = np.vstack([part.toarray() if sp.issparse(part) else part for part in parts])
+            self._append_dense(*(part.toarray() if sp.issparse(part) else part for part in parts))
         return True
+
+    def _append_dense(self, held: np.ndarray, fetched: np.ndarray) -> None:
+        count = len(held) + len(fetched)
+        if held.base is not self._room or count > len(self._room):
+            # Spare rows save a copy at each fetch, and take no memory until they are written.
+            self._room = np.empty((min(2 * count, len(self._slots)), held.shape[1]))
+            self._room[: len(held)] = held
+        self._room[len(held) : count] = fetched
+        self._matrix = self._room[:count]
 
     def _bytes_for(self, count: int) -> float:
         if isinstance(self._matrix, np.ndarray) and self._filled:

@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from tacitfit._operators.design import Design
 from tacitfit._sparse.column_store import View
 from tacitfit._sparse.columns import Columns
-from tacitfit._sparse.fold_flow import Flow, FoldFlow, Stretch
+from tacitfit._sparse.fold_flow import Flow, FoldFlow, Stretch, advance_all
 from tacitfit._sparse.lockstep import Round
 from tacitfit._sparse.problem import Problem
 
@@ -123,7 +123,7 @@ class DenseLimit:
         yield np.zeros(1), [fold.stay(self._flow.blends) for fold in self._folds]
         for begin in range(0, len(times), _STEPS_PER_ROUND):
             steps = times[begin : begin + _STEPS_PER_ROUND]
-            stretches = self._map(lambda fold, steps=steps: fold.advance(self._flow, steps), self._folds)
+            stretches = advance_all(self._folds, self._flow, steps, self._problem.design.workers)
             for fold, stretch in zip(self._folds, stretches, strict=True):
                 fold.state = stretch.end
             yield steps, stretches

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tacitfit._flow.threads import Workers
 from tacitfit._sparse.blocks import Blocks, held_back
 from tacitfit._sparse.column_store import ColumnSource, View
 from tacitfit._sparse.columns import Columns
@@ -93,7 +94,7 @@ class FoldFlow:
         self._outputs = len(fold.loss.offset)
         self._blocks = Blocks(np.arange(len(free) * self._outputs + 1), len(free) * self._outputs)
         self._gram, self._moments = np.empty((0, 0)), np.empty((self._outputs, 0))
-        self._ill_conditioned = False
+        self._failed_patience = 0.0
         self.state = self._null_model()
 
     def join(self, groups: np.ndarray, columns: np.ndarray, sizes: np.ndarray) -> None:
@@ -118,7 +119,7 @@ class FoldFlow:
         most = max(radius_below(flow.link, 10 * flow.negligible(times[0], point)), 0.0)
         point = point._replace(dual=held_back(flow.link, self._blocks, point.dual, point.weights, most))
         equation = Equation(
-            self._objective(view.train), flow.link, self._blocks, flow.units.variance, self._ill_conditioned
+            self._objective(view.train), flow.link, self._blocks, flow.units.variance, self._failed_patience
         )
         weight_sum, residual_sum = np.zeros_like(point.weights), np.zeros_like(equation.residual)
         last, averaged, train_losses = [], [], []
@@ -133,7 +134,7 @@ class FoldFlow:
             averaged.append(weight_integral / end)
             train_losses.append(point.loss)
             time = end
-        self._ill_conditioned = equation.ill_conditioned
+        self._failed_patience = equation.failed_patience
         residual = equation.residual
         if equation.objective.loss.kind == GRAM:
             elapsed = time - self.state.time
@@ -153,7 +154,7 @@ class FoldFlow:
         evaluate(loss, np.zeros_like(loss.offset), objective.derivatives)
         equation = Equation(objective, linear_link(1.0), self._blocks)
         tolerance = 1e-12 * np.abs(equation.residual).sum()
-        point = equation.solve(zeros, 1.0, Solution(zeros, zeros, 0.0, 1.0, 0.0, False), tolerance, 0.0)
+        point = equation.solve(zeros, 1.0, Solution(zeros, zeros, 0.0, 1.0, 0.0, 0.0), tolerance, 0.0)
         return State(0.0, point, zeros, equation.residual, np.zeros_like(equation.residual))
 
     def _with_newcomers(self, columns: Columns) -> State:
@@ -197,6 +198,11 @@ class FoldFlow:
         blends: np.ndarray,
     ) -> Stretch:
         weights = np.array([last, averaged]).reshape(2, len(last), len(self.columns), self._outputs)
-        scores = self.fold.scorer(*view.scored.predict(weights), blends)
+        predictors = view.scored.predict(weights)
+        scores = self.fold.scorer(predictors[0], predictors[1], blends)
         awake = np.count_nonzero(last[:, self._blocks.starts[self._blocks.free : -1]], axis=1)
         return Stretch(weights[0], weights[1], scores, train_losses, awake, self.columns, view.scale, end)
+
+
+def advance_all(folds: list[FoldFlow], flow: Flow, times: np.ndarray, workers: Workers) -> list[Stretch]:
+    return workers.map(lambda fold: fold.advance(flow, times), folds)

@@ -27,7 +27,7 @@ class Solution(NamedTuple):
     """Of the loss along a standardized column."""
     miss: float
     """The largest error left in the equation."""
-    ill_conditioned: bool
+    failed_patience: float
 
 
 @kernel
@@ -89,7 +89,7 @@ def implicit_step(
     weights: np.ndarray,
     tolerance: float,
     dormant: float,
-    ill_conditioned: bool,
+    failed_patience: float,
 ) -> Solution:
     """Solve from the guess (dual, weights) to within `tolerance`. Weights under `dormant` stay zero."""
     size, outputs = len(dual), len(objective.predictor)
@@ -127,7 +127,7 @@ def implicit_step(
         if worst <= (tolerance if iteration else 1e-6 * tolerance):
             break
         tangent = linearize(link, blocks, limits, dual, weights)
-        dual_change, weight_change, ill_conditioned = newton_step(
-            objective, blocks, tangent, limits.stiffness, step, miss, 0.03 * worst, ill_conditioned
+        dual_change, weight_change, failed_patience = newton_step(
+            objective, blocks, tangent, limits.stiffness, step, miss, 0.03 * worst, failed_patience
         )
-    return Solution(dual, weights, max(loss, 0.0), curvature, worst, ill_conditioned)
+    return Solution(dual, weights, max(loss, 0.0), curvature, worst, failed_patience)

@@ -11,7 +11,7 @@ import scipy.sparse as sp
 
 from tacitfit._sparse import screening
 from tacitfit._sparse.column_store import INTERCEPT
-from tacitfit._sparse.fold_flow import Flow, Stretch
+from tacitfit._sparse.fold_flow import Flow, Stretch, advance_all
 from tacitfit._sparse.link import radius_below
 from tacitfit._sparse.problem import Problem
 from tacitfit._sparse.screening import Outlook
@@ -46,7 +46,9 @@ class Lockstep:
                 if not self._join(joiners):
                     self.out_of_memory = True
                     return
-                stepped = self._map(lambda f, steps=steps: self._folds[f].advance(self._flow, steps), joiners)
+                stepped = advance_all(
+                    [self._folds[f] for f in joiners], self._flow, steps, self._problem.design.workers
+                )
                 stretches.update(zip(joiners, stepped, strict=True))
                 checked = self._check({f: stretches[f] for f in joiners})
                 for f, (_, outlook) in checked.items():
@@ -79,7 +81,7 @@ class Lockstep:
     def _room(self, f: int) -> int:
         """How many groups may join at once. Of correlated columns, most that look due never wake."""
         return (
-            np.count_nonzero(self._folds[f].state.point.weights) // len(self._folds[f].state.residual)
+            int(np.count_nonzero(self._folds[f].state.point.weights)) // len(self._folds[f].state.residual)
             + _SPARE_ROOM
         )
 
@@ -92,10 +94,15 @@ class Lockstep:
             for f, outlook in enumerate(outlooks)
         ]
         begin = now or times[0]
-        end = min(
-            max(now + sorted(crowded)[len(crowded) // 2], SHORTEST_ROUND * begin), LONGEST_ROUND * begin
-        )
+        end = max(now + sorted(crowded)[len(crowded) // 2], SHORTEST_ROUND * begin)
+        end = min(end, self._longest_round() * begin)
         return max(int(np.searchsorted(times, end, side="right")), 1)
+
+    def _longest_round(self) -> float:
+        """A long round saves passes, but wastes steps if it is redone or runs past the stop."""
+        (rows, columns), working = self._problem.design.shape, len(self._folds[-1].columns)
+        step_cost, pass_cost = 60 * working * min(working, rows), rows * columns + 4e6
+        return min(max(1 + pass_cost / max(step_cost, 1), SHORTEST_ROUND), LONGEST_ROUND)
 
     def _join(self, joiners: dict[int, np.ndarray]) -> bool:
         layout = self._problem.layout

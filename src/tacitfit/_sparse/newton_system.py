@@ -87,9 +87,12 @@ def newton_step(
     step: float,
     miss: np.ndarray,
     tolerance: float,
-    ill_conditioned: bool,
-) -> tuple[np.ndarray, np.ndarray, bool]:
-    """The changes of the duals and of the stiff weights, and whether the diagonal has proved too slow."""
+    failed_patience: float,
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """The changes of the duals and of the stiff weights, and the new `failed_patience`.
+
+    That is the most iterations in which the diagonal has failed. It is tried again once a factor costs more.
+    """
     starts, outputs, size = blocks.starts, len(objective.predictor), len(miss)
     stiff, wanted = _stiff_blocks(tangent, stiffness), np.zeros(size // outputs, np.bool_)
     for b in stiff:
@@ -98,20 +101,18 @@ def newton_step(
     system = System(starts, tangent, stiffness, step, stiff, wanted)
     weight_change, dual_change = np.zeros(size), np.zeros(size)
     cost, solved = factor_cost(objective, len(stiff)), False
-    if cost == np.inf or (cost >= 6 and not ill_conditioned):
-        patience = int(min(cost, MOST_ITERATIONS))
+    patience = int(min(cost, MOST_ITERATIONS))
+    if cost >= max(6, 2 * failed_patience):
         solved = _conjugate_gradients(
             objective, system, no_factor(), miss, tolerance, patience, weight_change
         )
-        ill_conditioned = ill_conditioned or not solved
+        failed_patience = failed_patience if solved else float(patience)
     if not solved and cost < np.inf:
         factor = factorize(objective, system)
-        _conjugate_gradients(
-            objective, system, factor, miss, tolerance, np.int64(MOST_ITERATIONS), weight_change
-        )
+        _conjugate_gradients(objective, system, factor, miss, tolerance, patience + 50, weight_change)
     wanted[:] = True
     hessian_product(objective, weight_change, wanted, dual_change)
     for e in range(size):
         dual_change[e] = miss[e] - step * dual_change[e]
     _to_dual(system, weight_change, dual_change)
-    return dual_change, weight_change, ill_conditioned
+    return dual_change, weight_change, failed_patience

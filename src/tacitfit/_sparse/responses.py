@@ -162,7 +162,7 @@ class Classes(Response):
 
     def scorer(self, train: np.ndarray, held: np.ndarray) -> Scorer | None:
         indicators = self.indicators
-        learned = indicators[:, train].any(axis=1)
+        learned = np.count_nonzero(indicators[:, train], axis=1) > 0
         held = held[indicators[learned][:, held].any(axis=0)]  # an unseen class has infinite loss
         if not len(held) or learned.sum() < 2:
             return None

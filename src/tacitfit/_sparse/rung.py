@@ -116,7 +116,7 @@ def run_rung(problem: Problem, rung: Rung, settings: Settings, meter: Meter) -> 
         if crossing < 1 or not counts[crossing] < (settings.max_features or 0) < counts[crossing + 1]:
             break
         times = np.insert(
-            times, crossing, np.linspace(*times[crossing - 1 : crossing + 1], _PIECES + 1)[1:-1]
+            times, crossing, np.linspace(times[crossing - 1], times[crossing], _PIECES + 1)[1:-1]
         )
         run = _follow_grid(problem, rung, settings, meter, *_engine(problem, rung, settings), times)
     return run
@@ -138,7 +138,7 @@ def _follow_grid(
         for steps, round_ in engine.rounds(times):
             for kept, stretch in zip(stretches, round_, strict=True):
                 kept.append(stretch)
-            by_blend = np.moveaxis([stretch.scores for stretch in round_[:-1]], 0, -1) @ shares
+            by_blend = np.stack([stretch.scores for stretch in round_[:-1]], axis=-1) @ shares
             held, at_best_blend = by_blend.min(axis=1), (np.arange(len(steps)), by_blend.argmin(axis=1))
             awake = np.mean([stretch.awake for stretch in round_], axis=0)
             columns = round_[-1].columns_used(0.0, problem.response.intercept)

@@ -20,7 +20,7 @@ class Equation:
     link: Link
     blocks: Blocks
     variance: float = 1.0
-    ill_conditioned: bool = False
+    failed_patience: float = 0.0
 
     def solve(
         self, base: np.ndarray, step: float, guess: Solution, tolerance: float, negligible: float
@@ -37,9 +37,9 @@ class Equation:
             guess.weights,
             tolerance,
             dormant,
-            self.ill_conditioned,
+            self.failed_patience,
         )
-        self.ill_conditioned = solution.ill_conditioned
+        self.failed_patience = solution.failed_patience
         return solution
 
     @property
