@@ -44,7 +44,7 @@ class Factors:
         width = max(left.shape[1] for left in self.lefts)
         spectra = np.zeros((len(self.lefts), width))
         for spectrum, left, right in zip(spectra, self.lefts, self.rights, strict=True):
-            core = np.linalg.qr(left, mode="r") @ np.linalg.qr(right, mode="r").T
+            core = np.inner(np.linalg.qr(left, mode="r"), np.linalg.qr(right, mode="r"))
             values = np.linalg.svd(core, compute_uv=False)
             spectrum[: len(values)] = values
         return spectra

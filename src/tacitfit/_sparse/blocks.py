@@ -100,6 +100,20 @@ def linearize(link: Link, blocks: Blocks, limits: Limits, dual: np.ndarray, weig
 
 
 @kernel
+def first_to_vanish(
+    link: Link, blocks: Blocks, limits: Limits, tangent: Tangent, change: np.ndarray
+) -> float:
+    """The share of a change of duals at which a weight past the knee first falls to nothing; at most 1."""
+    starts, (directions, radii, grown, _, _), share = blocks.starts, tangent, 1.0
+    for b in range(blocks.free, len(starts) - 1):
+        if radii[b] > limits.knee_radius[b] and grown[b] > 2 * limits.knee[b]:
+            rise = dot(directions, change, starts[b], starts[b + 1]) / math.sqrt(starts[b + 1] - starts[b])
+            if rise < 0:
+                share = min(share, grown[b] / (-rise * growth_slope(link, radii[b], grown[b])))
+    return share
+
+
+@kernel
 def _past_the_knee(link: Link, grown: float, stiffness: float, goal: float) -> float:
     """A Newton step, from below, on radius + stiffness * grown = goal."""
     radius = radius_of(link, grown)
@@ -159,4 +173,5 @@ def move(
             energy += (dual[e] - base[e]) * weights[e]
         energy -= root_size * integral
         magnitude += root_size * (abs(integral) + abs(radius) * weight)
+        magnitude += 0.01 * stiffnesses[b] * weight**2  # collinear weights cancel in the loss
     return energy, magnitude

@@ -9,8 +9,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered, so that they vectorize. Infinity and NaN keep their meaning.
 _ARITHMETIC = {"reassoc", "contract", "arcp", "nsz"}
+_OPTIONS: dict[str, Any] = {"fastmath": _ARITHMETIC, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
-    compile_ = njit(nogil=True, cache=True, fastmath=_ARITHMETIC, error_model="numpy", no_cfunc_wrapper=True)
-    return cast(Function, compile_(function))
+    return cast(Function, njit(nogil=True, cache=True, **_OPTIONS)(function))

@@ -86,7 +86,10 @@ def _objective(columns: Columns, loss: Loss) -> Objective:
 
 
 class FoldFlow:
-    """Starts at the null model, which has only the `free` columns. The working set only ever grows."""
+    """Starts at the null model, which has only the `free` columns. The working set only ever grows.
+
+    No array is changed in place, so a shallow copy is a flow of its own.
+    """
 
     def __init__(self, fold: Fold, store: ColumnSource, free: np.ndarray) -> None:
         self.fold, self._store = fold, store

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tacitfit._sparse.blocks import Blocks, Limits, linearize, move, radius_in
+from tacitfit._sparse.blocks import Blocks, Limits, first_to_vanish, linearize, move, radius_in
 from tacitfit._sparse.compiling import kernel
 from tacitfit._sparse.link import Link, knee, radius_below, radius_of
 from tacitfit._sparse.newton_system import newton_step
@@ -116,7 +116,9 @@ def implicit_step(
             if accepted:
                 dual, weights, loss, best = new_dual, new_weights, new_loss, energy + step * new_loss
                 break
-            length /= 2
+            # Halving alone would only creep towards a weight that is leaving, and never drop it.
+            corner = first_to_vanish(link, blocks, limits, tangent, dual_change)
+            length = max(length / 2, corner) if length > corner else length / 2
         if not accepted:
             value_at(objective, weights)
             break

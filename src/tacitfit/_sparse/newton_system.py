@@ -15,22 +15,33 @@ MOST_ITERATIONS = 250
 
 
 @kernel
-def _stiff_blocks(tangent: Tangent, stiffness: np.ndarray) -> np.ndarray:
-    """All but the slackest blocks, which even if collinear could together undo only 0.3 of a move."""
-    along, cutoff = tangent.along, 0.2
-    stiff = np.empty(len(along), np.int64)
-    while True:
-        count, slack = 0, 0.0
-        for b in range(len(along)):
-            feedback = along[b] * stiffness[b]
-            if feedback > cutoff:
-                stiff[count] = b
-                count += 1
-            else:
-                slack += feedback
-        if not slack > 0.3:
-            return stiff[:count]
+def _blocks_past(tangent: Tangent, stiffness: np.ndarray, cutoff: float) -> tuple[np.ndarray, float]:
+    """The blocks that undo more than this share of their own move, and the sum of the others' shares."""
+    along, count, slack = tangent.along, 0, 0.0
+    chosen = np.empty(len(along), np.int64)
+    for b in range(len(along)):
+        feedback = along[b] * stiffness[b]
+        if feedback > cutoff:
+            chosen[count] = b
+            count += 1
+        else:
+            slack += feedback
+    return chosen[:count], slack
+
+
+@kernel
+def _stiff_blocks(tangent: Tangent, stiffness: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The blocks to solve for, and the stiffest of them, which are worth a factor.
+
+    Those left out could together undo only 0.3 of a move, even if they were collinear.
+    """
+    cutoff = 0.2
+    stiff, slack = _blocks_past(tangent, stiffness, cutoff)
+    stiffest = stiff
+    while slack > 0.3:
         cutoff /= 3
+        stiff, slack = _blocks_past(tangent, stiffness, cutoff)
+    return stiff, stiffest
 
 
 @kernel
@@ -94,13 +105,13 @@ def newton_step(
     That is the most iterations in which the diagonal has failed. It is tried again once a factor costs more.
     """
     starts, outputs, size = blocks.starts, len(objective.predictor), len(miss)
-    stiff, wanted = _stiff_blocks(tangent, stiffness), np.zeros(size // outputs, np.bool_)
+    (stiff, stiffest), wanted = _stiff_blocks(tangent, stiffness), np.zeros(size // outputs, np.bool_)
     for b in stiff:
         for e in range(starts[b], starts[b + 1]):
             wanted[e // outputs] = True
     system = System(starts, tangent, stiffness, step, stiff, wanted)
     weight_change, dual_change = np.zeros(size), np.zeros(size)
-    cost, solved = factor_cost(objective, len(stiff)), False
+    cost, solved = factor_cost(objective, len(stiffest)), False
     patience = int(min(cost, MOST_ITERATIONS))
     if cost >= max(6, 2 * failed_patience):
         solved = _conjugate_gradients(
@@ -108,7 +119,7 @@ def newton_step(
         )
         failed_patience = failed_patience if solved else float(patience)
     if not solved and cost < np.inf:
-        factor = factorize(objective, system)
+        factor = factorize(objective, System(starts, tangent, stiffness, step, stiffest, wanted))
         _conjugate_gradients(objective, system, factor, miss, tolerance, patience + 50, weight_change)
     wanted[:] = True
     hessian_product(objective, weight_change, wanted, dual_change)

@@ -1,7 +1,7 @@
 """An approximate inverse of Newton's matrix, 1/slope + step * Hessian, on the stiff blocks.
 
-Across a block's direction it is the diagonal. Along the directions it is the diagonal too, or a
-Cholesky factor: of that matrix itself, or by Woodbury's identity of a smaller one over the rows.
+It is the diagonal, except along the directions of the blocks that have a Cholesky factor: of that
+matrix itself, or by Woodbury's identity of a smaller one over the rows.
 """
 
 import math
@@ -35,6 +35,7 @@ class System(NamedTuple):
 class Factor(NamedTuple):
     """All empty for the diagonal. Only Woodbury's form has the last two."""
 
+    blocks: np.ndarray
     lower: np.ndarray
     root: np.ndarray
     scale: np.ndarray
@@ -42,7 +43,7 @@ class Factor(NamedTuple):
 
 @kernel
 def no_factor() -> Factor:
-    return Factor(np.empty((0, 0)), np.empty((0, 0)), np.empty(0))
+    return Factor(np.empty(0, np.int64), np.empty((0, 0)), np.empty((0, 0)), np.empty(0))
 
 
 @kernel
@@ -116,7 +117,7 @@ def factorize(objective: Objective, system: System) -> Factor:
                 matrix[at, column] *= system.step
             matrix[at, at] += 1 / along[b]
         factor_in_place(matrix)
-        return Factor(matrix, np.empty((0, 0)), np.empty(0))
+        return Factor(system.stiff, matrix, np.empty((0, 0)), np.empty(0))
     root, scale = _hessian_root(objective, system), np.empty(len(system.stiff))
     for at, b in enumerate(system.stiff):
         scale[at] = math.sqrt(min(along[b], _STIFFEST / system.stiffness[b]))
@@ -127,12 +128,12 @@ def factorize(objective: Objective, system: System) -> Factor:
     for i in range(len(matrix)):
         matrix[i, i] += 1
     factor_in_place(matrix)
-    return Factor(matrix, root, scale)
+    return Factor(system.stiff, matrix, root, scale)
 
 
 @kernel
 def _solve_over_rows(factor: Factor, values: np.ndarray) -> None:
-    lower, root, scale = factor
+    _, lower, root, scale = factor
     on_rows = np.zeros(len(lower))
     for at in range(len(values)):
         value = values[at] = values[at] * scale[at]
@@ -146,17 +147,22 @@ def _solve_over_rows(factor: Factor, values: np.ndarray) -> None:
 @kernel
 def precondition(system: System, factor: Factor, residual: np.ndarray, out: np.ndarray) -> None:
     starts, (direction, _, _, along, across), stiffness, _, stiff, _ = system
-    radial = np.empty(len(stiff))
-    for at, b in enumerate(stiff):
-        radial[at] = dot(direction, residual, starts[b], starts[b + 1])
+    radial = np.empty(len(along))
+    for b in stiff:
+        radial[b] = dot(direction, residual, starts[b], starts[b + 1])
         for e in range(starts[b], starts[b + 1]):
-            out[e] = (residual[e] - direction[e] * radial[at]) / (1 / across[b] + stiffness[b])
-        if not len(factor.lower):
-            radial[at] /= 1 / along[b] + stiffness[b]
+            out[e] = (residual[e] - direction[e] * radial[b]) / (1 / across[b] + stiffness[b])
+    factored = np.empty(len(factor.blocks))
+    for at, b in enumerate(factor.blocks):
+        factored[at] = radial[b]
     if len(factor.scale):
-        _solve_over_rows(factor, radial)
-    elif len(factor.lower):
-        solve_in_place(factor.lower, radial)
-    for at, b in enumerate(stiff):
+        _solve_over_rows(factor, factored)
+    else:
+        solve_in_place(factor.lower, factored)
+    for b in stiff:
+        radial[b] /= 1 / along[b] + stiffness[b]
+    for at, b in enumerate(factor.blocks):
+        radial[b] = factored[at]
+    for b in stiff:
         for e in range(starts[b], starts[b + 1]):
-            out[e] += direction[e] * radial[at]
+            out[e] += direction[e] * radial[b]

@@ -1,5 +1,7 @@
 """A fitting problem, measured at its null model. Every run on it starts from here."""
 
+from copy import copy
+
 import numpy as np
 
 from tacitfit._flow.folds import Split
@@ -33,7 +35,7 @@ class Problem:
         self.scales, variance = self._column_scales()
         if not self.store.fetch(self.free):
             raise ValueError(f"The {len(layout.kept)} columns in keep are too many to hold in memory.")
-        flows = self.start()
+        flows = self._null_flows = [FoldFlow(fold, self.store, self.free) for fold in self.folds]
         slopes = self.correlate(flows, [flow.state.residual for flow in flows])
         self.first_radii = [
             screening.radii(layout, slope, slope, scale, 0.0, positive)[0].copy()
@@ -59,7 +61,7 @@ class Problem:
         return weights / weights.sum()
 
     def start(self) -> list[FoldFlow]:
-        return [FoldFlow(fold, self.store, self.free) for fold in self.folds]
+        return [copy(flow) for flow in self._null_flows]
 
     def correlate(self, flows: list[FoldFlow], residuals: list[np.ndarray]) -> list[np.ndarray]:
         """One pass: each fold's residuals (vectors, training rows) times X, centred but not scaled."""

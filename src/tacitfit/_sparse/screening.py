@@ -88,19 +88,28 @@ def waking_radius(link: Link, radii: np.ndarray, negligible: float) -> float:
     return top
 
 
+@kernel
 def overdue(link: Link, now: np.ndarray, negligible: float, lateness: float) -> Outlook:
     """The groups past the waking radius, if any is so far past that the steps must be redone."""
-    radius = waking_radius(link, now, 3 * negligible)
-    if not now.max(initial=-np.inf) > radius * (1 + lateness):
-        return Outlook(np.empty(0, int), np.empty(0))
-    groups = np.flatnonzero(now > 0.97 * waking_radius(link, now, negligible))
-    return Outlook(groups, -now[groups])
+    limit, late = waking_radius(link, now, 3 * negligible) * (1 + lateness), 0
+    for g in range(len(now)):
+        late += now[g] > limit
+    return _due(now, now, 0.97 * waking_radius(link, now, negligible) if late else np.inf, 0.0)
 
 
+@kernel
 def forecast(link: Link, now: np.ndarray, later: np.ndarray, wait: float, negligible: float) -> Outlook:
     """The groups due within `wait`, if their radii go on rising as they do now."""
-    radius = 0.97 * waking_radius(link, later, negligible)
-    groups = np.flatnonzero(np.maximum(now, later) > radius)
-    now, later = now[groups], later[groups]
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return Outlook(groups, np.where(now > radius, -now, wait * (radius - now) / (later - now)))
+    return _due(now, later, 0.97 * waking_radius(link, later, negligible), wait)
+
+
+@kernel
+def _due(now: np.ndarray, later: np.ndarray, radius: float, wait: float) -> Outlook:
+    groups, count = np.empty(len(now), np.int64), 0
+    for g in range(len(now)):
+        groups[count] = g
+        count += max(now[g], later[g]) > radius
+    groups, waits = groups[:count].copy(), np.empty(count)
+    for at, g in enumerate(groups):
+        waits[at] = -now[g] if now[g] > radius else wait * (radius - now[g]) / (later[g] - now[g])
+    return Outlook(groups, waits)
