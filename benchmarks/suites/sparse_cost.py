@@ -27,8 +27,12 @@ print(imported - began, time.perf_counter() - imported)
 """
 
 
-def median_seconds(X, y, **options):
-    return np.median([timed(SparseRegressor(**options).fit, X, y)[1] for _ in range(9)])
+def median_seconds(*cases):
+    """For each (X, y, threads). They take turns, so that a slow spell of the machine falls on all alike."""
+    turns = [
+        [timed(SparseRegressor(n_jobs=threads).fit, X, y)[1] for X, y, threads in cases] for _ in range(31)
+    ]
+    return np.median(turns, axis=0)
 
 
 def first_fit(**environment):
@@ -61,9 +65,9 @@ def run():
     narrow, wide = (
         make_sparse_problem(rows, each, count, **options)[:2] for each in (columns // 10, columns)
     )
-    one_thread = median_seconds(*wide)
-    yield {"measure": "time for ten times the columns", "ratio": one_thread / median_seconds(*narrow)}
-    yield {"measure": "two threads over one, wide", "ratio": one_thread / median_seconds(*wide, n_jobs=2)}
+    fewer_columns, one_thread, two_threads = median_seconds((*narrow, 1), (*wide, 1), (*wide, 2))
+    yield {"measure": "time for ten times the columns", "ratio": one_thread / fewer_columns}
+    yield {"measure": "two threads over one, wide", "ratio": one_thread / two_threads}
     for name in ("wide", "tall"):
         yield {"measure": f"extra memory over X, {name}", "ratio": extra_memory(*problem(name, 0)[:2])}
     yield {"measure": "first fit, cache warm"} | first_fit()
