@@ -160,6 +160,15 @@ def test_huber_shrugs_off_outliers(easy):
     assert np.sum((model.coef_ - truth) ** 2) < 0.05
 
 
+def test_huber_keeps_a_usable_threshold_without_noise(easy):
+    X, _, truth = easy
+    y = X @ truth
+    y[:8] += 1e6
+    model = SparseRegressor(family="huber").fit(X, y)
+    assert_allclose(model.coef_, truth, atol=1e-3)
+    assert model._facts["threshold"][0] > 1e-3 * np.median(np.abs(y - np.median(y)))
+
+
 def test_poisson_finds_its_weights_and_needs_its_offset():
     X, _, truth = make_sparse_problem(300, 500, 3, weights=0.5, entries="normal")
     random = np.random.default_rng(0)

@@ -87,7 +87,8 @@ class SparseRegressor(RegressorMixin, SparseEstimator):
         # The spread of y includes the signal, so outliers are judged by a first fit's residuals.
         if self.family != "huber":
             return response
-        return response.rescaled(pilot().predictor.T / response.unit[:, None])
+        # If that fit is exact they are rounding error, and every row would count as an outlier.
+        return response.rescaled(pilot().predictor.T / response.unit[:, None], least=1e-3)
 
     def _finish(self, response: Response, fitted: Fitted) -> None:
         if self.family == "huber":

@@ -73,9 +73,11 @@ class Response:
             return 2 * (null_loss - loss)
         return len(self.offset) * math.log(null_loss / max(loss, 1e-16 * null_loss))
 
-    def rescaled(self, predictor: np.ndarray) -> Self:
+    def rescaled(self, predictor: np.ndarray, least: float = 0.0) -> Self:
         """With each target in units of its spread about `predictor`, so that none outweighs another."""
-        spreads = [self._spread(errors) or 1.0 for errors in self.target - self.offset - predictor]
+        spreads = [
+            max(self._spread(errors), least) or 1.0 for errors in self.target - self.offset - predictor
+        ]
         unit = np.array(spreads)[:, None]
         return replace(
             self, target=self.target / unit, offset=self.offset / unit, unit=self.unit * unit[:, 0]

@@ -110,6 +110,6 @@ def _due(now: np.ndarray, later: np.ndarray, radius: float, wait: float) -> Outl
         groups[count] = g
         count += max(now[g], later[g]) > radius
     groups, waits = groups[:count].copy(), np.empty(count)
-    for at, g in enumerate(groups):
-        waits[at] = -now[g] if now[g] > radius else wait * (radius - now[g]) / (later[g] - now[g])
+    for at, due in enumerate(groups):
+        waits[at] = -now[due] if now[due] > radius else wait * (radius - now[due]) / (later[due] - now[due])
     return Outlook(groups, waits)
