@@ -51,6 +51,8 @@ def extra_memory(X, y):
 
 
 def seconds_to_stop(X, y, after):
+    # A shell starts its background jobs with SIGINT ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Timer(after, os.kill, (os.getpid(), signal.SIGINT)).start()
     began = time.perf_counter()
     try:
