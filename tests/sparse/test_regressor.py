@@ -163,10 +163,24 @@ def test_huber_shrugs_off_outliers(easy):
 def test_huber_keeps_a_usable_threshold_without_noise(easy):
     X, _, truth = easy
     y = X @ truth
-    y[:8] += 1e6
     model = SparseRegressor(family="huber").fit(X, y)
     assert_allclose(model.coef_, truth, atol=1e-3)
     assert model._facts["threshold"][0] > 1e-3 * np.median(np.abs(y - np.median(y)))
+
+
+def test_huber_reaches_its_minimum_on_the_true_columns(easy):
+    X, _, truth = easy
+    y = X @ truth
+    y[:8] += 1e6
+    model = SparseRegressor(family="huber").fit(X, y)
+    assert np.array_equal(model.support_, truth != 0)
+    threshold = model._facts["threshold"][0]
+    columns = np.column_stack([X[:, truth != 0], np.ones(len(y))])
+    # At the minimum each outlier pulls with exactly the threshold, and the other rows as in least squares.
+    inliers = columns[8:]
+    best = np.linalg.solve(inliers.T @ inliers, inliers.T @ y[8:] + threshold * columns[:8].sum(axis=0))
+    assert np.abs(y[8:] - inliers @ best).max() < threshold
+    assert_allclose(model.coef_[truth != 0], best[:-1], atol=1e-3)
 
 
 def test_poisson_finds_its_weights_and_needs_its_offset():
