@@ -64,16 +64,15 @@ def length_in(values: np.ndarray, begin: int, end: int) -> float:
 
 
 @kernel
-def held_back(link: Link, blocks: Blocks, dual: np.ndarray, weights: np.ndarray, most: float) -> np.ndarray:
-    """The duals, with the radius of each block that has no weight cut to `most`."""
-    starts, drawn = blocks.starts, dual.copy()
+def hold_back(link: Link, blocks: Blocks, dual: np.ndarray, weights: np.ndarray, most: float) -> None:
+    """Cut the radius of each block that has no weight to `most`."""
+    starts = blocks.starts
     for b in range(blocks.free, len(starts) - 1):
         begin, end = starts[b], starts[b + 1]
         radius = radius_in(link, dual, begin, end)
         if radius > most and length_in(weights, begin, end) == 0:
             for e in range(begin, end):
-                drawn[e] *= most / radius
-    return drawn
+                dual[e] *= most / radius
 
 
 @kernel

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tacitfit._flow.threads import Workers
-from tacitfit._sparse.blocks import Blocks, held_back
+from tacitfit._sparse.blocks import Blocks, hold_back
 from tacitfit._sparse.column_store import ColumnSource, View
 from tacitfit._sparse.columns import Columns
 from tacitfit._sparse.implicit_step import Solution
@@ -88,7 +88,7 @@ def _objective(columns: Columns, loss: Loss) -> Objective:
 class FoldFlow:
     """Starts at the null model, which has only the `free` columns. The working set only ever grows.
 
-    No array is changed in place, so a shallow copy is a flow of its own.
+    No array that it holds is changed in place, so a shallow copy is a flow of its own.
     """
 
     def __init__(self, fold: Fold, store: ColumnSource, free: np.ndarray) -> None:
@@ -120,7 +120,7 @@ class FoldFlow:
         time, point, weight_integral, _, residual_integral = self._with_newcomers(view.train)
         # A column that joins a little late may be past the link's pole, where a step has no solution.
         most = max(radius_below(flow.link, 10 * flow.negligible(times[0], point)), 0.0)
-        point = point._replace(dual=held_back(flow.link, self._blocks, point.dual, point.weights, most))
+        hold_back(flow.link, self._blocks, point.dual, point.weights, most)
         equation = Equation(
             self._objective(view.train), flow.link, self._blocks, flow.units.variance, self._failed_patience
         )

@@ -90,14 +90,18 @@ def implicit_step(
     tolerance: float,
     dormant: float,
     failed_patience: float,
-) -> Solution:
-    """Solve from the guess (dual, weights) to within `tolerance`. Weights under `dormant` stay zero."""
+) -> tuple[float, float, float, float]:
+    """Move the guess (dual, weights) in place to within `tolerance`, and return the rest of its Solution.
+
+    Weights under `dormant` stay zero.
+    """
     size, outputs = len(dual), len(objective.predictor)
     diagonal, every_column = np.empty(size // outputs), np.ones(size // outputs, np.bool_)
     value_at(objective, weights)
     curvature = hessian_diagonal(objective, diagonal)
     limits = _limits(link, blocks, diagonal, outputs, step, dormant)
     goal, miss, change = np.empty(size), np.empty(size), np.empty(size)
+    new_dual, new_weights = np.empty(size), np.empty(size)
     # The first move is by nothing: it puts the guess on the link and prices it.
     dual_change, weight_change = np.zeros(size), np.zeros(size)
     tangent = linearize(link, blocks, limits, dual, weights)
@@ -105,16 +109,17 @@ def implicit_step(
     for iteration in range(MOST_ITERATIONS):
         length, accepted = 1.0, False
         for _ in range(MOST_HALVINGS):
-            new_dual, new_weights = dual.copy(), weights.copy()
             for e in range(size):
                 change[e] = length * dual_change[e]
-                new_weights[e] += length * weight_change[e]
+                new_dual[e], new_weights[e] = dual[e], weights[e] + length * weight_change[e]
             energy, magnitude = move(link, blocks, limits, tangent, base, new_dual, change, new_weights)
             new_loss = value_at(objective, new_weights)
             rounding = 1e-14 * (magnitude + step * (abs(new_loss) + abs(objective.loss.threshold)))
             accepted = energy + step * new_loss <= best + rounding
             if accepted:
-                dual, weights, loss, best = new_dual, new_weights, new_loss, energy + step * new_loss
+                loss, best = new_loss, energy + step * new_loss
+                for e in range(size):
+                    dual[e], weights[e] = new_dual[e], new_weights[e]
                 break
             # Halving alone would only creep towards a weight that is leaving, and never drop it.
             corner = first_to_vanish(link, blocks, limits, tangent, dual_change)
@@ -132,4 +137,4 @@ def implicit_step(
         dual_change, weight_change, failed_patience = newton_step(
             objective, blocks, tangent, limits.stiffness, step, miss, 0.03 * worst, failed_patience
         )
-    return Solution(dual, weights, max(loss, 0.0), curvature, worst, failed_patience)
+    return max(loss, 0.0), curvature, worst, failed_patience

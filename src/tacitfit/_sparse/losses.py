@@ -33,7 +33,6 @@ class Derivatives(NamedTuple):
     """What the rest of the Hessian is made from: class probabilities, or risks and their sums."""
 
 
-@kernel
 def new_derivatives(outputs: int, rows: int) -> Derivatives:
     return Derivatives(np.empty((outputs, rows)), np.empty((outputs, rows)), np.empty((outputs + 1, rows)))
 
@@ -206,19 +205,27 @@ def _cox_hessian(tied_events: np.ndarray, at: Derivatives, vector: np.ndarray) -
         vector[i] = curvature[i] * vector[i] - risk[i] * earlier
 
 
-@kernel
 def blended_losses(loss: Loss, last: np.ndarray, averaged: np.ndarray, blends: np.ndarray) -> np.ndarray:
     """The loss (times, blends) of each mix of two series of predictors (times, outputs, rows)."""
+    values = np.empty((len(last), len(blends)))
+    _blend_and_evaluate(loss, last, averaged, blends, new_derivatives(*last.shape[1:]), values)
+    return values
+
+
+@kernel
+def _blend_and_evaluate(
+    loss: Loss,
+    last: np.ndarray,
+    averaged: np.ndarray,
+    blends: np.ndarray,
+    unused: Derivatives,
+    values: np.ndarray,
+) -> None:
     times, outputs, rows = last.shape
-    values, mixed, unused = (
-        np.empty((times, len(blends))),
-        np.empty((outputs, rows)),
-        new_derivatives(outputs, rows),
-    )
+    mixed = np.empty((outputs, rows))
     for t in range(times):
         for b, blend in enumerate(blends):
             for k in range(outputs):
                 for i in range(rows):
                     mixed[k, i] = (1 - blend) * last[t, k, i] + blend * averaged[t, k, i]
             values[t, b] = evaluate(loss, mixed, unused)
-    return values

@@ -37,12 +37,18 @@ class Units:
         return max(length, 1e-8 * self.weight / self.variance)
 
 
-@kernel
 def trimmed(weights: np.ndarray, blocks: Blocks, negligible: float) -> np.ndarray:
     """The weights with their smallest blocks set to zero: as many as have a negligible length together."""
-    starts, budget = blocks.starts, negligible**2
+    kept = weights.copy()
+    _trim(kept, blocks.starts, blocks.free, negligible)
+    return kept
+
+
+@kernel
+def _trim(weights: np.ndarray, starts: np.ndarray, free: int, negligible: float) -> None:
+    budget = negligible**2
     squares = np.full(len(starts) - 1, np.inf)
-    for b in range(blocks.free, len(squares)):
+    for b in range(free, len(squares)):
         squares[b] = dot(weights, weights, starts[b], starts[b + 1])
     cutoff = budget
     while True:  # lowering a cutoff, unlike taking blocks in order, treats equal blocks alike
@@ -52,8 +58,6 @@ def trimmed(weights: np.ndarray, blocks: Blocks, negligible: float) -> np.ndarra
         if dropped <= budget:
             break
         cutoff /= 2
-    kept = weights.copy()
     for b in range(len(squares)):
         if squares[b] <= cutoff:
-            kept[starts[b] : starts[b + 1]] = 0.0
-    return kept
+            weights[starts[b] : starts[b + 1]] = 0.0

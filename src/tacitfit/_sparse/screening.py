@@ -88,28 +88,34 @@ def waking_radius(link: Link, radii: np.ndarray, negligible: float) -> float:
     return top
 
 
-@kernel
 def overdue(link: Link, now: np.ndarray, negligible: float, lateness: float) -> Outlook:
     """The groups past the waking radius, if any is so far past that the steps must be redone."""
-    limit, late = waking_radius(link, now, 3 * negligible) * (1 + lateness), 0
-    for g in range(len(now)):
-        late += now[g] > limit
-    return _due(now, now, 0.97 * waking_radius(link, now, negligible) if late else np.inf, 0.0)
+    if now.max() <= waking_radius(link, now, 3 * negligible) * (1 + lateness):
+        return Outlook(np.empty(0, int), np.empty(0))
+    return forecast(link, now, now, 0.0, negligible)
 
 
-@kernel
 def forecast(link: Link, now: np.ndarray, later: np.ndarray, wait: float, negligible: float) -> Outlook:
     """The groups due within `wait`, if their radii go on rising as they do now."""
-    return _due(now, later, 0.97 * waking_radius(link, later, negligible), wait)
+    groups, waits = np.empty(len(now), np.int64), np.empty(len(now))
+    count = _list_due(link, now, later, wait, negligible, groups, waits)
+    return Outlook(groups[:count].copy(), waits[:count].copy())
 
 
 @kernel
-def _due(now: np.ndarray, later: np.ndarray, radius: float, wait: float) -> Outlook:
-    groups, count = np.empty(len(now), np.int64), 0
+def _list_due(
+    link: Link,
+    now: np.ndarray,
+    later: np.ndarray,
+    wait: float,
+    negligible: float,
+    groups: np.ndarray,
+    waits: np.ndarray,
+) -> int:
+    radius, count = 0.97 * waking_radius(link, later, negligible), 0
     for g in range(len(now)):
         groups[count] = g
         count += max(now[g], later[g]) > radius
-    groups, waits = groups[:count].copy(), np.empty(count)
-    for at, due in enumerate(groups):
+    for at, due in enumerate(groups[:count]):
         waits[at] = -now[due] if now[due] > radius else wait * (radius - now[due]) / (later[due] - now[due])
-    return Outlook(groups, waits)
+    return count

@@ -27,18 +27,20 @@ class Equation:
     ) -> Solution:
         stiffness = step * guess.curvature * self.variance + 1e-300
         dormant = min(negligible / max(len(base), 300), 0.1 * tolerance / stiffness)
-        solution = implicit_step(
+        dual, weights = guess.dual.copy(), guess.weights.copy()
+        rest = implicit_step(
             self.objective,
             self.link,
             self.blocks,
             base,
             step,
-            guess.dual,
-            guess.weights,
+            dual,
+            weights,
             tolerance,
             dormant,
             self.failed_patience,
         )
+        solution = Solution(dual, weights, *rest)
         self.failed_patience = solution.failed_patience
         return solution
 
