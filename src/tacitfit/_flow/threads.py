@@ -1,5 +1,6 @@
 """Threads for an engine. BLAS runs on one thread inside them, so `n_jobs` is the true count."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -20,10 +21,32 @@ Result = TypeVar("Result")
 class Workers:
     count: int = 1
     pool: ThreadPoolExecutor | None = None
+    """The threads other than the caller's."""
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         """Results in the order of `items`. `function` must not call `map` itself."""
-        return list((self.pool.map if self.pool else map)(function, items))
+        if self.pool is None:
+            return list(map(function, items))
+        # Each thread helps itself, since a future for each item would wake the caller as often.
+        waiting, results = deque(enumerate(items)), dict[int, Result]()
+
+        def work() -> None:
+            try:
+                while waiting:
+                    try:
+                        position, item = waiting.popleft()
+                    except IndexError:  # another thread took the last one
+                        return
+                    results[position] = function(item)
+            finally:
+                waiting.clear()  # after an error or Ctrl-C, the others stop too
+
+        helpers = [self.pool.submit(work) for _ in range(min(self.count, len(waiting)) - 1)]
+        work()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+        return [results[position] for position in range(len(results))]
 
 
 @cache
@@ -44,7 +67,7 @@ def worker_threads(n_jobs: int | None) -> Iterator[Workers]:
         if count == 1:
             yield Workers()
             return
-        pool = ThreadPoolExecutor(count)
+        pool = ThreadPoolExecutor(count - 1)
         try:
             yield Workers(count, pool)
         finally:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.linalg.blas import dsyrk
 
+from tacitfit._compiling import kernel
 from tacitfit._flow.threads import Workers
 from tacitfit._operators.design import Design
 
@@ -19,6 +20,22 @@ def slices(length: int, size: int) -> list[slice]:
 def median_of_three(rows: np.ndarray) -> np.ndarray:
     first, second, third = rows.astype(float)
     return np.clip(first, np.minimum(second, third), np.maximum(second, third))
+
+
+@kernel
+def _add_moments(
+    lines: np.ndarray, by_rows: bool, shift: np.ndarray, shares: np.ndarray, sums: np.ndarray
+) -> None:
+    """Use up a tile's rows or columns in one call, since threads queue for the interpreter between calls."""
+    for power in range(2):
+        for i in range(len(lines)):
+            line = lines[i]
+            for j in range(len(line)):
+                line[j] = line[j] ** 2 if power else line[j] - shift[j if by_rows else i]
+        products = shares @ lines if by_rows else shares @ lines.T
+        for k in range(len(shares)):
+            for j in range(len(shift)):
+                sums[power, k, j] += products[k, j]
 
 
 class DenseDesign(Design):
@@ -50,23 +67,24 @@ class DenseDesign(Design):
 
     def _tiles(self, strip: slice, shift: np.ndarray | None) -> Iterator[tuple[slice, np.ndarray]]:
         """The strip from top to bottom as float64. Each tile overwrites the last."""
-        shape = (min(self._tile_rows, self.shape[0]), strip.stop - strip.start)
-        buffer = np.empty(shape, order="C" if self._by_rows else "F")
+        buffer = np.empty(min(self._tile_rows, self.shape[0]) * (strip.stop - strip.start))
         for rows in slices(self.shape[0], self._tile_rows):
-            tile = buffer[: rows.stop - rows.start]
-            np.copyto(tile, self._X[rows, strip])
+            cells = self._X[rows, strip]
+            tile = buffer[: cells.size].reshape(cells.shape, order="C" if self._by_rows else "F")
+            np.copyto(tile, cells)
             if shift is not None:
                 tile -= shift[strip]
             yield rows, tile
 
     def _moments(self, shares: np.ndarray, shift: np.ndarray) -> np.ndarray:
-        moments = np.zeros((2, len(shares), self.shape[1]))
+        moments = np.empty((2, len(shares), self.shape[1]))
 
         def measure(strip: slice) -> None:
-            with np.errstate(invalid="ignore", over="ignore"):  # the caller names the bad column
-                for rows, tile in self._tiles(strip, shift):
-                    moments[0, :, strip] += shares[:, rows] @ tile
-                    moments[1, :, strip] += shares[:, rows] @ np.square(tile, out=tile)
+            sums = np.zeros((2, len(shares), strip.stop - strip.start))
+            for rows, tile in self._tiles(strip, None):
+                lines = tile if self._by_rows else tile.T
+                _add_moments(lines, self._by_rows, shift[strip], shares[:, rows].copy(), sums)
+            moments[:, :, strip] = sums
 
         self.workers.map(measure, self._strips)
         return moments

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tacitfit._compiling import kernel
 from tacitfit._sparse.columns import dot
-from tacitfit._sparse.compiling import kernel
 from tacitfit._sparse.link import (
     Link,
     from_grown,

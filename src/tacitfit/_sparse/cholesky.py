@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from tacitfit._compiling import kernel
 from tacitfit._sparse.columns import dot
-from tacitfit._sparse.compiling import kernel
 
 
 @kernel

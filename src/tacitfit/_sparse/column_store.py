@@ -5,9 +5,9 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 import scipy.sparse as sp
 
+from tacitfit._compiling import kernel
 from tacitfit._operators.design import Design
 from tacitfit._sparse.columns import Columns
-from tacitfit._sparse.compiling import kernel
 
 INTERCEPT = -1
 """The index of a column of ones. It is stored as zeros, and has a mean of -1 subtracted."""

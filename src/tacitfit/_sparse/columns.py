@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from tacitfit._sparse.compiling import kernel
+from tacitfit._compiling import kernel
 
 _NO_NUMBERS, _NO_INDICES = np.empty(0), np.empty(0, np.uint32)
 

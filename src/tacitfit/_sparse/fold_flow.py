@@ -19,6 +19,8 @@ from tacitfit._sparse.responses import Scorer
 from tacitfit._sparse.steppers import Equation, Stepper
 
 _MOST_GRAM_COLUMNS = 2048
+_FEWEST_CELLS_FOR_THREADS = 25_000
+"""Least-squares steps on a smaller working set are mostly Python, which threads only slow down."""
 
 
 @dataclass(frozen=True)
@@ -208,4 +210,10 @@ class FoldFlow:
 
 
 def advance_all(folds: list[FoldFlow], flow: Flow, times: np.ndarray, workers: Workers) -> list[Stretch]:
+    last = folds[-1]
+    if (
+        last.fold.loss.kind == SQUARED
+        and len(last.columns) * len(last.fold.train) < _FEWEST_CELLS_FOR_THREADS
+    ):
+        workers = Workers()
     return workers.map(lambda fold: fold.advance(flow, times), folds)

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tacitfit._compiling import kernel
 from tacitfit._sparse.blocks import Blocks, Limits, first_to_vanish, linearize, move, radius_in
-from tacitfit._sparse.compiling import kernel
 from tacitfit._sparse.link import Link, knee, radius_below, radius_of
 from tacitfit._sparse.newton_system import newton_step
 from tacitfit._sparse.objective import Objective, descent_direction, hessian_diagonal, value_at

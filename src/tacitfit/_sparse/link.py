@@ -11,7 +11,7 @@ The weight is their difference. The non-negative model has no mirror, and its ra
 import math
 from typing import NamedTuple
 
-from tacitfit._sparse.compiling import kernel
+from tacitfit._compiling import kernel
 
 
 class Link(NamedTuple):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tacitfit._sparse.compiling import kernel
+from tacitfit._compiling import kernel
 
 SQUARED, HUBER, POISSON, BINOMIAL, MULTINOMIAL, COX = range(6)
 

@@ -5,9 +5,9 @@ Only the stiff blocks are solved for, by conjugate gradients; the others barely 
 
 import numpy as np
 
+from tacitfit._compiling import kernel
 from tacitfit._sparse.blocks import Blocks, Tangent
 from tacitfit._sparse.columns import dot
-from tacitfit._sparse.compiling import kernel
 from tacitfit._sparse.objective import Objective, hessian_product
 from tacitfit._sparse.preconditioner import Factor, System, factor_cost, factorize, no_factor, precondition
 

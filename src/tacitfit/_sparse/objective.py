@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tacitfit._compiling import kernel
 from tacitfit._sparse.columns import Columns, combine, project, total, weighted_squares
-from tacitfit._sparse.compiling import kernel
 from tacitfit._sparse.losses import Derivatives, Loss, apply_hessian, evaluate
 
 GRAM = -1

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tacitfit._compiling import kernel
 from tacitfit._sparse.blocks import Tangent
 from tacitfit._sparse.cholesky import factor_in_place, solve_in_place
 from tacitfit._sparse.columns import dot
-from tacitfit._sparse.compiling import kernel
 from tacitfit._sparse.losses import apply_hessian_root
 from tacitfit._sparse.objective import GRAM, Objective, hessian_product
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tacitfit._compiling import kernel
 from tacitfit._sparse.blocks import Blocks
 from tacitfit._sparse.columns import dot
-from tacitfit._sparse.compiling import kernel
 from tacitfit._sparse.implicit_step import Solution
 
 

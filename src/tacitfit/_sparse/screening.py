@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tacitfit._sparse.compiling import kernel
+from tacitfit._compiling import kernel
 from tacitfit._sparse.layout import Layout
 from tacitfit._sparse.link import Link, from_radius, radius_below
 

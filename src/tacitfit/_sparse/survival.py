@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tacitfit._sparse.compiling import kernel
+from tacitfit._compiling import kernel
 
 
 def log_baseline_hazard(

@@ -1,4 +1,4 @@
-"""How the engine's inner loops are compiled.
+"""How the sparse engine's inner loops are compiled.
 
 A kernel that Python calls must return only numbers. To return an array or a named tuple numba runs
 Python code, and crashes if a Ctrl-C is raised there.
