@@ -63,7 +63,6 @@ class Model:
         return model
 
     def cells(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        products = cell_products(
-            *map(np.ascontiguousarray, self.factors), rows.astype(np.intp), columns.astype(np.intp)
-        )
+        left, right = map(np.ascontiguousarray, self.factors)
+        products = cell_products(left, right, rows.astype(np.intp), columns.astype(np.intp))
         return products + self.offsets[0][rows] + self.offsets[1][columns]

@@ -62,13 +62,15 @@ def climb(problem: Problem, ladder: Ladder, settings: Settings, meter: Meter) ->
             shortfalls.append(f"{rung} was skipped: {reason}")
             continue
         run = run_rung(problem, rung, settings, meter)
+        if run is None:
+            continue
         if run.cut_short:
             shortfalls.append(f"{rung} was {run.stop_reason}")
         choice = best_of(run, settings, problem.fold_shares, problem.response.intercept)
         is_first = best is None
         if best is None or choice.beats(best, errors=0.5):
             best = choice
-        settings = replace(settings, deep_enough=best.scores[-1, best.index])
+        settings = replace(settings, deep_enough=best.scores[-1, best.index], loss_to_beat=best.loss)
         if is_first and not rung.dense and _clearly_sparse(problem, choice):
             break
     assert best is not None

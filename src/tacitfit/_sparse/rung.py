@@ -19,6 +19,7 @@ from tacitfit._sparse.stop_rule import Mark, PastTheMinimum
 
 TIME_RATIO, DENSE_TIME_RATIO = 1.2, 1.5
 _MOST_REFINEMENTS, _PIECES = 3, 8
+_FAR_BEHIND = 1.1
 _LONGEST_RUN, _LONGEST_DENSE_RUN = 1e9, 1e13
 """As ratios of the last time to the first."""
 
@@ -43,6 +44,8 @@ class Settings:
     max_features: int | None
     deep_enough: float = 0.0
     """See `PastTheMinimum`."""
+    loss_to_beat: float = math.inf
+    """The held-out loss of the best rung so far."""
 
 
 @dataclass(frozen=True)
@@ -106,8 +109,12 @@ def run_nothing(problem: Problem, rung: Rung, settings: Settings) -> Run:
     )
 
 
-def run_rung(problem: Problem, rung: Rung, settings: Settings, meter: Meter) -> Run:
+def run_rung(problem: Problem, rung: Rung, settings: Settings, meter: Meter) -> Run | None:
+    """None if the rung is plainly behind an earlier one."""
     engine, speed = _engine(problem, rung, settings)
+    bar = _FAR_BEHIND * settings.loss_to_beat
+    if isinstance(engine, DenseLimit) and bar < math.inf and engine.hoped_loss() > bar:
+        return None
     times = _time_grid(engine.first_time(), speed, rung, settings)
     run = _follow_grid(problem, rung, settings, meter, engine, speed, times)
     for _ in range(_MOST_REFINEMENTS if settings.max_features else 0):
