@@ -24,6 +24,12 @@ def as_dask(chunks):
     return lambda X, _: (pytest.importorskip("dask.array").from_array(X, chunks), None)
 
 
+def on_gpu(X, _):
+    if not pytest.importorskip("torch").cuda.is_available():
+        pytest.skip("no GPU")
+    return X, "cuda"
+
+
 BACK_ENDS = {
     "fortran": lambda X, _: (np.asfortranarray(X), None),
     "strided": lambda X, _: (X[::-1, ::-1].copy()[::-1, ::-1], None),
@@ -36,6 +42,7 @@ BACK_ENDS = {
     "torch": lambda X, _: (X, pytest.importorskip("torch").device("cpu")),
     "tensor": lambda X, _: (pytest.importorskip("torch").tensor(X), "cpu"),
     "tensor without device": lambda X, _: (pytest.importorskip("torch").tensor(X), None),
+    "gpu": on_gpu,
 }
 
 
