@@ -6,14 +6,14 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_selection import SelectFromModel
-from sklearn.linear_model import LassoCV, LinearRegression, Ridge
+from sklearn.linear_model import LassoCV, LinearRegression
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, ShuffleSplit, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from tacitfit import SparseRegressor
 from tacitfit._flow.folds import make_splits
-from tacitfit._sparse import dense_limit, rung, stop_rule
+from tacitfit._sparse import dense_limit, stop_rule
 from tacitfit.datasets import make_sparse_problem
 
 
@@ -110,31 +110,6 @@ def test_a_skipped_rung_is_named(dense, monkeypatch):
     assert "the large start was skipped" in model.summary()
     with pytest.raises(ValueError, match="budget"):
         SparseRegressor(init_scale=np.inf).fit(*dense[:2])
-
-
-@pytest.mark.parametrize("shape", [(30, 50), (30, 8)])
-def test_left_out_errors_are_those_of_ridge_refitted_without_each_row(shape):
-    random = np.random.default_rng(0)
-    X, y, share = random.normal(size=shape), random.normal(size=30), random.dirichlet(np.full(30, 5))
-    X -= share @ X
-    _, values, axes = np.linalg.svd(np.sqrt(share)[:, None] * X, full_matrices=False)
-    columns = np.vstack([np.ones(30), (axes @ X.T)[values > 1e-8]])
-    ridge = Ridge(100 * values[0] ** 2)  # the largest penalty
-    refitted = [ridge.fit(X[rest], y[rest], share[rest]).predict(X[one]) for rest, one in KFold(30).split(X)]
-    assert_allclose(
-        dense_limit.left_out_errors(columns, 1, y[None], share)[-1], (y - np.ravel(refitted)) ** 2
-    )
-
-
-@pytest.mark.parametrize(("columns", "count", "is_tried"), [(2000, 12, False), (300, 300, True)])
-def test_the_large_start_is_left_out_only_where_it_would_lose(columns, count, is_tried, monkeypatch):
-    X, y, _ = make_sparse_problem(200, columns, count, noise=2.5, entries="normal")
-    rounds, runs = dense_limit.DenseLimit.rounds, []
-    monkeypatch.setattr(dense_limit.DenseLimit, "rounds", lambda *given: runs.append(1) or rounds(*given))
-    model = SparseRegressor().fit(X, y)
-    assert bool(runs) == is_tried
-    monkeypatch.setattr(rung, "_FAR_BEHIND", np.inf)
-    assert_array_equal(model.coef_, SparseRegressor().fit(X, y).coef_)
 
 
 def test_a_run_that_is_cut_short_warns(easy, monkeypatch):

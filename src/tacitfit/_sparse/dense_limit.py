@@ -14,14 +14,13 @@ from tacitfit._sparse.column_store import View
 from tacitfit._sparse.columns import Columns
 from tacitfit._sparse.fold_flow import Flow, FoldFlow, Stretch, advance_all
 from tacitfit._sparse.lockstep import Round
-from tacitfit._sparse.losses import SQUARED
 from tacitfit._sparse.problem import Problem
 
+CHEAP_TO_FACTOR = 1000
+"""The shorter side of X."""
 _CELLS_ALWAYS_ALLOWED = 2**25
 _MOST_PRODUCTS = 1e11
 _STEPS_PER_ROUND = 6
-_FEWEST_ROWS_TO_FORESEE = 150
-"""With fewer, leaving out one row and leaving out a fold can disagree by over a tenth."""
 
 
 def fits_budget(design: Design, folds: int) -> bool:
@@ -46,20 +45,7 @@ def _as_arrays(view: View) -> tuple[np.ndarray, np.ndarray]:
     return view.train.predict(identity), view.scored.predict(identity)
 
 
-def left_out_errors(columns: np.ndarray, free: int, target: np.ndarray, share: np.ndarray) -> np.ndarray:
-    """Ridge's squared leave-one-out errors (penalties, rows), on columns that are orthogonal under `share`.
-
-    The first `free` columns have no penalty. Ridge predicts much as the stopped flow does.
-    """
-    squares = columns**2
-    variances = squares @ share
-    penalties = np.geomspace(1e-3 * variances[free:].min(), 1e2 * variances[free:].max(), 40)
-    gains = 1 / (variances + np.outer(penalties, np.arange(len(columns)) >= free))
-    errors = sum((values - (gains * (columns @ (share * values))) @ columns) ** 2 for values in target)
-    return errors / np.maximum(1 - share * (gains @ squares), 1e-12) ** 2
-
-
-class _Components:
+class Components:
     """One fold's free columns, followed by the principal components of the others."""
 
     def __init__(self, problem: Problem, f: int) -> None:
@@ -118,39 +104,33 @@ class DenseLimit:
     out_of_memory = False
 
     def __init__(self, problem: Problem, flow: Flow) -> None:
-        self._problem, self._flow, self._map = problem, flow, problem.design.workers.map
+        self._problem, self.flow = problem, flow
         if not _is_wide(problem):
             problem.store.fetch(problem.layout.members)
-        self._whole = _Components(problem, -1)
+        self._components: list[Components | None] = [None] * len(problem.folds)
         self._folds: list[FoldFlow] = []
 
-    def hoped_loss(self) -> float:
-        """A held-out loss that the run is unlikely to get far under, at a fraction of its cost; else 0."""
-        problem, response = self._problem, self._problem.response
-        whole, held = problem.folds[-1], np.concatenate([fold.scorer.held for fold in problem.folds[:-1]])
-        if response.kind != SQUARED or len(problem.layout.kept) or len(whole.train) < _FEWEST_ROWS_TO_FORESEE:
-            return 0.0
-        scored = (np.bincount(held, minlength=len(response.weights)) * response.weights)[whole.train]
-        target = whole.loss.target - whole.loss.offset
-        errors = left_out_errors(self._whole.train, len(problem.free), target, whole.loss.share)
-        return float(np.min(errors @ scored) / scored.sum() / 2)
+    def components(self, f: int) -> Components:
+        found = self._components[f] = self._components[f] or Components(self._problem, f)
+        return found
 
-    def first_time(self) -> float:
+    def start(self, f: int) -> FoldFlow:
+        fold = FoldFlow(self._problem.folds[f], self.components(f), self._problem.free)
+        each = np.arange(self.components(f).count)
+        fold.join(each, each, np.ones_like(each))
+        return fold
+
+    def first_time(self, f: int = -1) -> float:
         """Early enough that even the top component has moved only a little."""
         units = self._problem.units
-        return 0.1 * units.variance / (self._whole.top_variance * units.gradient)
+        return 0.1 * units.variance / (self.components(f).top_variance * units.gradient)
 
     def rounds(self, times: np.ndarray) -> Iterator[Round]:
-        problem = self._problem
-        parts = self._map(lambda f: _Components(problem, f), range(len(problem.folds) - 1))
-        for fold, components in zip(problem.folds, [*parts, self._whole], strict=True):
-            self._folds.append(FoldFlow(fold, components, problem.free))
-            each = np.arange(components.count)
-            self._folds[-1].join(each, each, np.ones_like(each))
-        yield np.zeros(1), [fold.stay(self._flow.blends) for fold in self._folds]
+        self._folds = self._problem.design.workers.map(self.start, range(len(self._problem.folds)))
+        yield np.zeros(1), [fold.stay(self.flow.blends) for fold in self._folds]
         for begin in range(0, len(times), _STEPS_PER_ROUND):
             steps = times[begin : begin + _STEPS_PER_ROUND]
-            stretches = advance_all(self._folds, self._flow, steps, self._problem.design.workers)
+            stretches = advance_all(self._folds, self.flow, steps, self._problem.design.workers)
             for flow, stretch in zip(self._folds, stretches, strict=True):
                 flow.state = stretch.end
             yield steps, stretches
@@ -158,5 +138,5 @@ class DenseLimit:
     def coefs(self, stretches: list[Stretch], blend: float) -> sp.csr_array:
         """The full fit's weights on the raw columns: one row per time, outputs by columns."""
         weights = np.concatenate([stretch.blended(blend) for stretch in stretches]).swapaxes(1, 2)
-        coefs = self._whole.to_columns(weights.reshape(-1, weights.shape[2]), self._folds[-1])
+        coefs = self.components(-1).to_columns(weights.reshape(-1, weights.shape[2]), self._folds[-1])
         return sp.csr_array(coefs.reshape(len(weights), -1))

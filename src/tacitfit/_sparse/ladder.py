@@ -7,13 +7,12 @@ import numpy as np
 
 from tacitfit._flow.progress import Meter
 from tacitfit._sparse.choice import Choice, best_of
-from tacitfit._sparse.dense_limit import fits_budget
+from tacitfit._sparse.dense_limit import CHEAP_TO_FACTOR, fits_budget
 from tacitfit._sparse.problem import Problem
 from tacitfit._sparse.rung import Rung, Settings, run_rung
 from tacitfit._sparse.stop_rule import FITTED_EXACTLY
 
 _CELLS_THAT_MAY_ALL_WAKE = 2**23
-_CHEAP_TO_FACTOR = 1000
 _LEAST_EVIDENCE = 8
 
 
@@ -70,7 +69,9 @@ def climb(problem: Problem, ladder: Ladder, settings: Settings, meter: Meter) ->
         is_first = best is None
         if best is None or choice.beats(best, errors=0.5):
             best = choice
-        settings = replace(settings, deep_enough=best.scores[-1, best.index], loss_to_beat=best.loss)
+        settings = replace(
+            settings, deep_enough=best.scores[-1, best.index], to_beat=best.scores[:-1, best.index]
+        )
         if is_first and not rung.dense and _clearly_sparse(problem, choice):
             break
     assert best is not None
@@ -92,7 +93,7 @@ def _reason_to_skip_dense(problem: Problem, best: Choice | None) -> str | None:
     if not fits_budget(problem.design, len(problem.folds)):
         return "X is past the budget for it"
     rank = min(problem.design.shape)
-    if best and rank > _CHEAP_TO_FACTOR and best.index and len(best.support(-1)) < rank / 2:
+    if best and rank > CHEAP_TO_FACTOR and best.index and len(best.support(-1)) < rank / 2:
         return "it is costly here, and the best fit uses few columns"
     return None
 

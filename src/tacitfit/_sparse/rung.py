@@ -10,6 +10,7 @@ import numpy as np
 from tacitfit._flow.driver import follow
 from tacitfit._flow.progress import Meter
 from tacitfit._sparse.dense_limit import DenseLimit
+from tacitfit._sparse.dense_preview import is_far_behind
 from tacitfit._sparse.fold_flow import Flow, Stretch
 from tacitfit._sparse.link import clock_speed, linear_link, make_link
 from tacitfit._sparse.lockstep import Lockstep
@@ -19,7 +20,6 @@ from tacitfit._sparse.stop_rule import Mark, PastTheMinimum
 
 TIME_RATIO, DENSE_TIME_RATIO = 1.2, 1.5
 _MOST_REFINEMENTS, _PIECES = 3, 8
-_FAR_BEHIND = 1.1
 _LONGEST_RUN, _LONGEST_DENSE_RUN = 1e9, 1e13
 """As ratios of the last time to the first."""
 
@@ -44,8 +44,8 @@ class Settings:
     max_features: int | None
     deep_enough: float = 0.0
     """See `PastTheMinimum`."""
-    loss_to_beat: float = math.inf
-    """The held-out loss of the best rung so far."""
+    to_beat: np.ndarray | None = None
+    """Each fold's held-out loss on the best rung so far."""
 
 
 @dataclass(frozen=True)
@@ -112,8 +112,11 @@ def run_nothing(problem: Problem, rung: Rung, settings: Settings) -> Run:
 def run_rung(problem: Problem, rung: Rung, settings: Settings, meter: Meter) -> Run | None:
     """None if the rung is plainly behind an earlier one."""
     engine, speed = _engine(problem, rung, settings)
-    bar = _FAR_BEHIND * settings.loss_to_beat
-    if isinstance(engine, DenseLimit) and bar < math.inf and engine.hoped_loss() > bar:
+    if (
+        isinstance(engine, DenseLimit)
+        and settings.to_beat is not None
+        and is_far_behind(problem, engine, settings.to_beat, _time_grid(1.0, speed, rung, settings))
+    ):
         return None
     times = _time_grid(engine.first_time(), speed, rung, settings)
     run = _follow_grid(problem, rung, settings, meter, engine, speed, times)
