@@ -59,7 +59,12 @@ class Components:
             np.vstack(pair) for pair in zip(_as_arrays(self._free), components, strict=True)
         )
         self.count = len(components[0])
-        self.top_variance = float(np.max(np.square(components[0]) @ self._fold.loss.share, initial=0))
+        self._top_variance = float(np.max(np.square(components[0]) @ self._fold.loss.share, initial=0))
+
+    def first_time(self) -> float:
+        """Early enough that even the top component has moved only a little."""
+        units = self._problem.units
+        return 0.1 * units.variance / (self._top_variance * units.gradient)
 
     def _from_gram(self) -> tuple[np.ndarray, np.ndarray]:
         train, scored = _as_arrays(self._problem.store.view(self._problem.layout.members, *self._rows))
@@ -120,19 +125,20 @@ class DenseLimit:
         fold.join(each, each, np.ones_like(each))
         return fold
 
-    def first_time(self, f: int = -1) -> float:
-        """Early enough that even the top component has moved only a little."""
-        units = self._problem.units
-        return 0.1 * units.variance / (self.components(f).top_variance * units.gradient)
+    def first_time(self) -> float:
+        """That of the full fit. The run needs every fold's components, so the threads find them together."""
+        return self._problem.design.workers.map(self.components, range(len(self._components)))[
+            -1
+        ].first_time()
 
     def rounds(self, times: np.ndarray) -> Iterator[Round]:
-        self._folds = self._problem.design.workers.map(self.start, range(len(self._problem.folds)))
+        self._folds = [self.start(f) for f in range(len(self._components))]
         yield np.zeros(1), [fold.stay(self.flow.blends) for fold in self._folds]
         for begin in range(0, len(times), _STEPS_PER_ROUND):
             steps = times[begin : begin + _STEPS_PER_ROUND]
             stretches = advance_all(self._folds, self.flow, steps, self._problem.design.workers)
-            for flow, stretch in zip(self._folds, stretches, strict=True):
-                flow.state = stretch.end
+            for fold, stretch in zip(self._folds, stretches, strict=True):
+                fold.state = stretch.end
             yield steps, stretches
 
     def coefs(self, stretches: list[Stretch], blend: float) -> sp.csr_array:

@@ -4,9 +4,11 @@ The run needs every fold's components, which is most of its cost. A preview need
 """
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
+from tacitfit._flow.driver import follow
 from tacitfit._sparse.dense_limit import CHEAP_TO_FACTOR, DenseLimit
 from tacitfit._sparse.losses import SQUARED
 from tacitfit._sparse.problem import Problem
@@ -26,21 +28,27 @@ def is_far_behind(problem: Problem, engine: DenseLimit, to_beat: np.ndarray, gro
         return len(problem.folds[-1].train) >= _FEWEST_ROWS and _ridge_loss(problem, engine) > bar
     if min(problem.design.shape) <= CHEAP_TO_FACTOR or len(problem.folds[0].scorer.held) < _FEWEST_ROWS:
         return False
-    if not engine.components(0).count:
+    first = engine.components(0)
+    if not first.count:
         return False
-    return not _first_fold_reaches(engine, _FAR_BEHIND_ON_A_FOLD * to_beat[0], engine.first_time(0) * growth)
+    return not _first_fold_reaches(engine, _FAR_BEHIND_ON_A_FOLD * to_beat[0], first.first_time() * growth)
 
 
 def _first_fold_reaches(engine: DenseLimit, loss: float, times: np.ndarray) -> bool:
-    fold, marks = engine.start(0), []
+    def marks() -> Iterator[Mark]:
+        fold = engine.start(0)
+        for time in times:
+            stretch = fold.advance(engine.flow, np.array([time]))
+            fold.state = stretch.end
+            yield Mark(time, stretch.train_losses[0], stretch.scores.min(), 0, 0)
+
     has_ended = PastTheMinimum(0.0, math.inf, math.inf, dense=True)
-    for time in times:
-        stretch = fold.advance(engine.flow, np.array([time]))
-        fold.state = stretch.end
-        marks.append(Mark(time, stretch.train_losses[0], stretch.scores.min(), 0, 0))
-        if marks[-1].held_loss <= loss or has_ended(marks):
-            break
-    return marks[-1].held_loss <= loss
+    run = follow(
+        marks(),
+        lambda seen: "reached" if seen[-1].held_loss <= loss else has_ended(seen),
+        max_steps=len(times),
+    )
+    return run.points[-1].held_loss <= loss
 
 
 def _ridge_loss(problem: Problem, engine: DenseLimit) -> float:
