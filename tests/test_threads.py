@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tacitfit._flow.threads import Workers
+from tacitfit._threads import Workers
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from tacitfit._estimators.saving import load
     from tacitfit._estimators.sensor import MatrixSensor
     from tacitfit._flow.path import Path
-    from tacitfit._sparse.exact_path import sparse_path
+    from tacitfit._sparse.tuning.exact_path import sparse_path
 
 # Names load on first use, so that the command line starts without numba or scikit-learn.
 _HOMES = {
@@ -25,7 +25,7 @@ _HOMES = {
     "SparseCox": "_estimators.cox",
     "SparseRegressor": "_estimators.regressor",
     "load": "_estimators.saving",
-    "sparse_path": "_sparse.exact_path",
+    "sparse_path": "_sparse.tuning.exact_path",
 }
 
 __all__ = [

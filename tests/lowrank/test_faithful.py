@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from tacitfit._flow.threads import Workers
 from tacitfit._lowrank.completion import Completion, Options
 from tacitfit._lowrank.flow import Flow, Start, Step
 from tacitfit._lowrank.instrument import Instrument
@@ -11,6 +10,7 @@ from tacitfit._lowrank.sensing import SensingData
 from tacitfit._operators.entries import Cells, Entries
 from tacitfit._operators.measurements import as_measurements
 from tacitfit._operators.pools import ThreadPool
+from tacitfit._threads import Workers
 from tacitfit.datasets import make_sensing_problem
 from tacitfit.descent import matrix_descent
 

@@ -10,7 +10,7 @@ from sklearn.base import clone
 from sklearn.model_selection import KFold, PredefinedSplit, RepeatedKFold, TimeSeriesSplit
 
 from tacitfit import SparseClassifier, SparseCox, SparseRegressor, load
-from tacitfit._io import container
+from tacitfit._storage import container
 
 MODELS = Path(__file__).with_name("models")
 X = pd.DataFrame(np.sin(np.arange(80 * 12).reshape(80, 12) ** 1.5)).add_prefix("gène ")

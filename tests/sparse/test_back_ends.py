@@ -10,8 +10,8 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 
 from tacitfit import SparseClassifier, SparseRegressor
-from tacitfit._flow.threads import Workers
 from tacitfit._operators.as_design import as_design
+from tacitfit._threads import Workers
 from tacitfit.datasets import make_sparse_problem
 
 

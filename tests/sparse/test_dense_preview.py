@@ -7,8 +7,8 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold
 
 from tacitfit import SparseClassifier, SparseCox, SparseRegressor
-from tacitfit._sparse import dense_preview, ladder
-from tacitfit._sparse.dense_limit import DenseLimit
+from tacitfit._sparse.path.dense_limit import DenseLimit
+from tacitfit._sparse.tuning import dense_preview, ladder
 from tacitfit.datasets import make_sparse_problem
 
 

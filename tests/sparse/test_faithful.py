@@ -12,12 +12,12 @@ from scipy.special import expit, softmax
 from sklearn.linear_model import LogisticRegression
 
 from tacitfit import SparseClassifier, SparseCox, SparseRegressor, sparse_path
-from tacitfit._flow.threads import Workers
 from tacitfit._operators.as_design import as_design
 from tacitfit._sparse import responses
-from tacitfit._sparse.exact_path import exact_path
-from tacitfit._sparse.layout import Layout
-from tacitfit._sparse.problem import Problem
+from tacitfit._sparse.path.layout import Layout
+from tacitfit._sparse.path.problem import Problem
+from tacitfit._sparse.tuning.exact_path import exact_path
+from tacitfit._threads import Workers
 from tacitfit.datasets import make_sparse_problem
 from tacitfit.descent import sparse_descent
 

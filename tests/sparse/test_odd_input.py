@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.model_selection import PredefinedSplit
 
 from tacitfit import SparseClassifier, SparseCox, SparseRegressor, sparse_path
-from tacitfit._sparse.fold_flow import FoldFlow
+from tacitfit._sparse.path.fold_flow import FoldFlow
 from tacitfit.datasets import make_sparse_problem
 
 PROBLEMS = {

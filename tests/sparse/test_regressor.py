@@ -13,7 +13,8 @@ from sklearn.preprocessing import StandardScaler
 
 from tacitfit import SparseRegressor
 from tacitfit._flow.folds import make_splits
-from tacitfit._sparse import dense_limit, stop_rule
+from tacitfit._sparse.path import dense_limit
+from tacitfit._sparse.tuning import stop_rule
 from tacitfit.datasets import make_sparse_problem
 
 

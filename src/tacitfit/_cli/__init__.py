@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from tacitfit._cli.arguments import parse_arguments
-from tacitfit._io.notes import gathered_notes
+from tacitfit._notes import gathered_notes
 
 _USER_MISTAKE = 2
 _INTERRUPTED = 130

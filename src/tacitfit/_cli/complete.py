@@ -9,8 +9,8 @@ from tacitfit._cli.describing import describe
 from tacitfit._cli.holes import read_holes
 from tacitfit._cli.result import Result
 from tacitfit._cli.scoring import hidden_cells_score
-from tacitfit._io.writing import check_outputs, check_table_ending
 from tacitfit._report import write_report
+from tacitfit._tables.writing import check_outputs, check_table_ending
 
 _MOST_PRINTED_CELLS = 1_000_000
 _MOST_WRITTEN_CELLS = 100_000_000

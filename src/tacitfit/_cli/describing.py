@@ -7,9 +7,9 @@ import numpy as np
 
 from tacitfit._cli.result import Result
 from tacitfit._estimators.summary import Summary
-from tacitfit._io import encoding
 from tacitfit._report import weight_scale
 from tacitfit._report.score import MEASURE_NAMES
+from tacitfit._tables import encoding
 
 _FITTED = ("intercept_", "classes_", "depth_", "init_scale_", "average_", "stop_time_", "rank_")
 

@@ -14,8 +14,8 @@ from tacitfit._cli.result import Result
 from tacitfit._cli.scoring import nested_score
 from tacitfit._cli.targets import CLASS_FAMILIES
 from tacitfit._cli.training import Training, prepare
-from tacitfit._io.writing import check_outputs
 from tacitfit._report import write_report
+from tacitfit._tables.writing import check_outputs
 
 
 def run(args: Namespace, notes: list[str]) -> Result:

@@ -11,18 +11,18 @@ import scipy.sparse as sp
 
 from tacitfit._cli.cluster import spread_columns
 from tacitfit._cli.common import read_options
-from tacitfit._io.entries import (
+from tacitfit._notes import counted, listing, note
+from tacitfit._tables.entries import (
     Entries,
     entries_from_matrix,
     entries_from_table,
     find_entry_columns,
     id_labels,
 )
-from tacitfit._io.kinds import Kind, kind_of
-from tacitfit._io.names import numbered_repeats
-from tacitfit._io.notes import counted, listing, note
-from tacitfit._io.reading import read_file, table_from_matrix
-from tacitfit._io.table import Table
+from tacitfit._tables.kinds import Kind, kind_of
+from tacitfit._tables.names import numbered_repeats
+from tacitfit._tables.reading import read_file, table_from_matrix
+from tacitfit._tables.table import Table
 
 Cells = tuple[np.ndarray, np.ndarray, np.ndarray]
 """The row, column and value of each known cell."""

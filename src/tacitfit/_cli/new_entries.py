@@ -11,10 +11,10 @@ import pandas as pd
 from tacitfit._cli.common import read_options
 from tacitfit._cli.holes import with_columns
 from tacitfit._cli.new_rows import match_columns
-from tacitfit._io.entries import entry_ids, find_id_columns
-from tacitfit._io.notes import counted, note
-from tacitfit._io.reading import matrix_names, read_table
-from tacitfit._io.table import Table
+from tacitfit._notes import counted, note
+from tacitfit._tables.entries import entry_ids, find_id_columns
+from tacitfit._tables.reading import matrix_names, read_table
+from tacitfit._tables.table import Table
 
 
 def as_labels(ids: Iterable[str], labels: np.ndarray) -> np.ndarray:

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from tacitfit._io import encoding
-from tacitfit._io.notes import counted, listing, note
-from tacitfit._io.reading import Contents
-from tacitfit._io.table import Table
+from tacitfit._notes import counted, listing, note
+from tacitfit._tables import encoding
+from tacitfit._tables.reading import Contents
+from tacitfit._tables.table import Table
 
 
 def saved_columns(model: Any) -> list[encoding.Column] | None:

@@ -11,11 +11,11 @@ from tacitfit._cli.new_entries import fill_rows, predict_pairs
 from tacitfit._cli.new_rows import model_input, saved_columns
 from tacitfit._cli.result import Result
 from tacitfit._estimators.saving import load
-from tacitfit._io.names import numbered_repeats
-from tacitfit._io.notes import listing, note
-from tacitfit._io.numbers import number_text
-from tacitfit._io.reading import Contents
-from tacitfit._io.writing import check_outputs, check_table_ending
+from tacitfit._notes import listing, note
+from tacitfit._tables.names import numbered_repeats
+from tacitfit._tables.numbers import number_text
+from tacitfit._tables.reading import Contents
+from tacitfit._tables.writing import check_outputs, check_table_ending
 
 
 def run(args: Namespace, notes: list[str]) -> Result:

@@ -11,8 +11,8 @@ from tacitfit._cli.common import running_arguments, table_result
 from tacitfit._cli.holes import read_holes
 from tacitfit._cli.new_entries import as_labels
 from tacitfit._cli.result import Result
-from tacitfit._io.notes import listing, note
-from tacitfit._io.writing import check_outputs, check_table_ending
+from tacitfit._notes import listing, note
+from tacitfit._tables.writing import check_outputs, check_table_ending
 
 
 def run(args: Namespace, notes: list[str]) -> Result:

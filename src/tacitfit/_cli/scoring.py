@@ -13,7 +13,7 @@ from tacitfit._cli.holes import Holes, TableHoles
 from tacitfit._cli.problem import Problem
 from tacitfit._cli.targets import CLASS_FAMILIES
 from tacitfit._flow.progress import progress_meter
-from tacitfit._io.notes import gathered_notes
+from tacitfit._notes import gathered_notes
 from tacitfit._report.score import Score
 from tacitfit._sparse.survival import concordance
 

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tacitfit._io.categories import NO_VALUE, find_levels, is_missing, level_codes
-from tacitfit._io.names import loose
-from tacitfit._io.notes import listing, note
-from tacitfit._io.numbers import has_leading_zero
-from tacitfit._io.table import Table
+from tacitfit._notes import listing, note
+from tacitfit._tables.categories import NO_VALUE, find_levels, is_missing, level_codes
+from tacitfit._tables.names import loose
+from tacitfit._tables.numbers import has_leading_zero
+from tacitfit._tables.table import Table
 
 CLASS_FAMILIES = ("binomial", "multinomial")
 _MOST_CLASS_CODES = 10

@@ -10,13 +10,13 @@ import pandas as pd
 from tacitfit._cli import targets
 from tacitfit._cli.common import read_with_labels
 from tacitfit._cli.problem import Problem
-from tacitfit._io import encoding
-from tacitfit._io.categories import find_levels, is_missing, level_codes
-from tacitfit._io.kinds import Kind
-from tacitfit._io.names import Names
-from tacitfit._io.notes import counted, listing, note
-from tacitfit._io.reading import Contents, matrix_names
-from tacitfit._io.table import Table
+from tacitfit._notes import counted, listing, note
+from tacitfit._tables import encoding
+from tacitfit._tables.categories import find_levels, is_missing, level_codes
+from tacitfit._tables.kinds import Kind
+from tacitfit._tables.names import Names
+from tacitfit._tables.reading import Contents, matrix_names
+from tacitfit._tables.table import Table
 
 _ROLES = ("event", "weight", "offset", "fold_group", "fold_time", "id")
 

@@ -12,8 +12,8 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from tacitfit._estimators.sparse_arguments import check_rows, offsets
 from tacitfit._estimators.sparse_base import SparseEstimator, Target
-from tacitfit._sparse.fitted import Fitted
 from tacitfit._sparse.responses import Classes, Response, TwoClasses
+from tacitfit._sparse.tuning.fitted import Fitted
 
 
 class SparseClassifier(ClassifierMixin, SparseEstimator):

@@ -20,8 +20,6 @@ from tacitfit._checks import check_count
 from tacitfit._estimators.matrix_base import MatrixEstimator, check_size, check_switch
 from tacitfit._estimators.matrix_entries import as_ids, check_lengths, positions, read_entries
 from tacitfit._estimators.matrix_tables import Table, row_fingerprints, table_ids
-from tacitfit._flow.threads import Workers, worker_threads
-from tacitfit._io.memory import check_fits
 from tacitfit._lowrank.completed import Completed, factors_in_units
 from tacitfit._lowrank.completion import CompletionData, Options, holdout_for
 from tacitfit._lowrank.filling import Filler
@@ -35,6 +33,8 @@ from tacitfit._lowrank.units import Choice, Units, choose_bounds, choose_units
 from tacitfit._operators.entries import Block, Cells, Entries
 from tacitfit._operators.pools import Handle, Pool, ThreadPool
 from tacitfit._operators.torch_device import open_device
+from tacitfit._tables.memory import check_fits
+from tacitfit._threads import Workers, worker_threads
 
 # A step holds about six float32 copies of the factors.
 _BYTES_PER_FACTOR_CELL = 24

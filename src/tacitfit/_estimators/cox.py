@@ -7,9 +7,9 @@ from sklearn.utils import check_array
 
 from tacitfit._estimators.sparse_arguments import offsets, per_row, row_weights
 from tacitfit._estimators.sparse_base import SparseEstimator, Target
-from tacitfit._sparse.fitted import Fitted
 from tacitfit._sparse.responses import Response, Survival
 from tacitfit._sparse.survival import concordance, log_baseline_hazard
+from tacitfit._sparse.tuning.fitted import Fitted
 
 
 class SparseCox(SparseEstimator):

@@ -10,9 +10,9 @@ import scipy.sparse as sp
 from sklearn.utils.validation import validate_data
 
 from tacitfit._estimators.matrix_entries import checked_weights, observed
-from tacitfit._io.memory import check_shape_fits
 from tacitfit._operators.entries import Cells, scrambled
 from tacitfit._operators.torch_device import to_numpy
+from tacitfit._tables.memory import check_shape_fits
 
 _PART_CELLS = 1 << 20
 

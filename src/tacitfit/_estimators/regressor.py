@@ -10,8 +10,8 @@ from sklearn.utils import Tags, column_or_1d
 
 from tacitfit._estimators.sparse_arguments import offsets, per_row
 from tacitfit._estimators.sparse_base import SparseEstimator, Target
-from tacitfit._sparse.fitted import Fitted
 from tacitfit._sparse.responses import Counts, Huber, Response
+from tacitfit._sparse.tuning.fitted import Fitted
 
 _FAMILIES = ("gaussian", "poisson", "huber")
 

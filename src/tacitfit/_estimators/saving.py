@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 import tacitfit
 from tacitfit._flow.path import Path
 from tacitfit._flow.snapshots import Factors, SparseRows
-from tacitfit._io.container import read_model, write_model
+from tacitfit._storage.container import read_model, write_model
 
 _ESTIMATORS = ("SparseRegressor", "SparseClassifier", "SparseCox", "MatrixCompleter", "MatrixSensor")
 _POINT_STORES: dict[str, Any] = {"SparseRows": SparseRows, "Factors": Factors}

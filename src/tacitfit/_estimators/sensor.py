@@ -9,12 +9,12 @@ from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from tacitfit._estimators.matrix_base import MatrixEstimator, check_size
-from tacitfit._flow.threads import worker_threads
 from tacitfit._lowrank.instrument import Instrument
 from tacitfit._lowrank.sensing import SensingData
 from tacitfit._operators.dense_measurements import placed
 from tacitfit._operators.measurements import as_measurements
 from tacitfit._operators.torch_device import to_numpy
+from tacitfit._threads import worker_threads
 
 
 class MatrixSensor(RegressorMixin, MatrixEstimator):

@@ -10,9 +10,9 @@ from sklearn.utils import check_array
 
 from tacitfit._flow.stopping import check_stop
 from tacitfit._operators.torch_device import to_numpy
-from tacitfit._sparse.ladder import Ladder
-from tacitfit._sparse.layout import Layout
-from tacitfit._sparse.rung import Settings
+from tacitfit._sparse.path.layout import Layout
+from tacitfit._sparse.tuning.ladder import Ladder
+from tacitfit._sparse.tuning.rung import Settings
 
 _BLENDS = np.linspace(0, 1, 5)
 

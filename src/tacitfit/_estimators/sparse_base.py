@@ -18,14 +18,14 @@ from tacitfit._estimators.sparse_summary import summarize
 from tacitfit._estimators.summary import Summary
 from tacitfit._flow.folds import cv_from_tree, cv_to_tree, make_splits
 from tacitfit._flow.progress import progress_meter
-from tacitfit._flow.threads import worker_threads
 from tacitfit._operators.as_design import as_design, check_design
 from tacitfit._operators.torch_device import to_numpy
-from tacitfit._sparse.fitted import Fitted, fit_problem
-from tacitfit._sparse.ladder import Ladder
-from tacitfit._sparse.problem import Problem
+from tacitfit._sparse.path.problem import Problem
 from tacitfit._sparse.responses import Response
-from tacitfit._sparse.rung import Settings
+from tacitfit._sparse.tuning.fitted import Fitted, fit_problem
+from tacitfit._sparse.tuning.ladder import Ladder
+from tacitfit._sparse.tuning.rung import Settings
+from tacitfit._threads import worker_threads
 
 
 class Target(NamedTuple):

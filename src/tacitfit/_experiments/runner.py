@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from tacitfit._experiments.experiment import Experiment, Options, Trial
 from tacitfit._experiments.verdicts import Verdict
 from tacitfit._flow.progress import progress_meter
-from tacitfit._io.atomic import replacing
+from tacitfit._storage.atomic import replacing
 
 QUICK_NOTE = "A quick run has fewer draws and smaller problems than the criteria were set for."
 

@@ -3,8 +3,8 @@
 import numpy as np
 import scipy.sparse as sp
 
-from tacitfit._flow.threads import Workers
 from tacitfit._lowrank.completed import Completed
+from tacitfit._threads import Workers
 
 _BLOCK_CELLS = 1 << 22
 

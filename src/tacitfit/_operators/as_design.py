@@ -7,11 +7,11 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils import check_array
 
-from tacitfit._flow.threads import Workers
 from tacitfit._operators.dense_design import DenseDesign
 from tacitfit._operators.design import Design
 from tacitfit._operators.sparse_design import SparseDesign
 from tacitfit._operators.torch_device import is_tensor, to_numpy
+from tacitfit._threads import Workers
 
 
 def _is_dask_array(X: Any) -> bool:

@@ -7,9 +7,9 @@ import dask
 import dask.array as da
 import numpy as np
 
-from tacitfit._flow.threads import Workers
 from tacitfit._operators.dense_design import DenseDesign, median_of_three
 from tacitfit._operators.design import Design
+from tacitfit._threads import Workers
 
 
 def _chunk_moments(chunk: np.ndarray, shares: np.ndarray, shift: np.ndarray) -> np.ndarray:

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.linalg.blas import dsyrk
 
 from tacitfit._compiling import kernel
-from tacitfit._flow.threads import Workers
 from tacitfit._operators.design import Design
+from tacitfit._threads import Workers
 
 _TILE_CELLS = 2**16  # half a typical second-level cache
 _STRIP_COLUMNS = 1024

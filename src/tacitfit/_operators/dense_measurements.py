@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from tacitfit._flow.threads import Workers
 from tacitfit._operators.measurements import DenseMatrices, Measurements
 from tacitfit._operators.torch_device import open_device
+from tacitfit._threads import Workers
 
 # Blocks do not depend on the number of threads, so neither does the rounding.
 _BLOCK_NUMBERS = 1 << 21

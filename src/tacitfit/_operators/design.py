@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 import scipy.sparse as sp
 
-from tacitfit._flow.threads import Workers
+from tacitfit._threads import Workers
 
 _COLUMN_BYTES = 2**28
 

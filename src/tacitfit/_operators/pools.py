@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from tacitfit._flow.threads import Workers
+from tacitfit._threads import Workers
 
 Handle = Any
 """A value that a pool holds. Passed as an argument of a call, alone or in a list, it becomes that value."""

@@ -3,8 +3,8 @@
 import numpy as np
 import scipy.sparse as sp
 
-from tacitfit._flow.threads import Workers
 from tacitfit._operators.design import Design
+from tacitfit._threads import Workers
 
 _STRIP_COLUMNS = 2**14
 

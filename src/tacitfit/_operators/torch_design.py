@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from tacitfit._flow.threads import Workers
 from tacitfit._operators.dense_design import median_of_three, slices
 from tacitfit._operators.design import Design
 from tacitfit._operators.torch_device import is_tensor, open_device, to_numpy
+from tacitfit._threads import Workers
 
 _STRIP_CELLS = {"cpu": 2**19, "cuda": 2**26}
 

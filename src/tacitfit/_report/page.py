@@ -8,9 +8,9 @@ from typing import Any
 
 from tacitfit import __version__
 from tacitfit._estimators.summary import format_cell
-from tacitfit._io.atomic import replacing
-from tacitfit._io.notes import listing
+from tacitfit._notes import listing
 from tacitfit._report.score import MEASURE_NAMES, Score
+from tacitfit._storage.atomic import replacing
 
 _OPEN_ROWS, _MOST_ROWS = 20, 200
 _SCALES = {"poisson": "the log of the count", "multinomial": "a class's log score", "cox": "the log risk"}

@@ -9,7 +9,7 @@ from tacitfit._experiments.experiment import Experiment, Options, Trial, grid
 from tacitfit._experiments.overlays import ENGINE, PLAIN, draw_overlay, fewer_passes, passes_taken
 from tacitfit._experiments.sparse.incremental import ITERATIONS, SIZES, START, STEP, stepped_problem
 from tacitfit._experiments.verdicts import Verdict, check
-from tacitfit._sparse.exact_path import sparse_path
+from tacitfit._sparse.tuning.exact_path import sparse_path
 from tacitfit.descent import sparse_descent
 
 CURVES = {f"weight_{size}": f"true weight {size}" for size in SIZES}

@@ -8,7 +8,7 @@ from sklearn.linear_model import lars_path
 from tacitfit._experiments.experiment import Experiment, Options, Trial, grid
 from tacitfit._experiments.phases import draw_phases, gains
 from tacitfit._experiments.verdicts import Verdict
-from tacitfit._sparse.exact_path import sparse_path
+from tacitfit._sparse.tuning.exact_path import sparse_path
 from tacitfit.datasets import make_sparse_problem
 
 N_FEATURES, NOISE = 100, 0.25

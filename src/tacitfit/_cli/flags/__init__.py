@@ -1,0 +1,1 @@
+"""Every command's flags and help. Nothing slow may be imported here."""

@@ -1,0 +1,76 @@
+"""The flags of `complete` and `recommend`."""
+
+import argparse
+from pathlib import Path
+
+from tacitfit._cli.flags.shared import (
+    add_reading,
+    add_report,
+    add_running,
+    add_table_output,
+    at_least,
+    examples,
+    several,
+)
+
+
+def add_complete(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s FILE [--out FILE] [--model MODEL] [options]"
+    parser.epilog = examples(
+        "complete sensors.csv --out filled.csv --report sensors.html",
+        "complete ratings.dat --model ratings.tacit",
+        "complete sales.csv --entries shop week units --out grid.xlsx",
+    )
+    add = parser.add_argument
+    add(
+        "file",
+        type=Path,
+        metavar="FILE",
+        help="a table with holes, or a list of (row, column, value) entries",
+    )
+    add_table_output(parser)
+    add("--model", type=Path, metavar="MODEL", help="save the model, for 'predict' and 'recommend'")
+    add_report(parser)
+    add("--psd", action="store_true", help="the matrix is a kernel or a covariance")
+    add("--max-rank", type=at_least(1), metavar="N", help="use a rank of at most N")
+    _add_layout(parser)
+    add_reading(parser)
+    add_running(parser)
+
+
+def add_recommend(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s FILE [--user ID ...] [--top N] [--out FILE] [options]"
+    parser.epilog = examples(
+        "recommend ratings.dat --out top10.csv", "recommend ratings.tacit --user 42 --top 5"
+    )
+    add = parser.add_argument
+    add("file", type=Path, metavar="FILE", help="a list of ratings, or a model from 'complete --model'")
+    add("--user", **several("ID"), help="whom to recommend for (default: everyone)")
+    add("--top", type=at_least(1), default=10, metavar="N", help="how many items each (default: 10)")
+    add(
+        "--min-count",
+        type=at_least(1),
+        default=3,
+        metavar="N",
+        help="skip items with fewer ratings (default: 3)",
+    )
+    add(
+        "--popularity",
+        type=float,
+        default=1.0,
+        metavar="X",
+        help="how much to favour often-rated items; 0 is not at all (default: 1)",
+    )
+    add_table_output(parser)
+    _add_layout(parser)
+    add_reading(parser)
+    add_running(parser)
+
+
+def _add_layout(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--id", **several("COL"), help="columns of a table to copy as text, and not to learn from"
+    )
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--entries", nargs=3, metavar=("ROW", "COL", "VALUE"), help="the three columns of a list")
+    add("--table", action="store_true", help="the file is a table with holes")

@@ -1,1 +1,0 @@
-"""Reading and writing: tables, entries and the saved-model container."""

@@ -1,0 +1,140 @@
+"""One implicit time step on a working set: solve dual = base - step * gradient(link(dual)).
+
+Its solution minimizes a strictly convex function of the weights, so Newton's method with a line
+search on that function finds it.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from tacitfit._compiling import kernel
+from tacitfit._sparse.step.blocks import Blocks, Limits, first_to_vanish, linearize, move, radius_in
+from tacitfit._sparse.step.link import Link, knee, radius_below, radius_of
+from tacitfit._sparse.step.newton_system import newton_step
+from tacitfit._sparse.step.objective import Objective, descent_direction, hessian_diagonal, value_at
+
+MOST_ITERATIONS = 200
+MOST_HALVINGS = 30
+
+
+class Solution(NamedTuple):
+    dual: np.ndarray
+    weights: np.ndarray
+    loss: float
+    curvature: float
+    """Of the loss along a standardized column."""
+    miss: float
+    """The largest error left in the equation."""
+    failed_patience: float
+
+
+@kernel
+def _limits(
+    link: Link, blocks: Blocks, diagonal: np.ndarray, outputs: int, step: float, dormant: float
+) -> Limits:
+    starts, count = blocks.starts, len(blocks.starts) - 1
+    stiffness, knees, knee_radii = np.empty(count), np.empty(count), np.empty(count)
+    last, last_knee, last_radius = 0.0, 0.0, 0.0
+    for b in range(count):
+        begin, end = starts[b], starts[b + 1]
+        curvature = 1e-150
+        for e in range(begin, end):
+            curvature += diagonal[e // outputs if outputs > 1 else e]
+        stiffness[b] = step * curvature / (end - begin)
+        felt = stiffness[b] / math.sqrt(end - begin)
+        if abs(felt - last) > 0.2 * felt:  # a rough knee will do, and most blocks share one
+            last, last_knee = felt, knee(link, felt)
+            last_radius = min(radius_of(link, last_knee), 1 - 1e-12 if link.power else np.inf)
+        knees[b], knee_radii[b] = last_knee, last_radius
+    return Limits(stiffness, knees, knee_radii, min(radius_below(link, dormant), 1 - 1e-12))
+
+
+@kernel
+def _miss(
+    link: Link,
+    blocks: Blocks,
+    limits: Limits,
+    goal: np.ndarray,
+    dual: np.ndarray,
+    weights: np.ndarray,
+    miss: np.ndarray,
+) -> float:
+    """Write goal - dual and return its largest size. Blocks that stay dormant just move to their goal."""
+    starts, knee_radii, worst = blocks.starts, limits.knee_radius, 0.0
+    for b in range(len(starts) - 1):
+        begin, end = starts[b], starts[b + 1]
+        stays = b >= blocks.free and radius_in(link, goal, begin, end) < min(
+            limits.dormant_radius, knee_radii[b]
+        )
+        for e in range(begin, end):
+            stays = stays and weights[e] == 0
+        for e in range(begin, end):
+            if stays:
+                dual[e] = goal[e]
+            miss[e] = goal[e] - dual[e]
+            worst = max(worst, abs(miss[e]))
+    return worst
+
+
+@kernel
+def implicit_step(
+    objective: Objective,
+    link: Link,
+    blocks: Blocks,
+    base: np.ndarray,
+    step: float,
+    dual: np.ndarray,
+    weights: np.ndarray,
+    tolerance: float,
+    dormant: float,
+    failed_patience: float,
+) -> tuple[float, float, float, float]:
+    """Move the guess (dual, weights) in place to within `tolerance`, and return the rest of its Solution.
+
+    Weights under `dormant` stay zero.
+    """
+    size, outputs = len(dual), len(objective.predictor)
+    diagonal, every_column = np.empty(size // outputs), np.ones(size // outputs, np.bool_)
+    value_at(objective, weights)
+    curvature = hessian_diagonal(objective, diagonal)
+    limits = _limits(link, blocks, diagonal, outputs, step, dormant)
+    goal, miss, change = np.empty(size), np.empty(size), np.empty(size)
+    new_dual, new_weights = np.empty(size), np.empty(size)
+    # The first move is by nothing: it puts the guess on the link and prices it.
+    dual_change, weight_change = np.zeros(size), np.zeros(size)
+    tangent = linearize(link, blocks, limits, dual, weights)
+    best, loss, worst = np.inf, 0.0, np.inf
+    for iteration in range(MOST_ITERATIONS):
+        length, accepted = 1.0, False
+        for _ in range(MOST_HALVINGS):
+            for e in range(size):
+                change[e] = length * dual_change[e]
+                new_dual[e], new_weights[e] = dual[e], weights[e] + length * weight_change[e]
+            energy, magnitude = move(link, blocks, limits, tangent, base, new_dual, change, new_weights)
+            new_loss = value_at(objective, new_weights)
+            rounding = 1e-14 * (magnitude + step * (abs(new_loss) + abs(objective.loss.threshold)))
+            accepted = energy + step * new_loss <= best + rounding
+            if accepted:
+                loss, best = new_loss, energy + step * new_loss
+                for e in range(size):
+                    dual[e], weights[e] = new_dual[e], new_weights[e]
+                break
+            # Halving alone would only creep towards a weight that is leaving, and never drop it.
+            corner = first_to_vanish(link, blocks, limits, tangent, dual_change)
+            length = max(length / 2, corner) if length > corner else length / 2
+        if not accepted:
+            value_at(objective, weights)
+            break
+        descent_direction(objective, every_column, goal)
+        for e in range(size):
+            goal[e] = base[e] + step * goal[e]
+        worst = _miss(link, blocks, limits, goal, dual, weights, miss)
+        if worst <= (tolerance if iteration else 1e-6 * tolerance):
+            break
+        tangent = linearize(link, blocks, limits, dual, weights)
+        dual_change, weight_change, failed_patience = newton_step(
+            objective, blocks, tangent, limits.stiffness, step, miss, 0.03 * worst, failed_patience
+        )
+    return max(loss, 0.0), curvature, worst, failed_patience

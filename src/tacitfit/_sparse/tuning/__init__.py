@@ -1,0 +1,1 @@
+"""Runs of the flow, and the model that is made from them."""

@@ -1,0 +1,103 @@
+"""The flow itself, on the data as given."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_array, check_consistent_length
+
+from tacitfit._checks import check_count, check_positive
+from tacitfit._flow.path import Path
+from tacitfit._flow.snapshots import SparseRows
+from tacitfit._operators.as_design import as_design, check_design
+from tacitfit._sparse.path.fold_flow import Flow
+from tacitfit._sparse.path.layout import Layout
+from tacitfit._sparse.path.lockstep import Lockstep
+from tacitfit._sparse.path.problem import Problem
+from tacitfit._sparse.responses import Response
+from tacitfit._sparse.step.link import clock_speed, make_link
+from tacitfit._sparse.step.steppers import ErrorControlled
+from tacitfit._sparse.tuning.rung import TIME_RATIO
+from tacitfit._threads import worker_threads
+
+_DEFAULT_SPAN, _DEFAULT_COUNT = 1e3, 100
+
+
+def sparse_path(
+    X: Any,
+    y: Any,
+    *,
+    depth: int = 3,
+    init_scale: float = 1e-6,
+    times: Sequence[float] | np.ndarray | None = None,
+    positive: bool = False,
+    rtol: float = 1e-3,
+) -> Path:
+    """Follow gradient flow on `w = u^depth - v^depth` and the mean squared error.
+
+    There is no scaling, intercept, fold or stopping: this is the limit of `descent.sparse_descent`
+    as its step shrinks, with `init_scale = alpha ** depth` and `times = step * iterations`.
+
+    Parameters
+    ----------
+    times : increasing times to record. By default 100, from before the first weight wakes to 1000 times that.
+    positive : follow `w = u^depth` alone.
+    rtol : the error allowed in one step, relative to the largest weight. A smaller one refines the grid.
+    """
+    check_count("depth", depth, 2)
+    check_positive(init_scale=init_scale, rtol=rtol)
+    if not 1e-9 <= rtol <= 0.1:
+        raise ValueError(f"rtol must be between 1e-9 and 0.1; got {rtol!r}.")
+    X, y = check_design(X), check_array(y, ensure_2d=False, dtype=float, input_name="y")
+    if y.ndim != 1:
+        raise ValueError(f"y must be one column; got shape {y.shape}.")
+    check_consistent_length(X, y)
+    with worker_threads(None) as workers:
+        response = Response(y[None], np.ones(len(y)), np.zeros((1, len(y))), intercept=False)
+        layout = Layout.of(X.shape[1])
+        problem = Problem(as_design(X, workers), response, layout, [], standardize=False, positive=positive)
+        return exact_path(problem, depth, init_scale, None if times is None else _check_times(times), rtol)
+
+
+def _check_times(times: Sequence[float] | np.ndarray) -> np.ndarray:
+    times = np.array(times, float, ndmin=1)
+    if times.ndim > 1 or not len(times) or not np.isfinite(times).all():
+        raise ValueError("times must be a non-empty list of finite numbers.")
+    if times[0] < 0 or np.any(np.diff(times) <= 0):
+        raise ValueError("times must be non-negative and increasing.")
+    return times
+
+
+def exact_path(problem: Problem, depth: int, start: float, times: np.ndarray | None, rtol: float) -> Path:
+    """The full fit's path at `times`, on the clock of descent on twice the engine's loss."""
+    units = problem.units
+    if not problem.has_signal:  # nothing sets a scale, but a non-negative start may still decay
+        units = replace(units, gradient=max(start * units.variance, math.sqrt(units.loss * units.variance)))
+    large_weight = units.weight / units.variance
+    link = make_link(depth, start, large_weight, problem.positive)
+    engine = Lockstep(problem, Flow(link, units, ErrorControlled(rtol, large_weight), np.zeros(1)))
+    speed = clock_speed(link, depth, start)
+    first = engine.first_time() / speed
+    if times is None:
+        times = np.geomspace(first, _DEFAULT_SPAN * first, _DEFAULT_COUNT)
+    # Extra stops keep the rounds short enough to predict who wakes in them.
+    extra = first * TIME_RATIO ** np.arange(math.log(max(times[-1] / first, 1), TIME_RATIO))
+    stops = np.union1d(np.append(extra, 0.0) * speed, times * speed)
+    stretches = [fold for _, (fold,) in engine.rounds(stops[1:])]
+    if engine.out_of_memory:
+        raise MemoryError("More columns woke than fit in the memory budget. Ask for earlier times.")
+    recorded = np.searchsorted(stops, times * speed)
+    width, outputs = problem.design.shape[1], len(problem.response.offset)
+    return Path(
+        times=times,
+        train_loss=problem.response.reported(
+            np.concatenate([each.scores[:, 0] for each in stretches])[recorded]
+        ),
+        stop_reason="reached the requested time",
+        _points=SparseRows(
+            engine.coefs(stretches, 0.0)[recorded], (width,) if outputs == 1 else (outputs, width)
+        ),
+        _passes=problem.design.passes,
+    )

@@ -1,0 +1,150 @@
+"""Numbers as people write them: decimal commas, thousands marks, currency signs, missing-value words."""
+
+import math
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tacitfit._notes import note
+
+MISSING_WORDS = frozenset({"", "na", "n/a", "nan", "null", "<na>", "#n/a", "?"})
+# Among numbers these can only mean "no value"; among words they may be categories.
+_MISSING_NUMBERS = MISSING_WORDS | {"none", "n.a.", "\\n", ".", "..", "-", "--", "\N{EN DASH}", "\N{EM DASH}"}
+_SPREADSHEET_ERRORS = frozenset({"#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"})
+_UNIT = re.compile("[$€£¥₹%]")
+_EVIDENCE_CELLS = 20_000
+
+
+def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
+    whole = rf"\d+|[1-9]\d{{0,2}}(?:[{thousands} ']\d{{3}})+"
+    return re.compile(rf"[+-]?(?:(?:{whole})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:e[+-]?\d+)?", re.ASCII)
+
+
+_PATTERNS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
+_TO_PYTHON = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ". '")}
+
+
+@dataclass(frozen=True)
+class NumberStyle:
+    decimal: str = "."
+    missing: Sequence[str] = ()  # the user's own marks for a missing value
+    is_guessed: bool = False  # the decimal mark was not named by the user
+
+    def read(self, text: str) -> float | None:
+        """The cell's number, NaN if it marks a missing value, or None if it is a word."""
+        text = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-").lower()
+        if text in self._missing_marks:
+            return math.nan
+        if text.lstrip("+-") in ("inf", "infinity", "∞"):
+            return math.inf
+        digits = _UNIT.sub("", text, count=1).strip()
+        if not _PATTERNS[self.decimal].fullmatch(digits):
+            return None
+        return float(digits.translate(_TO_PYTHON[self.decimal])) / (100 if "%" in text else 1)
+
+    def is_number(self, text: str) -> bool:
+        value = self.read(text)
+        return value is not None and not math.isnan(value)
+
+    def is_word(self, text: str) -> bool:
+        return self.read(text) is None
+
+    def read_column(self, cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+        """Each cell's number, or NaN, and a mask of the cells that are words."""
+        try:
+            values, is_word = self._read_plain(cells), np.zeros(len(cells), bool)
+        except pa.ArrowInvalid:
+            values, is_word = self._read_each_spelling(cells)
+        if self.missing_values:
+            values = np.where(np.isin(values, self.missing_values), np.nan, values)
+        return values, is_word
+
+    def doubtful_thousands(self, cells: pa.Array, values: np.ndarray) -> np.ndarray:
+        """A mask of the cells such as 3.449 in a column that is otherwise like 293 and 870, or of none."""
+        sizes = abs(values)
+        has_fraction = sizes % 1 > 0
+        whole = np.unique(sizes[(sizes % 1 == 0) & (sizes > 0)])
+        if self.is_guessed and len(whole) > 1 and whole[-1] < 1000 and has_fraction.any():
+            pattern = rf"^\D*[1-9]\d?\d?[{self.decimal}]\d{{3}}\D*$"
+            is_grouped = pc.match_substring_regex(cells.filter(has_fraction), pattern)
+            if pc.all(is_grouped).as_py() and np.median(whole) > 5 * np.median(sizes[has_fraction]):
+                return has_fraction
+        return np.zeros(len(values), bool)
+
+    def _read_plain(self, cells: pa.Array) -> np.ndarray:
+        """The fast way, for a column with nothing unusual in it."""
+        if pa.types.is_large_string(cells.type):
+            cells = pc.if_else(pc.is_in(cells, _COMMON_BLANKS), _NO_TEXT, cells)
+            if self.decimal == ",":  # a thousands point must fail the cast
+                cells = pc.replace_substring(pc.replace_substring(cells, ".", "_"), ",", ".")
+        return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+
+    def _read_each_spelling(self, cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+        coded = cells.dictionary_encode()
+        spellings = coded.dictionary.to_pylist()
+        values = [self.read(text) for text in spellings]
+        is_word = np.array([value is None for value in values])
+        values_array = np.array(values, dtype=float)
+        units = np.array(["".join(_UNIT.findall(text)) for text in spellings])
+        used = set(units[np.nan_to_num(values_array) != 0])
+        if len(used - {""}) > 1 or used == {"", "%"}:  # 5% beside 5, or $5 beside €5, share no scale
+            is_word |= units != ""
+        codes = coded.indices.to_numpy()
+        return np.where(is_word, np.nan, values_array)[codes], is_word[codes]
+
+    @cached_property
+    def _missing_marks(self) -> frozenset[str]:
+        return _MISSING_NUMBERS | _SPREADSHEET_ERRORS | {mark.lower() for mark in self.missing}
+
+    @cached_property
+    def missing_values(self) -> list[float]:
+        values = []
+        for mark in self.missing:
+            with suppress(ValueError):
+                values.append(float(mark.replace(",", ".")))
+        return values
+
+
+_COMMON_BLANKS = pa.array(["", "NA"], pa.large_string())
+_NO_TEXT = pa.scalar(None, pa.large_string())
+
+
+def number_text(value: float) -> str:
+    """The shortest text that reads back as `value`: 3, not 3.0."""
+    return repr(float(value) + 0.0).removesuffix(".0")
+
+
+def has_leading_zero(text: str) -> bool:
+    return len(text) > 1 and text[0] == "0" and text.isdecimal()
+
+
+def find_decimal_mark(cells: pa.Array, separator: str, source: object) -> str:
+    """The mark that the file's own numbers show. 1,234 and 1.234 show nothing."""
+    marked = cells.filter(pc.or_(pc.match_substring(cells, ","), pc.match_substring(cells, ".")))
+    sample = marked.take(np.linspace(0, len(marked) - 1, min(len(marked), _EVIDENCE_CELLS), dtype=int))
+    point, comma = NumberStyle("."), NumberStyle(",")
+    votes: Counter[str] = Counter()
+    doubtful = None
+    for text in sample.to_pylist():
+        as_point, as_comma = point.is_number(text), comma.is_number(text)
+        if as_point != as_comma:
+            votes["." if as_point else ","] += 1
+        elif as_point and (separator == ";" or ("," in text and separator != ",")):
+            doubtful = text
+    if votes[","] > votes["."]:
+        note(f"Read the commas in the numbers of {source} as decimal marks (--decimal sets this).")
+        return ","
+    if doubtful and not votes:
+        raise ValueError(
+            f"In {source}, {doubtful!r} could have a decimal mark or a thousands mark. "
+            "Say which mark is the decimal one: --decimal . or --decimal ,"
+        )
+    return "."

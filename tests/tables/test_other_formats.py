@@ -1,0 +1,116 @@
+import datetime
+import io
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_array_equal
+
+from tacitfit._tables.files import ReadOptions
+from tacitfit._tables.reading import read_file
+
+MARKET = "%%MatrixMarket matrix coordinate real symmetric\n"
+
+
+def saved(save, *args, **kwargs):
+    file = io.BytesIO()
+    save(file, *args, **kwargs)
+    return file.getvalue()
+
+
+def workbook(**sheets):
+    book = openpyxl.Workbook()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    return saved(book.save)
+
+
+def test_a_workbook_gives_its_data_sheet_with_ids_as_typed(read, notes):
+    rows = [[None, "007", 1 / 3, datetime.date(2024, 1, 31)], [None, 8, "2.5", None], [None, 9, None, None]]
+    content = workbook(About=[["notes"]], Data=[["A title"], [], [None, "id", "x", "day"], *rows])
+    table = read(content, "book.xlsx")
+    assert table.text("id").tolist() == ["007", "8", "9"]
+    assert_array_equal(table.numbers("x"), [1 / 3, 2.5, np.nan])
+    assert table.text("day")[0] == "2024-01-31"
+    assert table.row_numbers.tolist() == [4, 5, 6]
+    assert "Read sheet 'Data'" in notes[0]
+
+
+def test_a_sheet_can_be_named(read):
+    content = workbook(One=[["a"], [1]], Two=[["b"], [2]])
+    assert list(read(content, "book.xlsx", sheet="two").columns) == ["b"]
+    with pytest.raises(ValueError, match="'One', 'Two'"):
+        read(content, "book.xlsx", sheet="three")
+
+
+def test_parquet_keeps_long_ids_and_nulls(read):
+    frame = pd.DataFrame(
+        {
+            "id": [2**60 + 1, 2],
+            "code": [1e15, np.nan],
+            "kind": pd.Categorical(["a ", None]),
+            "ok": [True, False],
+        }
+    )
+    table = read(saved(frame.to_parquet), "table.parquet")
+    assert [table.text(name).tolist() for name in frame] == [
+        [str(2**60 + 1), "2"],
+        ["1000000000000000", ""],
+        ["a", ""],
+        ["true", "false"],
+    ]
+
+
+def test_npy_stays_on_disk_even_when_transposed(read):
+    data = read(saved(np.save, np.ones((3, 2), np.int8)), "x.npy", transpose=True)
+    assert (type(data), data.dtype, data.shape) == (np.memmap, np.int8, (2, 3))
+
+
+def test_an_archive_gives_named_columns_and_labels(tmp_path):
+    np.savez(tmp_path / "a.npz", X=np.arange(6).reshape(3, 2), y=[1, 0, 1], feature_names=["p", "q"])
+    contents = read_file(tmp_path / "a.npz", ReadOptions())
+    assert contents.data.numbers("q").tolist() == [1, 3, 5]
+    assert list(contents.labels.columns) == ["y"]
+
+
+def test_numbers_in_the_other_byte_order(read):
+    assert read(saved(np.save, np.array([1.5, 2], ">f4")), "y.npy").numbers("y").tolist() == [1.5, 2]
+
+
+def test_sparse_formats(read):
+    assert read("+1 1:0.5 3:2\n-1 2:1\n", "no_ending").toarray().tolist() == [[0.5, 0, 2], [0, 1, 0]]
+    assert read(MARKET + "2 2 2\n1 1 0\n2 1 5\n", "m.mtx").nnz == 3  # the stored zero is data
+    assert read(saved(sp.save_npz, sp.eye_array(2).tocoo()), "m.npz").toarray().tolist() == [[1, 0], [0, 1]]
+
+
+@pytest.mark.parametrize(
+    ("content", "name"),
+    [
+        (MARKET + "900000000000 900000000000 1\n1 1 1\n", "huge.mtx"),
+        (MARKET + "9 9 90000000000000\n1 1 1\n", "many.mtx"),
+        ("1 2147483000:1\n", "wide.svm"),
+        ("1 99999999999999:1\n", "wider.svm"),
+        (saved(np.savez, format="coo", shape=[10**12, 2], data=[1.0], row=[0], col=[0]), "huge.npz"),
+    ],
+    ids=lambda value: value[:9] if isinstance(value, str) else "bytes",
+)
+def test_input_that_cannot_fit_is_refused_with_the_limit(read, content, name):
+    with pytest.raises(ValueError, match="the limit"):
+        read(content, name)
+
+
+@pytest.mark.parametrize(
+    "name", ["a.xlsx", "a.parquet", "a.npy", "a.npz", "a.mtx", "a.svm", "a.csv.gz", "a.csv.bz2"]
+)
+def test_a_file_of_another_kind_is_named(read, name):
+    with pytest.raises(ValueError, match=f"{name} cannot be read as"):
+        read("just some words\n", name)
+
+
+def test_pickled_arrays_are_not_loaded(read):
+    with pytest.raises(ValueError, match="cannot be read as a NumPy archive"):
+        read(saved(np.savez, X=np.array([[{}]], dtype=object)), "a.npz")
