@@ -23,6 +23,13 @@ def timed(function, *args, **kwargs):
     return result, time.perf_counter() - began
 
 
+def cpu_timed(function, *args, **kwargs):
+    """The result and the CPU seconds that it took."""
+    began = time.process_time()
+    result = function(*args, **kwargs)
+    return result, time.process_time() - began
+
+
 def geometric_mean(values):
     return float(np.exp(np.mean(np.log(values))))
 

@@ -59,9 +59,9 @@ def main():
     results = []
     for fold in folds.T:
         fit = prepare(X[fold > 0], y[fold > 0], fold[fold > 0])
-        began = time.perf_counter()
+        began = time.process_time()
         weights = fit()
-        seconds = time.perf_counter() - began
+        seconds = time.process_time() - began
         results.append({"seconds": seconds, "weights": weights.tolist(), "version": version(options["peer"])})
     Path("result.json").write_text(json.dumps(results))
 

@@ -16,7 +16,7 @@ from sklearn.model_selection import PredefinedSplit
 from sklearn.preprocessing import StandardScaler
 
 import tacitfit
-from benchmarks.measuring import timed
+from benchmarks.measuring import cpu_timed
 from benchmarks.peers.external import run_script
 from tacitfit._flow.folds import make_splits
 
@@ -57,19 +57,21 @@ def _here(fit, version, X, y, folds, family):
     for fold in folds.T:
         rows = np.flatnonzero(fold)
         train, cv = X if len(rows) == len(y) else X[rows], PredefinedSplit(fold[rows])
-        weights, seconds = timed(fit, train, y[rows], cv, family)
+        weights, seconds = cpu_timed(fit, train, y[rows], cv, family)
         fits.append(Fit(seconds, weights, version))
     return fits
 
 
-def _tacitfit(X, y, cv, family):
+def estimator_for(family, **arguments):
     if family in ("binomial", "multinomial"):
-        model = tacitfit.SparseClassifier(cv=cv)
-    else:
-        model = (
-            tacitfit.SparseCox(cv=cv) if family == "cox" else tacitfit.SparseRegressor(cv=cv, family=family)
-        )
-    model.fit(X, y)
+        return tacitfit.SparseClassifier(**arguments)
+    if family == "cox":
+        return tacitfit.SparseCox(**arguments)
+    return tacitfit.SparseRegressor(family=family, **arguments)
+
+
+def _tacitfit(X, y, cv, family, **arguments):
+    model = estimator_for(family, cv=cv, **arguments).fit(X, y)
     return np.column_stack([model.intercept_, np.atleast_2d(model.coef_)])
 
 
@@ -111,6 +113,7 @@ def _outside(script, options, X, y, folds, family):
 
 METHODS = {
     "tacitfit": partial(_here, _tacitfit, tacitfit.__version__),
+    "ensemble": partial(_here, partial(_tacitfit, ensemble=True), tacitfit.__version__),
     "glmnet": partial(_outside, "glmnet.R", {"alpha": 1}),
     "elastic net": partial(_outside, "glmnet.R", {"alpha": 0.5}),
     "ridge": partial(_outside, "glmnet.R", {"alpha": 0}),

@@ -1,0 +1,11 @@
+"""Peers' fits, kept on disk for the suites that report no time. A peer's error does not depend on our code."""
+
+from joblib import Memory
+
+from benchmarks.peers.external import ENVIRONMENTS
+from benchmarks.peers.sparse import METHODS
+
+
+@Memory(ENVIRONMENTS / "fits", verbose=0).cache
+def peer_fits(method, X, y, folds, family):
+    return METHODS[method](X, y, folds, family)
