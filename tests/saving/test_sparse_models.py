@@ -89,7 +89,7 @@ def test_a_cut_off_foreign_or_newer_file_is_named(tmp_path, monkeypatch):
     with pytest.raises(ValueError, match="not a tacitfit model"):
         load(path)
     with monkeypatch.context() as patch:
-        patch.setattr(container, "FORMAT_VERSION", 2)
+        patch.setattr(container, "FORMAT_VERSION", container.FORMAT_VERSION + 1)
         load(MODELS / "cox-v1.tacit").save(path)
     with pytest.raises(ValueError, match="newer tacitfit"):
         load(path)

@@ -1,6 +1,5 @@
 """`save` and `load` for every estimator."""
 
-import dataclasses
 import os
 from typing import Any, ClassVar
 
@@ -9,7 +8,8 @@ from sklearn.utils.validation import check_is_fitted
 import tacitfit
 from tacitfit._flow.path import Path
 from tacitfit._flow.snapshots import Factors, SparseRows
-from tacitfit._storage.container import read_model, write_model
+from tacitfit._storage.container import blaming_damage, read_model, write_model
+from tacitfit._storage.records import fields_of, revived
 
 _ESTIMATORS = ("SparseRegressor", "SparseClassifier", "SparseCox", "MatrixCompleter", "MatrixSensor")
 _POINT_STORES: dict[str, Any] = {"SparseRows": SparseRows, "Factors": Factors}
@@ -21,7 +21,7 @@ class Saveable:
     """Saves the arguments, `path_` and the attributes named in `_saved`.
 
     Those names and the layout of their values are the file format: changing one needs a new
-    format version and a migration.
+    format version and a step in `_storage/migrations`.
     """
 
     _saved: ClassVar[tuple[str, ...]]
@@ -58,17 +58,16 @@ def load(path: str | os.PathLike[str]) -> Any:
     model = read_model(path)
     if model.get("estimator") not in _ESTIMATORS:
         raise ValueError(f"{path} holds an unknown kind of model, {model.get('estimator')!r}.")
-    estimator = getattr(tacitfit, model["estimator"])._from_saved_arguments(model["arguments"])
-    vars(estimator).update(model["attributes"], path_=_path_from_tree(model["path"]))
+    kind = getattr(tacitfit, model["estimator"])  # importing it also marks the records that it saves
+    with blaming_damage(path):
+        model = revived(model)
+        estimator = kind._from_saved_arguments(model["arguments"])
+        vars(estimator).update(model["attributes"], path_=_path_from_tree(model["path"]))
     return estimator
 
 
-def _fields(record: Any) -> dict[str, Any]:
-    return {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}
-
-
 def _path_to_tree(path: Path) -> dict[str, Any]:
-    return _fields(path) | {"_points": (type(path._points).__name__, _fields(path._points))}
+    return fields_of(path) | {"_points": (type(path._points).__name__, fields_of(path._points))}
 
 
 def _path_from_tree(tree: dict[str, Any]) -> Path:

@@ -1,6 +1,8 @@
 """The `device` argument, and tensors as input."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import ModuleType
 from typing import Any
 
@@ -19,6 +21,21 @@ def open_device(device: Any) -> tuple[ModuleType, Any]:
     if opened.type == "cuda" and (opened.index or 0) >= torch.cuda.device_count():
         raise ValueError(f"device={device!r} was asked for, but torch finds no such GPU on this machine.")
     return torch, opened
+
+
+@contextmanager
+def device_memory() -> Iterator[None]:
+    """Turn torch's running out of memory, in the block or decorated function, into a MemoryError."""
+    try:
+        yield
+    except RuntimeError as error:
+        torch = sys.modules.get("torch")
+        # Only the GPU's allocator has an error type of its own.
+        if not (torch and (isinstance(error, torch.cuda.OutOfMemoryError) or "can't allocate" in str(error))):
+            raise
+        raise MemoryError(
+            "The torch device has too little free memory for this fit. Leave out the device, or free some."
+        ) from error
 
 
 def is_tensor(value: Any) -> bool:

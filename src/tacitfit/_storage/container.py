@@ -2,47 +2,48 @@
 
 import json
 import os
-import zipfile
 import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from tacitfit import __version__
 from tacitfit._storage.atomic import replacing
+from tacitfit._storage.migrations import FORMAT_VERSION, migrated
+from tacitfit._storage.trees import decode, encode
 
 FORMAT = "tacitfit-model"
-FORMAT_VERSION = 1
+_ZIP_START = b"PK"
 
 
 def write_model(path: str | os.PathLike[str], model: dict[str, Any]) -> None:
-    """Write a tree of dicts, lists, tuples, JSON scalars, arrays and CSR arrays."""
+    """Write a tree of what `trees.encode` takes."""
     arrays: dict[str, Any] = {}
+    tree = encode(model, arrays)
     header = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
         "written_by": __version__,
-        "model": _encode(model, arrays),
+        "checksum": _checksum(tree, arrays),
+        "model": tree,
     }
     with replacing(path) as temporary, temporary.open("wb") as file:
         np.savez_compressed(file, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
 
 
 def read_model(path: str | os.PathLike[str]) -> dict[str, Any]:
-    """The tree that `write_model` was given."""
+    """The tree that `write_model` was given, in today's layout, with a `Stored` for each record."""
     with open(path, "rb") as file:
-        if file.read(2) != b"PK":
-            raise ValueError(f"{path} is not a tacitfit model.")
+        is_archive = file.read(2) == _ZIP_START
         file.seek(0)
-        try:
-            with np.load(file, allow_pickle=False) as archive:
-                header = json.loads(archive["header"].tobytes()) if "header" in archive else {}
-                is_ours = isinstance(header, dict) and header.get("format") == FORMAT
-                if is_ours and header["format_version"] <= FORMAT_VERSION:
-                    return _decode(header["model"], archive)
-        except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError) as error:
-            raise ValueError(f"{path} is cut off or damaged ({error}).") from error
+        with blaming_damage(path):
+            archive = np.load(file, allow_pickle=False) if is_archive else {}
+            header = json.loads(archive["header"].tobytes()) if "header" in archive else {}
+            is_ours = isinstance(header, dict) and header.get("format") == FORMAT
+            if is_ours and header["format_version"] <= FORMAT_VERSION:
+                return _checked_model(header, {name: archive[name] for name in archive if name != "header"})
     if not is_ours:
         raise ValueError(f"{path} is not a tacitfit model.")
     raise ValueError(
@@ -51,42 +52,29 @@ def read_model(path: str | os.PathLike[str]) -> dict[str, Any]:
     )
 
 
-def _encode(value: Any, arrays: dict[str, Any]) -> Any:
-    """JSON in which every object is a one-key tag, so that no user's key can be taken for one."""
-    if isinstance(value, np.ndarray):
-        if value.dtype == object:
-            return {"objects": _encode(value.tolist(), arrays)}
-        name = f"array{len(arrays)}"
-        arrays[name] = value
-        return {"array": name}
-    if isinstance(value, sp.csr_array):
-        return {"csr": _encode([value.data, value.indices, value.indptr, value.shape], arrays)}
-    if isinstance(value, dict):
-        return {"dict": [_encode(list(pair), arrays) for pair in value.items()]}
-    if isinstance(value, tuple):
-        return {"tuple": _encode(list(value), arrays)}
-    if isinstance(value, list):
-        return [_encode(item, arrays) for item in value]
-    if isinstance(value, np.generic):
-        value = value.item()
-    if value is None or isinstance(value, str | int | float):
-        return value
-    raise TypeError(f"A model file cannot hold the {type(value).__name__} {value!r}; use text or a number.")
+@contextmanager
+def blaming_damage(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Damage can make zipfile, NumPy or a constructor raise nearly anything."""
+    try:
+        yield
+    except (MemoryError, ImportError):
+        raise
+    except Exception as error:
+        cause = f"no part is named {error}" if isinstance(error, KeyError) else error
+        raise ValueError(f"{path} is cut off or damaged ({cause}).") from error
 
 
-def _decode(value: Any, archive: Any) -> Any:
-    if isinstance(value, list):
-        return [_decode(item, archive) for item in value]
-    if not isinstance(value, dict):
-        return value
-    ((tag, content),) = value.items()
-    if tag == "array":
-        return archive[content]
-    content = _decode(content, archive)
-    if tag == "objects":
-        return np.fromiter(content, dtype=object, count=len(content))
-    if tag == "csr":
-        matrix = sp.csr_array(tuple(content[:3]), shape=content[3])
-        matrix.check_format()
-        return matrix
-    return {"dict": dict, "tuple": tuple}[tag](content)
+def _checked_model(header: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> dict[str, Any]:
+    version = header["format_version"]
+    if version > 1 and header["checksum"] != _checksum(header["model"], arrays):
+        raise ValueError("its parts are not the ones that were saved")
+    return migrated(decode(header["model"], arrays), version)
+
+
+def _checksum(tree: Any, arrays: Mapping[str, np.ndarray]) -> int:
+    """A zip file checks each part alone, and so misses one that was renamed, swapped or rewritten."""
+    checksum = zlib.crc32(json.dumps(tree).encode())
+    for name, array in sorted(arrays.items()):
+        checksum = zlib.crc32(f"{name} {array.dtype.str} {array.shape}".encode(), checksum)
+        checksum = zlib.crc32(array.ravel().view(np.uint8).data, checksum)
+    return checksum
