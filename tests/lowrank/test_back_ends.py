@@ -9,7 +9,7 @@ import pytest
 
 from tacitfit import MatrixCompleter, MatrixSensor
 from tacitfit._estimators import matrix_entries
-from tacitfit._lowrank.flow import Flow
+from tacitfit._lowrank.flow.stepping import FactorFlow
 from tacitfit._operators import dense_measurements, entries
 from tacitfit.datasets import make_sensing_problem
 
@@ -125,7 +125,7 @@ class TestOnACluster:
             MatrixCompleter().fit_entries(frame.assign(v=frame.v / 0))
 
     def test_killing_a_worker_in_mid_fit(self, client, problem, in_memory, frame, monkeypatch):
-        take, steps, killed = Flow._take, iter(range(10**6)), []
+        take, steps, killed = FactorFlow._take, iter(range(10**6)), []
 
         def take_then_kill(flow, step):
             take(flow, step)
@@ -135,6 +135,6 @@ class TestOnACluster:
                 killed.append(len(held[address]))
                 os.kill(client.run(os.getpid)[address], signal.SIGKILL)
 
-        monkeypatch.setattr(Flow, "_take", take_then_kill)
+        monkeypatch.setattr(FactorFlow, "_take", take_then_kill)
         assert_same_model(MatrixCompleter().fit_entries(frame), in_memory, problem)
         assert killed[0] > 0

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from tacitfit._lowrank.completion import Completion, Options
-from tacitfit._lowrank.flow import Flow, Start, Step
-from tacitfit._lowrank.instrument import Instrument
-from tacitfit._lowrank.sensing import SensingData
-from tacitfit._operators.entries import Cells, Entries
+from tacitfit._lowrank.completion.problem import Completion, CompletionOptions
+from tacitfit._lowrank.flow.stepping import FactorFlow, Start, Step
+from tacitfit._lowrank.sensing.instrument import Instrument
+from tacitfit._lowrank.sensing.problem import SensingData
+from tacitfit._operators.entries import Cells, GroupedEntries
 from tacitfit._operators.measurements import as_measurements
 from tacitfit._operators.pools import ThreadPool
 from tacitfit._threads import Workers
@@ -23,8 +23,12 @@ def completion(psd):
     rows, columns = np.nonzero(is_seen | is_seen.T if psd else is_seen)
     cells = Cells(rows, columns, truth[rows, columns], np.ones(len(rows)))
     counts = [np.bincount(rows), np.bincount(columns)][: 1 if psd else 2]
-    entries = Entries.grouped(ThreadPool(Workers()), [cells], counts)
-    return Completion(entries, Options(offsets=False, degree_power=0)), (rows, columns), cells.values
+    entries = GroupedEntries.grouped(ThreadPool(Workers()), [cells], counts)
+    return (
+        Completion(entries, CompletionOptions(offsets=False, degree_power=0)),
+        (rows, columns),
+        cells.values,
+    )
 
 
 def sensing(psd):
@@ -37,7 +41,7 @@ def sensing(psd):
 def test_small_steps_follow_matrix_descent_from_the_same_start(make, psd):
     problem, A, y = make(psd)
     start = Start(scale=1e-3, width=8, max_width=8, seed=0)
-    left, right = Flow(problem, start).model.factors
+    left, right = FactorFlow(problem, start).model.factors
     span = 12 * (problem.size / len(y) if make is completion else problem.first_step)
     descent = matrix_descent(
         A, y, psd=psd, start=[left] if psd else [left, right.T], step=span * problem.clock / 8000, n_iter=8000
@@ -45,7 +49,7 @@ def test_small_steps_follow_matrix_descent_from_the_same_start(make, psd):
     assert descent.train_loss[-1] < 0.1 * descent.train_loss[0]
 
     def widest_gap(steps):
-        flow = Flow(problem, start)
+        flow = FactorFlow(problem, start)
         moves = flow.replay([Step(span / steps)] * steps)
         gaps = [np.linalg.norm(flow.model.product() - descent.at(flow.time * (1 - 1e-9))) for _ in moves]
         return max(gaps) / np.linalg.norm(descent.coefs[-1])

@@ -3,11 +3,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tacitfit._lowrank.blend import blend_weights, blended
-from tacitfit._lowrank.completion import Partners, step_block
-from tacitfit._lowrank.lanes import padded
-from tacitfit._lowrank.model import Model
-from tacitfit._lowrank.tally import Tally
+from tacitfit._lowrank.completion.lanes import padded
+from tacitfit._lowrank.completion.problem import Partners, step_block
+from tacitfit._lowrank.completion.tally import Tally
+from tacitfit._lowrank.flow.model import Model
+from tacitfit._lowrank.tuning.blend import blend_weights, blended
 from tacitfit._operators.entries import Block, Cells, Holdout
 
 

@@ -8,7 +8,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 from tacitfit import MatrixCompleter, MatrixSensor
-from tacitfit._lowrank import ladder
+from tacitfit._lowrank.tuning import ladder
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -6,7 +6,7 @@ import pytest
 import scipy.sparse as sp
 
 from tacitfit import MatrixCompleter
-from tacitfit._lowrank import ranking
+from tacitfit._lowrank.predict import ranking
 
 
 @pytest.fixture(scope="module")

@@ -19,18 +19,18 @@ from sklearn.utils.validation import check_is_fitted
 from tacitfit._checks import check_count
 from tacitfit._estimators.matrix_base import MatrixEstimator, check_size, check_switch
 from tacitfit._estimators.matrix_entries import as_ids, check_lengths, positions, read_entries
-from tacitfit._estimators.matrix_tables import Table, row_fingerprints, table_ids
-from tacitfit._lowrank.completed import Completed, factors_in_units
-from tacitfit._lowrank.completion import CompletionData, Options, holdout_for
-from tacitfit._lowrank.filling import Filler
-from tacitfit._lowrank.fold_in import stopping_time
-from tacitfit._lowrank.ranking import best_columns
-from tacitfit._lowrank.second_pass import SecondPass, choose_second_pass, is_narrow
-from tacitfit._lowrank.symmetric_units import choose_symmetric_units
-from tacitfit._lowrank.tally import Tally
-from tacitfit._lowrank.tuning import Fit, Settings
-from tacitfit._lowrank.units import Choice, Units, choose_bounds, choose_units
-from tacitfit._operators.entries import Block, Cells, Entries
+from tacitfit._estimators.matrix_tables import HoledTable, row_fingerprints, table_ids
+from tacitfit._lowrank.completion.problem import CompletionData, CompletionOptions, holdout_for
+from tacitfit._lowrank.completion.symmetric_units import choose_symmetric_units
+from tacitfit._lowrank.completion.tally import Tally
+from tacitfit._lowrank.completion.units import Choice, MatrixUnits, choose_bounds, choose_units
+from tacitfit._lowrank.predict.completed import Completed, factors_in_units
+from tacitfit._lowrank.predict.filling import Filler
+from tacitfit._lowrank.predict.fold_in import stopping_time
+from tacitfit._lowrank.predict.ranking import best_columns
+from tacitfit._lowrank.predict.second_pass import SecondPass, choose_second_pass, is_narrow
+from tacitfit._lowrank.tuning.fitting import Fit, MatrixSettings
+from tacitfit._operators.entries import Block, Cells, GroupedEntries
 from tacitfit._operators.pools import Handle, Pool, ThreadPool
 from tacitfit._operators.torch_device import open_device
 from tacitfit._tables.memory import check_fits
@@ -125,7 +125,7 @@ class MatrixCompleter(OneToOneFeatureMixin, TransformerMixin, MatrixEstimator):
 
         `weights` has a weight for each cell, and `y` is ignored.
         """
-        settings, table = self._settings(), Table.checked(self, X, reset=True)
+        settings, table = self._settings(), HoledTable.checked(self, X, reset=True)
         if self.psd and table.shape[0] != table.shape[1]:
             raise ValueError(f"psd=True needs a square matrix; got the shape {table.shape}.")
         weights, spans = table.cell_weights(weights), list(table.spans(dense=False))
@@ -171,7 +171,7 @@ class MatrixCompleter(OneToOneFeatureMixin, TransformerMixin, MatrixEstimator):
         pass, which `predict_entries` does not have.
         """
         check_is_fitted(self)
-        table = Table.checked(self, self._with_checked_columns(X), reset=False)
+        table = HoledTable.checked(self, self._with_checked_columns(X), reset=False)
         check_fits(8 * math.prod(table.shape), "The filled matrix", "Use predict_entries or recommend.")
         filled, spans = np.empty(table.shape, table.values.dtype), list(table.spans(dense=True))
         second_pass = SecondPass(**self._second_pass) if self._second_pass else None
@@ -277,7 +277,7 @@ class MatrixCompleter(OneToOneFeatureMixin, TransformerMixin, MatrixEstimator):
     def _matrix(self) -> Completed:
         return Completed(**self._arrays)
 
-    def _settings(self) -> Settings:
+    def _settings(self) -> MatrixSettings:
         check_switch("offsets", self.offsets)
         check_switch("standardize", self.standardize, auto=True)
         check_switch("clip", self.clip, auto=True)
@@ -290,8 +290,13 @@ class MatrixCompleter(OneToOneFeatureMixin, TransformerMixin, MatrixEstimator):
         return worker_threads(self.n_jobs if self.device is None else None)
 
     def _fit_cells(
-        self, pool: Pool, parts: list[Handle], ids: list[np.ndarray], settings: Settings, has_one_unit: bool
-    ) -> tuple[Fit, Units]:
+        self,
+        pool: Pool,
+        parts: list[Handle],
+        ids: list[np.ndarray],
+        settings: MatrixSettings,
+        has_one_unit: bool,
+    ) -> tuple[Fit, MatrixUnits]:
         """`parts` is emptied, to free its memory for the fit."""
         if self.psd:
             parts[:] = pool.keep(Cells.mirrored, [(part,) for part in parts])
@@ -313,11 +318,13 @@ class MatrixCompleter(OneToOneFeatureMixin, TransformerMixin, MatrixEstimator):
             standardize = False if self.standardize == "auto" and has_one_unit else self.standardize
             units = choose_units(tally, centre=offsets, standardize=standardize)
         shared = pool.share(units)
-        parts[:] = pool.keep(Units.reduced, [(shared, part) for part in parts])
-        entries = Entries.grouped(pool, parts, [tally.row_counts, tally.counts][: 1 if self.psd else 2])
+        parts[:] = pool.keep(MatrixUnits.reduced, [(shared, part) for part in parts])
+        entries = GroupedEntries.grouped(
+            pool, parts, [tally.row_counts, tally.counts][: 1 if self.psd else 2]
+        )
         parts.clear()
 
-        options = Options(offsets=offsets, free_columns=units.by_column, device=self.device)
+        options = CompletionOptions(offsets=offsets, free_columns=units.by_column, device=self.device)
         data = CompletionData(entries, tally.count, options)
         fit = self._follow(data, settings, units.unit, partial(factors_in_units, units=units))
         # Clipping would make a positive semidefinite matrix indefinite.

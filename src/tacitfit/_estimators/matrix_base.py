@@ -21,9 +21,9 @@ from tacitfit._flow.path import Path
 from tacitfit._flow.progress import progress_meter
 from tacitfit._flow.snapshots import Factors
 from tacitfit._flow.stopping import check_stop
-from tacitfit._lowrank.model import Model, Pair
-from tacitfit._lowrank.recording import to_path
-from tacitfit._lowrank.tuning import DEFAULT_MAX_RANK, Data, Fit, Settings, fit_flow
+from tacitfit._lowrank.flow.model import Model, Pair
+from tacitfit._lowrank.flow.recording import to_path
+from tacitfit._lowrank.tuning.fitting import DEFAULT_MAX_RANK, Data, Fit, MatrixSettings, fit_flow
 
 # Squares of values outside this range overflow or vanish.
 _LARGEST_VALUE = 1e150
@@ -80,7 +80,7 @@ class MatrixEstimator(ShowsSummary, Saveable, BaseEstimator):
     def _notes(self) -> list[str]:
         return []
 
-    def _settings(self) -> Settings:
+    def _settings(self) -> MatrixSettings:
         """The checked arguments."""
         time, init_scale = check_stop(self.stop), self._checked_start()
         if time is not None and not init_scale:
@@ -95,7 +95,9 @@ class MatrixEstimator(ShowsSummary, Saveable, BaseEstimator):
         seed = self.random_state
         if not isinstance(seed, Integral) or seed < 0:
             seed = check_random_state(seed).randint(2**31)
-        return Settings(init_scale, time or self.stop, self.max_rank, self.validation_fraction, int(seed))
+        return MatrixSettings(
+            init_scale, time or self.stop, self.max_rank, self.validation_fraction, int(seed)
+        )
 
     def _checked_start(self) -> float | None:
         scale = self.init_scale
@@ -108,7 +110,7 @@ class MatrixEstimator(ShowsSummary, Saveable, BaseEstimator):
         raise ValueError(f'init_scale must be "auto" or from {_LEAST_START} to 1; got {scale!r}.')
 
     def _follow(
-        self, data: Data, settings: Settings, unit: float, as_factors: Callable[[Model], Pair]
+        self, data: Data, settings: MatrixSettings, unit: float, as_factors: Callable[[Model], Pair]
     ) -> Fit:
         """Fit `data`, whose values were divided by `unit`, and keep what both estimators report."""
         if not isinstance(settings.stop, str):

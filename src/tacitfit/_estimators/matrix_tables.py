@@ -18,13 +18,13 @@ _PART_CELLS = 1 << 20
 
 
 @dataclass(frozen=True)
-class Table:
+class HoledTable:
     """An array in which NaN is a hole, or a CSR array in which a cell that is not stored is one."""
 
     values: Any
 
     @classmethod
-    def checked(cls, estimator: Any, X: Any, *, reset: bool) -> "Table":
+    def checked(cls, estimator: Any, X: Any, *, reset: bool) -> "HoledTable":
         if isinstance(X, np.ma.MaskedArray):
             X = np.ma.filled(X.astype(float), np.nan)
         if sp.issparse(X):

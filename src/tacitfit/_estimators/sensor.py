@@ -9,8 +9,8 @@ from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from tacitfit._estimators.matrix_base import MatrixEstimator, check_size
-from tacitfit._lowrank.instrument import Instrument
-from tacitfit._lowrank.sensing import SensingData
+from tacitfit._lowrank.sensing.instrument import Instrument
+from tacitfit._lowrank.sensing.problem import SensingData
 from tacitfit._operators.dense_measurements import placed
 from tacitfit._operators.measurements import as_measurements
 from tacitfit._operators.torch_device import to_numpy

@@ -133,7 +133,7 @@ class Grouping:
 
 
 @dataclass(frozen=True)
-class Entries:
+class GroupedEntries:
     """`groupings` is by row and then by column; a symmetric matrix needs only the first."""
 
     pool: Pool
@@ -151,9 +151,9 @@ class Entries:
     def fetch(self, side: int, function: Any, *arguments: Any) -> list[Any]:
         return self.pool.fetch(function, [(block, *arguments) for block in self.groupings[side].blocks])
 
-    def converted(self, function: Any, *arguments: Any) -> "Entries":
+    def converted(self, function: Any, *arguments: Any) -> "GroupedEntries":
         """The entries with `function` applied to every block."""
-        return Entries(
+        return GroupedEntries(
             self.pool,
             [
                 Grouping(self.pool.keep(function, [(block, *arguments) for block in old.blocks]), old.spans)
@@ -167,7 +167,7 @@ class Entries:
         starts = np.cumsum(np.pad(counts, 1), dtype=sp.get_index_dtype(maxval=len(columns)))
         return sp.csr_array((np.ones(len(columns), bool), columns, starts), (len(counts) + 1, width))
 
-    def split(self, holdout: Holdout) -> tuple["Entries", Cells]:
+    def split(self, holdout: Holdout) -> tuple["GroupedEntries", Cells]:
         """The entries left for training, and the held-out ones, which are brought here."""
         return self.converted(_training, holdout), Cells.joined(self.fetch(0, _held_out, holdout))
 

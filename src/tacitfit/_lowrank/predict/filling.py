@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from tacitfit._lowrank.completed import Completed
-from tacitfit._lowrank.fold_in import FoldIn
-from tacitfit._lowrank.second_pass import SecondPass
-from tacitfit._lowrank.units import in_unit_size
+from tacitfit._lowrank.completion.units import in_unit_size
+from tacitfit._lowrank.predict.completed import Completed
+from tacitfit._lowrank.predict.fold_in import FoldIn
+from tacitfit._lowrank.predict.second_pass import SecondPass
 from tacitfit._operators.entries import Cells
 
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from tacitfit._flow.path import Path
 from tacitfit._flow.snapshots import Factors
-from tacitfit._lowrank.flow import Flow, Step
-from tacitfit._lowrank.model import Model, Pair
+from tacitfit._lowrank.flow.model import Model, Pair
+from tacitfit._lowrank.flow.stepping import FactorFlow, Step
 
 Errors = Callable[[Model], np.ndarray]
 """A model's errors on the held-out data, scaled so that their mean square is the loss."""
@@ -20,7 +20,7 @@ _BATCH_NUMBERS = 1 << 16
 
 
 @dataclass
-class Point:
+class MatrixPoint:
     time: float
     train_loss: float
     step: Step
@@ -30,7 +30,7 @@ class Point:
     model: Model | None
 
 
-def visible(flow: Flow) -> Model:
+def visible(flow: FactorFlow) -> Model:
     """The flow's model without the columns that are too small to matter."""
     shown = flow.masses() > _VISIBLE
     if shown.all():
@@ -38,9 +38,9 @@ def visible(flow: Flow) -> Model:
     return flow.model.with_factors([factor.compress(shown, axis=1) for factor in flow.model.factors])
 
 
-def record(flow: Flow, steps: Iterable[Step], held_out: Errors | None) -> Iterator[Point]:
+def record(flow: FactorFlow, steps: Iterable[Step], held_out: Errors | None) -> Iterator[MatrixPoint]:
     """A point for each step. All keep their models if these fit in memory, and otherwise none does."""
-    holders: list[Point] = []
+    holders: list[MatrixPoint] = []
     room = _MOST_BYTES
     for step in steps:
         model = visible(flow)
@@ -48,7 +48,7 @@ def record(flow: Flow, steps: Iterable[Step], held_out: Errors | None) -> Iterat
         errors = held_out(model) if held_out else np.zeros(1)
         loss = float(np.mean(np.square(errors), dtype=float))
         holders.append(
-            Point(flow.time, flow.loss, step, errors, loss, (left.T @ left, right.T @ right), model)
+            MatrixPoint(flow.time, flow.loss, step, errors, loss, (left.T @ left, right.T @ right), model)
         )
         yield holders[-1]
         room -= sum(array.nbytes for array in (*model.factors, *model.offsets))
@@ -56,14 +56,14 @@ def record(flow: Flow, steps: Iterable[Step], held_out: Errors | None) -> Iterat
             holders.pop().model = None
 
 
-def held_out_curve(points: Sequence[Point]) -> tuple[np.ndarray, np.ndarray]:
+def held_out_curve(points: Sequence[MatrixPoint]) -> tuple[np.ndarray, np.ndarray]:
     """The held-out loss at each point, and its standard error."""
     spread = np.array([np.square(point.errors).std(dtype=float) for point in points])
     return np.array([point.held_loss for point in points]), spread / np.sqrt(len(points[0].errors))
 
 
 def to_path(
-    points: Sequence[Point],
+    points: Sequence[MatrixPoint],
     stop_reason: str,
     best_index: int | None,
     unit: float,
@@ -84,14 +84,14 @@ def to_path(
     )
 
 
-def spectra(points: Sequence[Point]) -> np.ndarray:
+def spectra(points: Sequence[MatrixPoint]) -> np.ndarray:
     """The singular values of each point's `U @ V.T`, largest first and padded with zeros."""
     width = max(1, *(len(point.grams[0]) for point in points))
     size = max(1, _BATCH_NUMBERS // width**2)
     return np.vstack([_spectra(points[first : first + size], width) for first in range(0, len(points), size)])
 
 
-def _spectra(points: Sequence[Point], width: int) -> np.ndarray:
+def _spectra(points: Sequence[MatrixPoint], width: int) -> np.ndarray:
     lefts, rights = grams = np.zeros((2, len(points), width, width))
     for number, point in enumerate(points):
         size = len(point.grams[0])

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tacitfit._lowrank.kernel import cell_products
-from tacitfit._lowrank.model import Model, Pair
-from tacitfit._lowrank.units import Units
+from tacitfit._lowrank.completion.units import MatrixUnits
+from tacitfit._lowrank.flow.model import Model, Pair
+from tacitfit._lowrank.flow.products import cell_products
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Completed:
     highs: np.ndarray
 
     @classmethod
-    def of(cls, model: Model, units: Units, bounds: Pair) -> "Completed":
+    def of(cls, model: Model, units: MatrixUnits, bounds: Pair) -> "Completed":
         left, right = (
             np.vstack([factor, np.zeros(factor.shape[1], factor.dtype)]) for factor in units.stacked(model)
         )
@@ -47,7 +47,7 @@ class Completed:
         return self.left[:-1, :-2] * root, self.right[:-1, :-2] * (self.scales[:-1, None] / root)
 
 
-def factors_in_units(model: Model, units: Units) -> Pair:
+def factors_in_units(model: Model, units: MatrixUnits) -> Pair:
     """Factors whose product is the whole matrix, offsets included."""
     left, right = units.stacked(model)
     right = right * (units.unit * units.scales)[:, None]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from tacitfit._lowrank.completion import Partners
+from tacitfit._lowrank.completion.problem import Partners
 from tacitfit._operators.entries import Block
 
 # Bounds the partners' factors that are gathered at once.

@@ -12,7 +12,7 @@ from typing import Protocol
 
 import numpy as np
 
-from tacitfit._lowrank.model import Model
+from tacitfit._lowrank.flow.model import Model
 
 BATCH = 16
 """Columns join the factors this many at a time."""
@@ -25,7 +25,7 @@ _SETTLED = 0.12
 _LONGEST = 1e7
 
 
-class Problem(Protocol):
+class MatrixLoss(Protocol):
     """A squared loss on a matrix, and how to take one step down it."""
 
     null: Model
@@ -67,10 +67,10 @@ class Step:
     widen: bool = False
 
 
-class Flow:
+class FactorFlow:
     """The state of one run. Iterating over `explore` or `replay` moves it."""
 
-    def __init__(self, problem: Problem, start: Start) -> None:
+    def __init__(self, problem: MatrixLoss, start: Start) -> None:
         self.problem, self.model, self.loss, self.time = problem, problem.null, problem.null_loss, 0.0
         self._start, self._random, self._steps = start, np.random.default_rng(start.seed), 0
         self._sides = range(len(problem.mobilities))

@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.sparse as sp
 
-from tacitfit._lowrank.completed import Completed
+from tacitfit._lowrank.predict.completed import Completed
 from tacitfit._threads import Workers
 
 _BLOCK_CELLS = 1 << 22

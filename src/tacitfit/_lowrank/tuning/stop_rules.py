@@ -3,8 +3,8 @@
 import math
 from collections.abc import Sequence
 
-from tacitfit._lowrank.recording import Point
-from tacitfit._lowrank.staircase import Staircase
+from tacitfit._lowrank.flow.recording import MatrixPoint
+from tacitfit._lowrank.sensing.staircase import Staircase
 
 # About what float32 factors can resolve.
 EXACT = 1e-11
@@ -12,11 +12,11 @@ _FITTED = "the data, held out or not, were fitted exactly"
 _PASSED = "the held-out loss passed its least value"
 
 
-def is_exact(point: Point) -> bool:
+def is_exact(point: MatrixPoint) -> bool:
     return max(point.held_loss, point.train_loss) <= EXACT
 
 
-def stop_flow(scale: float, points: Sequence[Point]) -> str | None:
+def stop_flow(scale: float, points: Sequence[MatrixPoint]) -> str | None:
     now, best_step = points[-1], _best_step(points)
     best, stale = points[best_step], len(points) - 1 - best_step
     if is_exact(now):
@@ -33,7 +33,7 @@ def stop_flow(scale: float, points: Sequence[Point]) -> str | None:
     return None
 
 
-def stop_staircase(flow: Staircase, points: Sequence[Point]) -> str | None:
+def stop_staircase(flow: Staircase, points: Sequence[MatrixPoint]) -> str | None:
     if is_exact(points[-1]):
         return _FITTED
     if flow.is_finished:
@@ -44,7 +44,7 @@ def stop_staircase(flow: Staircase, points: Sequence[Point]) -> str | None:
     return _PASSED if sum(point.step.widen for point in points[best_step + 1 :]) >= patience else None
 
 
-def _best_step(points: Sequence[Point]) -> int:
+def _best_step(points: Sequence[MatrixPoint]) -> int:
     """The last step at which the held-out loss fell by enough to matter."""
     best = 0
     for step, point in enumerate(points):

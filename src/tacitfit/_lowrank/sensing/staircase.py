@@ -9,15 +9,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tacitfit._lowrank.flow import Flow, Start, Step
-from tacitfit._lowrank.sensing import Sensing
+from tacitfit._lowrank.flow.stepping import FactorFlow, Start, Step
+from tacitfit._lowrank.sensing.problem import Sensing
 
 # The factors have settled once a step lowers the loss by less than this share.
 _SETTLED = 0.3
 _FIRST_LENGTH, _LENGTHENING, _LONGEST = 10.0, 3.0, 1e6
 
 
-class Staircase(Flow):
+class Staircase(FactorFlow):
     problem: Sensing
 
     def __init__(self, problem: Sensing, start: Start) -> None:

@@ -10,12 +10,20 @@ import numpy as np
 from tacitfit._flow.driver import Run, follow
 from tacitfit._flow.progress import Meter
 from tacitfit._flow.stopping import choose_index
-from tacitfit._lowrank.blend import Parts, blend_weights, blended
-from tacitfit._lowrank.flow import BATCH, LEAST_LOSS, Flow, Problem, Start, Step
-from tacitfit._lowrank.ladder import MAX_STEPS, TINY, VANISHING, Rung, climb, climb_ladder, open_flow
-from tacitfit._lowrank.model import Model
-from tacitfit._lowrank.recording import Errors, Point, held_out_curve, record, visible
-from tacitfit._lowrank.stop_rules import is_exact
+from tacitfit._lowrank.flow.model import Model
+from tacitfit._lowrank.flow.recording import Errors, MatrixPoint, held_out_curve, record, visible
+from tacitfit._lowrank.flow.stepping import BATCH, LEAST_LOSS, FactorFlow, MatrixLoss, Start, Step
+from tacitfit._lowrank.tuning.blend import Parts, blend_weights, blended
+from tacitfit._lowrank.tuning.ladder import (
+    MAX_STEPS,
+    TINY,
+    VANISHING,
+    StartRun,
+    climb,
+    climb_ladder,
+    open_flow,
+)
+from tacitfit._lowrank.tuning.stop_rules import is_exact
 
 DEFAULT_MAX_RANK = 128
 # A component counts towards the rank if its size passes this share of the error's, and of the data's.
@@ -23,14 +31,14 @@ _RANK_SHARE, _RANK_FLOOR = 0.04, 1e-4
 
 
 class Data(Protocol):
-    def whole(self) -> Problem: ...
+    def whole(self) -> MatrixLoss: ...
 
-    def split(self, fraction: float, seed: int) -> tuple[Problem, Errors] | None:
+    def split(self, fraction: float, seed: int) -> tuple[MatrixLoss, Errors] | None:
         """A problem without `fraction` of the data, and errors on that part; None if either is empty."""
 
 
 @dataclass(frozen=True)
-class Settings:
+class MatrixSettings:
     """`init_scale` None climbs the ladder. A time for `stop` is in the flow's units."""
 
     init_scale: float | None
@@ -55,7 +63,7 @@ class Fit:
 
     model: Model
     singular_values: np.ndarray
-    rung: Rung
+    rung: StartRun
     best_index: int | None
     loss: float
     """The blend's held-out loss, or the training loss if nothing was held out."""
@@ -66,14 +74,14 @@ class Fit:
 class _Choice:
     """`weights` has an array for each rung, with a weight for each point of its run."""
 
-    rungs: list[Rung]
+    rungs: list[StartRun]
     weights: list[np.ndarray]
-    best: Rung
+    best: StartRun
     index: int
     loss: float
 
 
-def fit_flow(data: Data, settings: Settings, meter: Meter) -> Fit:
+def fit_flow(data: Data, settings: MatrixSettings, meter: Meter) -> Fit:
     if not isinstance(settings.stop, str):
         return _fit_until(data.whole(), settings, settings.stop, meter)
     split = data.split(settings.validation_fraction, settings.seed)
@@ -101,7 +109,7 @@ def fit_flow(data: Data, settings: Settings, meter: Meter) -> Fit:
     return _finished(problem, runs, choice.best, choice.index, choice.loss, settings.widest)
 
 
-def _choose(rungs: list[Rung], stop: str) -> _Choice:
+def _choose(rungs: list[StartRun], stop: str) -> _Choice:
     best = min(rungs, key=lambda rung: rung.best.held_loss)
     index = choose_index(*held_out_curve(best.run.points), stop)
     points = [point for rung in rungs for point in rung.run.points]
@@ -116,7 +124,7 @@ def _choose(rungs: list[Rung], stop: str) -> _Choice:
 
 
 def _replay(
-    problem: Problem, rung: Rung, weights: np.ndarray, stretch: float, meter: Meter
+    problem: MatrixLoss, rung: StartRun, weights: np.ndarray, stretch: float, meter: Meter
 ) -> Iterator[tuple[float, Model]]:
     """The weighted points of `rung`, on more data. `stretch` shortens steps as the noise in it grows."""
     flow, count = open_flow(problem, rung.start), np.flatnonzero(weights)[-1] + 1
@@ -127,30 +135,30 @@ def _replay(
             yield float(weights[number]), problem.tidied(visible(flow))
 
 
-def _fit_until(problem: Problem, settings: Settings, time: float, meter: Meter) -> Fit:
+def _fit_until(problem: MatrixLoss, settings: MatrixSettings, time: float, meter: Meter) -> Fit:
     assert settings.init_scale is not None
-    flow = Flow(problem, start := settings.start(settings.init_scale))
+    flow = FactorFlow(problem, start := settings.start(settings.init_scale))
     run = follow(record(flow, flow.explore(time), None), lambda _: None, max_steps=MAX_STEPS, meter=meter)
     return _untuned(flow, start, run)
 
 
-def _fit_null(problem: Problem, settings: Settings) -> Fit:
-    flow = Flow(problem, start := settings.start(TINY))
+def _fit_null(problem: MatrixLoss, settings: MatrixSettings) -> Fit:
+    flow = FactorFlow(problem, start := settings.start(TINY))
     run = Run(
         list(record(flow, [Step(0)], None)), "too few values to hold any out, so no factors were fitted"
     )
     return _untuned(flow, start, run)
 
 
-def _untuned(flow: Flow, start: Start, run: Run[Point]) -> Fit:
+def _untuned(flow: FactorFlow, start: Start, run: Run[MatrixPoint]) -> Fit:
     model = flow.problem.tidied(visible(flow))
     return _finished(
-        flow.problem, [[(1.0, model)]], Rung(start, run, model, model), None, flow.loss, start.max_width
+        flow.problem, [[(1.0, model)]], StartRun(start, run, model, model), None, flow.loss, start.max_width
     )
 
 
 def _finished(
-    problem: Problem, runs: list[Parts], rung: Rung, best_index: int | None, loss: float, max_rank: int
+    problem: MatrixLoss, runs: list[Parts], rung: StartRun, best_index: int | None, loss: float, max_rank: int
 ) -> Fit:
     model, values = blended(runs, len(problem.mobilities) == 1, max_rank)
     # The norm of a matrix whose values have a mean square of one, as the data's do.

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import qr
 from scipy.optimize import nnls
 
-from tacitfit._lowrank.model import Model
+from tacitfit._lowrank.flow.model import Model
 
 Parts = list[tuple[float, Model]]
 """Points of one run, in order, each with its weight."""

@@ -8,9 +8,9 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import lapack, svd
 
-from tacitfit._lowrank.flow import LEAST_LOSS
-from tacitfit._lowrank.instrument import Instrument
-from tacitfit._lowrank.model import Model
+from tacitfit._lowrank.flow.model import Model
+from tacitfit._lowrank.flow.stepping import LEAST_LOSS
+from tacitfit._lowrank.sensing.instrument import Instrument
 
 # Conjugate gradient steps: a few while the flow's steps are short, and more for a step to a minimum.
 _FEW, _MANY = 4, 30

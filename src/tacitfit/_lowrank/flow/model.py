@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tacitfit._lowrank.kernel import cell_products
+from tacitfit._lowrank.flow.products import cell_products
 
 Pair = tuple[np.ndarray, np.ndarray]
 """One array for the rows and one for the columns."""

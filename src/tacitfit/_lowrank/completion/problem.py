@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from tacitfit._lowrank.flow import LEAST_LOSS
-from tacitfit._lowrank.kernel import SCRATCH_ROWS, step_rows
-from tacitfit._lowrank.lanes import aligned, is_padded, padded
-from tacitfit._lowrank.model import Model
-from tacitfit._operators.entries import Block, Entries, Holdout
+from tacitfit._lowrank.completion.kernel import SCRATCH_ROWS, step_rows
+from tacitfit._lowrank.completion.lanes import aligned, is_padded, padded
+from tacitfit._lowrank.flow.model import Model
+from tacitfit._lowrank.flow.stepping import LEAST_LOSS
+from tacitfit._operators.entries import Block, GroupedEntries, Holdout
 
 # An inertia or shrinkage so large that nothing moves; the kernel is compiled to assume finite numbers.
 _FROZEN = 1e30
@@ -50,7 +50,7 @@ def step_block(
 
 
 @dataclass(frozen=True)
-class Options:
+class CompletionOptions:
     offsets: bool = True
     free_columns: bool = False
     """Leave the column offsets unshrunk. Centred columns would otherwise look to need none."""
@@ -62,7 +62,7 @@ class Options:
 class Completion:
     """The weighted mean squared error on observed entries."""
 
-    def __init__(self, entries: Entries, options: Options) -> None:
+    def __init__(self, entries: GroupedEntries, options: CompletionOptions) -> None:
         self._degrees = [
             np.concatenate(entries.fetch(s, Block.degrees)) for s in range(len(entries.groupings))
         ]
@@ -70,7 +70,7 @@ class Completion:
         self._entries = entries
         self._step_block: Callable[..., tuple[np.ndarray, np.ndarray, float]] = step_block
         if options.device is not None:
-            from tacitfit._lowrank import torch_kernel
+            from tacitfit._lowrank.completion import torch_kernel
 
             self._entries = entries.converted(torch_kernel.block_on, options.device)
             self._step_block = torch_kernel.step_block
@@ -155,9 +155,9 @@ def holdout_for(count: int, fraction: float, seed: int) -> Holdout:
 
 @dataclass(frozen=True)
 class CompletionData:
-    entries: Entries
+    entries: GroupedEntries
     count: int
-    options: Options
+    options: CompletionOptions
 
     def whole(self) -> Completion:
         return Completion(self.entries, self.options)

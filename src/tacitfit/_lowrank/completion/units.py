@@ -5,8 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from tacitfit._lowrank.model import Model, Pair
-from tacitfit._lowrank.tally import Extreme, Tally
+from tacitfit._lowrank.completion.tally import Extreme, Tally
+from tacitfit._lowrank.flow.model import Model, Pair
 from tacitfit._operators.entries import Cells
 
 Choice = bool | Literal["auto"]
@@ -18,7 +18,7 @@ _PILE, _PILE_SHARE = 5, 0.005
 
 
 @dataclass(frozen=True)
-class Units:
+class MatrixUnits:
     """Cell (i, j) is `centres[j] + unit * scales[j] * row_scales[i] * z`, and the flow fits z."""
 
     centres: np.ndarray
@@ -49,7 +49,7 @@ def in_unit_size(cells: Cells, centres: np.ndarray, scales: np.ndarray) -> np.nd
     return (cells.values - centres[cells.columns]) / np.where(scales > 0, scales, np.inf)[cells.columns]
 
 
-def choose_units(tally: Tally, *, centre: bool, standardize: Choice) -> Units:
+def choose_units(tally: Tally, *, centre: bool, standardize: Choice) -> MatrixUnits:
     """By default, standardize a table of samples by unlike variables, and otherwise only tame odd columns.
 
     Standardizing columns that do share a unit, such as a sensor's readings, can double the error.
@@ -68,7 +68,7 @@ def choose_units(tally: Tally, *, centre: bool, standardize: Choice) -> Units:
         centres, scales = np.zeros(width), np.hypot(scales, centres) if standardize else scales
     squares = tally.squares + tally.counts * (tally.means - centres) ** 2
     unit = float(np.sqrt(np.sum(squares[scales > 0] / scales[scales > 0] ** 2) / tally.count))
-    return Units(centres, scales, unit or 1.0, tally.mean_weight, standardize)
+    return MatrixUnits(centres, scales, unit or 1.0, tally.mean_weight, standardize)
 
 
 def choose_bounds(tally: Tally, clip: Choice, by_column: bool) -> tuple[np.ndarray, np.ndarray]:

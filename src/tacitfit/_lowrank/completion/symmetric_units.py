@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from tacitfit._lowrank.tally import Tally
-from tacitfit._lowrank.units import Choice, Units
+from tacitfit._lowrank.completion.tally import Tally
+from tacitfit._lowrank.completion.units import Choice, MatrixUnits
 from tacitfit._operators.entries import Cells
 from tacitfit._operators.pools import Handle, Pool
 
@@ -13,7 +13,7 @@ _ALIKE = 20
 _ROUNDS = 10
 
 
-def choose_symmetric_units(pool: Pool, parts: list[Handle], tally: Tally, standardize: Choice) -> Units:
+def choose_symmetric_units(pool: Pool, parts: list[Handle], tally: Tally, standardize: Choice) -> MatrixUnits:
     """Scale rows and columns alike until each one's largest magnitude is 1, by Ruiz's iteration.
 
     A covariance with its whole diagonal becomes the correlation matrix.
@@ -28,7 +28,9 @@ def choose_symmetric_units(pool: Pool, parts: list[Handle], tally: Tally, standa
         largest, squares = np.max(sizes, axis=0), sum(sums)
     unit, typical = np.sqrt(squares / tally.count) or 1.0, np.median(scales)
     # Rows are scaled in float32, so their scales are kept near 1.
-    return Units(0 * scales, scales * typical, unit, tally.mean_weight, False, row_scales=scales / typical)
+    return MatrixUnits(
+        0 * scales, scales * typical, unit, tally.mean_weight, False, row_scales=scales / typical
+    )
 
 
 def _measure(cells: Cells, scales: np.ndarray) -> tuple[np.ndarray, float]:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numba import float32, njit, uint64
 
-from tacitfit._lowrank.lanes import LANES, load, prefetch, spread, store, total
+from tacitfit._lowrank.completion.lanes import LANES, load, prefetch, spread, store, total
 
 # Entries of one row handled together: their partners' factors stay in the first-level cache.
 _TILE = 64
@@ -104,21 +104,3 @@ def step_rows(
         offsets[i] -= length * shift
         error += max(before - length * (2 * error_slope - length * error_bend), 0)
     return error
-
-
-def cell_products(left: np.ndarray, right: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """`(left @ right.T)[rows, columns]`, for factors of any width."""
-    products = np.zeros(len(rows), left.dtype)
-    _add_cell_products(left, right, rows, columns, products)  # numba cannot return an array during a Ctrl-C
-    return products
-
-
-@_compiled
-def _add_cell_products(
-    left: np.ndarray, right: np.ndarray, rows: np.ndarray, columns: np.ndarray, products: np.ndarray
-) -> None:
-    for e in range(len(rows)):
-        row, column, product = left[rows[e]], right[columns[e]], products[e]
-        for q in range(len(row)):
-            product += row[q] * column[q]
-        products[e] = product

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tacitfit._lowrank.fold_in import FoldIn
-from tacitfit._lowrank.model import Model
+from tacitfit._lowrank.flow.model import Model
+from tacitfit._lowrank.predict.fold_in import FoldIn
 from tacitfit._operators.entries import Cells, Holdout
 
 _MOST_COLUMNS, _LEAST_ROWS_PER_COLUMN = 64, 4

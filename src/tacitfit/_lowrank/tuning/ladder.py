@@ -9,12 +9,12 @@ import numpy as np
 
 from tacitfit._flow.driver import Run, follow
 from tacitfit._flow.progress import Meter
-from tacitfit._lowrank.flow import BATCH, Flow, Problem, Start
-from tacitfit._lowrank.model import Model
-from tacitfit._lowrank.recording import Errors, Point, record, spectra, visible
-from tacitfit._lowrank.sensing import Sensing
-from tacitfit._lowrank.staircase import Staircase
-from tacitfit._lowrank.stop_rules import EXACT, is_exact, stop_flow, stop_staircase
+from tacitfit._lowrank.flow.model import Model
+from tacitfit._lowrank.flow.recording import Errors, MatrixPoint, record, spectra, visible
+from tacitfit._lowrank.flow.stepping import BATCH, FactorFlow, MatrixLoss, Start
+from tacitfit._lowrank.sensing.problem import Sensing
+from tacitfit._lowrank.sensing.staircase import Staircase
+from tacitfit._lowrank.tuning.stop_rules import EXACT, is_exact, stop_flow, stop_staircase
 
 MAX_STEPS = 400
 # A small start wakes one direction at a time, which suits a clear low rank. A large one wakes many
@@ -26,30 +26,30 @@ _GAP, _CLEAR_GAP = 1.8, 25
 
 
 @dataclass(frozen=True)
-class Rung:
+class StartRun:
     start: Start
-    run: Run[Point]
+    run: Run[MatrixPoint]
     last_model: Model
     best_model: Model
 
     @property
-    def best(self) -> Point:
+    def best(self) -> MatrixPoint:
         return min(self.run.points, key=lambda point: point.held_loss)
 
 
-def open_flow(problem: Problem, start: Start) -> Flow:
+def open_flow(problem: MatrixLoss, start: Start) -> FactorFlow:
     if start.scale == VANISHING:
         assert isinstance(problem, Sensing)
         return Staircase(problem, start)
-    return Flow(problem, start)
+    return FactorFlow(problem, start)
 
 
-def climb(problem: Problem, held_out: Errors, start: Start, meter: Meter) -> Rung:
+def climb(problem: MatrixLoss, held_out: Errors, start: Start, meter: Meter) -> StartRun:
     flow = open_flow(problem, start)
     rule = partial(stop_staircase, flow) if isinstance(flow, Staircase) else partial(stop_flow, start.scale)
     least, best_model = math.inf, flow.model
 
-    def points() -> Iterator[Point]:
+    def points() -> Iterator[MatrixPoint]:
         nonlocal least, best_model
         for point in record(flow, flow.explore(), held_out):
             if point.held_loss < least:
@@ -57,13 +57,13 @@ def climb(problem: Problem, held_out: Errors, start: Start, meter: Meter) -> Run
             yield point
 
     run = follow(points(), rule, max_steps=MAX_STEPS, meter=meter)
-    return Rung(start, run, visible(flow), best_model)
+    return StartRun(start, run, visible(flow), best_model)
 
 
 def climb_ladder(
-    problem: Problem, held_out: Errors, start_at: Callable[[float], Start], meter: Meter
-) -> list[Rung]:
-    rungs: list[Rung] = []
+    problem: MatrixLoss, held_out: Errors, start_at: Callable[[float], Start], meter: Meter
+) -> list[StartRun]:
+    rungs: list[StartRun] = []
     for start in _starts(rungs, start_at, can_vanish=isinstance(problem, Sensing)):
         rungs.append(climb(problem, held_out, start, meter))
         if is_exact(rungs[-1].run.points[-1]):
@@ -71,7 +71,7 @@ def climb_ladder(
     return rungs
 
 
-def _starts(rungs: list[Rung], start_at: Callable[[float], Start], can_vanish: bool) -> Iterator[Start]:
+def _starts(rungs: list[StartRun], start_at: Callable[[float], Start], can_vanish: bool) -> Iterator[Start]:
     """The caller adds each start's rung to `rungs` before it asks for the next."""
     if can_vanish:
         yield start_at(VANISHING)
@@ -91,7 +91,7 @@ def _starts(rungs: list[Rung], start_at: Callable[[float], Start], can_vanish: b
         yield start_at(TINY)
 
 
-def _strong_directions(point: Point, unexplained: float) -> tuple[int, float]:
+def _strong_directions(point: MatrixPoint, unexplained: float) -> tuple[int, float]:
     """How many singular values stand above the widest gap that could end the signal; and that gap."""
     values = spectra([point])[0]
     if not values.any():

@@ -1,0 +1,1 @@
+"""Factors, the steps that move them, and the record of a run."""

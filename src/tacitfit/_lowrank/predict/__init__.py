@@ -1,0 +1,1 @@
+"""Using a completed matrix: its cells, new rows and ranked lists."""

@@ -1,0 +1,1 @@
+"""General linear measurements as a loss for the flow."""
