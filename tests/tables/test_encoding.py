@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from tacitfit._tables import encoding
 from tacitfit._tables.entries import find_entry_columns
 from tacitfit._tables.kinds import Kind, kind_of
 from tacitfit._tables.names import Names
+from tacitfit._tables.record import TableRecord
 
 
 @pytest.fixture
@@ -15,7 +15,7 @@ def column(read):
 
 
 def learn(table):
-    return encoding.learn(table, encoding.sort_columns(table, list(table.columns)[:1]))
+    return TableRecord.learn(table, {"c": kind_of(table, "c")})
 
 
 @pytest.mark.parametrize(
@@ -59,26 +59,27 @@ def test_dates_saved_as_day_numbers_get_a_note(column, notes):
 
 
 def test_new_rows_are_filled_with_the_training_median(column, notes):
-    columns = learn(column([1, 2, "", 10]))
-    assert encoding.encode(column(["NA", 50, 60]), columns)["c"].tolist() == [2, 50, 60]
+    record = learn(column([1, 2, "", 10]))
+    assert record.encode(column(["NA", 50, 60]))[:, 0].tolist() == [2, 50, 60]
     assert "Filled 1 missing cell with the training median" in notes[-1]
 
 
 def test_categories_ignore_case_and_give_an_unseen_value_the_average(column, notes):
-    columns = learn(column(["Rome", "rome.", "Rome", "Rome", "Oslo", "Oslo", "", "NA", "Bern"]))
-    X = encoding.encode(column(["OSLO", "Lima", "Rome", ""]), encoding.from_tree(encoding.to_tree(columns)))
-    assert list(X) == ["c=(missing)", "c=Oslo"]
+    record = learn(column(["Rome", "rome.", "Rome", "Rome", "Oslo", "Oslo", "", "NA", "Bern"]))
+    X = TableRecord.from_tree(record.to_tree()).encode(column(["OSLO", "Lima", "Rome", ""]))
+    assert record.features == ["c=(missing)", "c=Oslo"]
     np.testing.assert_allclose(X, [[0, 1], [0.25, 0.25], [0, 0], [1, 0]])
     assert "'Lima'" in notes[-1]
 
 
 def test_a_code_keeps_its_leading_zero_and_is_known_without_it(column):
-    columns = learn(column(["10001"] * 3 + ["02139"] * 2))
-    assert encoding.encode(column(["2139", "10001"]), columns).to_dict("list") == {"c=02139": [1, 0]}
+    record = learn(column(["10001"] * 3 + ["02139"] * 2))
+    assert record.features == ["c=02139"]
+    assert record.encode(column(["2139", "10001"])).tolist() == [[1], [0]]
 
 
 def test_case_tells_genotypes_apart(column):
-    assert learn(column(["AA", "Aa", "aa"] * 3))[0].levels == ["AA", "Aa", "aa"]
+    assert learn(column(["AA", "Aa", "aa"] * 3)).columns[0].levels == ["AA", "Aa", "aa"]
 
 
 def test_names_match_exactly_then_loosely_then_suggest():

@@ -9,7 +9,8 @@ from tacitfit._cli.result import Result
 from tacitfit._estimators.summary import Summary
 from tacitfit._report import weight_scale
 from tacitfit._report.score import MEASURE_NAMES
-from tacitfit._tables import encoding
+from tacitfit._tables.origin import TrainingFile, origin_of, record_of
+from tacitfit._tables.record import TableRecord
 
 _FITTED = ("intercept_", "classes_", "depth_", "init_scale_", "average_", "stop_time_", "rank_")
 
@@ -21,20 +22,22 @@ class _CountedFromOne:
 
 def with_file_names(model: Any) -> Any:
     """A copy for display, which names its targets, and calls a column x13 if libsvm text called it 13."""
-    model, record = copy(model), getattr(model, "_table", {})
-    if record.get("first_index"):
+    model, origin = copy(model), origin_of(model)
+    if not isinstance(origin, TrainingFile):
+        return model
+    if origin.first_index:
         model.feature_names_in_ = _CountedFromOne()
-    if len(record.get("targets", ())) > 1:
-        model._output_names = lambda: record["targets"]
+    if len(origin.targets) > 1:
+        model._output_names = lambda: origin.targets
     return model
 
 
 def describe(model: Any, with_columns: bool = False) -> Result:
     """`with_columns` adds how each of a table's columns is read, which `fit` has just said in its notes."""
     model = with_file_names(model)
-    summary, record = model.summary(), getattr(model, "_table", {})
+    summary, origin, record = model.summary(), origin_of(model), record_of(model)
     data: dict[str, Any] = {"estimator": type(model).__name__}
-    data |= {name: value for name, value in record.items() if name != "columns"}
+    data |= vars(origin) if origin else {}
     data |= {name.rstrip("_"): getattr(model, name) for name in _FITTED if hasattr(model, name)}
     data |= {"stop_reason": model.path_.stop_reason, "remarks": list(summary._notes)}
     if hasattr(model, "coef_"):
@@ -42,16 +45,16 @@ def describe(model: Any, with_columns: bool = False) -> Result:
     else:
         data["singular_values"] = model.singular_values_
     parts = [str(summary)]
-    if record.get("family") and model.support_.any():
+    if isinstance(origin, TrainingFile) and model.support_.any():
         parts[0] += f"\nA weight is the change in {weight_scale(model)} for one unit of its column."
-    if score := record.get("score"):
+    if score := origin and origin.score:
         measures = {MEASURE_NAMES[name]: value for name, value in score["measures"].items()}
         parts.append(Summary(f"Score from {score['method']}", measures))
-    if record.get("targets"):
-        parts.insert(0, _training_file(record))
-    if with_columns and record.get("columns"):
-        data["columns"] = record["columns"]
-        parts.append(_reading_rules(encoding.from_tree(record["columns"]), model.support_))
+    if isinstance(origin, TrainingFile):
+        parts.insert(0, _training_file(origin))
+    if with_columns and record and hasattr(model, "coef_"):
+        data["columns"] = record.to_tree()["columns"]
+        parts.append(_reading_rules(record, model.support_))
     return Result("\n\n".join(parts), data)
 
 
@@ -68,18 +71,19 @@ def _chosen(model: Any) -> list[dict[str, Any]]:
     ]
 
 
-def _training_file(record: dict[str, Any]) -> Summary:
+def _training_file(origin: TrainingFile) -> Summary:
     facts = {
-        "target": ", ".join(record["targets"]),
-        "family": record["family"],
-        "id": record["id"],
-        "offset": record["offset"],
-        "rows dropped": record["n_dropped_rows"],
+        "target": ", ".join(origin.targets),
+        "family": origin.family,
+        "id": origin.id,
+        "offset": origin.offset,
+        "strata": origin.strata,
+        "rows dropped": origin.n_dropped_rows,
     }
     return Summary("The training file", {name: value for name, value in facts.items() if value})
 
 
-def _reading_rules(columns: list[encoding.Column], support: np.ndarray) -> str:
-    needed = encoding.used_columns(columns, support)
-    rules = [f"  {column.name}: {column.rule}" for column in columns if column.name in needed]
+def _reading_rules(record: TableRecord, support: np.ndarray) -> str:
+    needed = record.used(support)
+    rules = [f"  {column.name}: {column.rule}" for column in record.columns if column.name in needed]
     return "\n".join(["Columns that predict needs", *(rules or ["  none"])])

@@ -7,40 +7,30 @@ import numpy as np
 import scipy.sparse as sp
 
 from tacitfit._notes import counted, listing, note
-from tacitfit._tables import encoding
+from tacitfit._tables.encoding import Numbers
+from tacitfit._tables.origin import origin_of, record_of
 from tacitfit._tables.reading import Contents
+from tacitfit._tables.record import TableRecord
 from tacitfit._tables.table import Table
 
 
-def saved_columns(model: Any) -> list[encoding.Column] | None:
+def saved_record(model: Any) -> TableRecord | None:
     """How the model reads a table by name, or None if it knows its columns by position only."""
-    if hasattr(model, "_table"):
-        return model._table["columns"] and encoding.from_tree(model._table["columns"])
-    if hasattr(model, "feature_names_in_"):  # saved from Python, with no rule for empty cells
-        return [encoding.Numbers(name, np.nan) for name in model.feature_names_in_]
-    return None
+    if (record := record_of(model)) or not hasattr(model, "feature_names_in_"):
+        return record
+    return TableRecord([Numbers(name, np.nan) for name in model.feature_names_in_], missing="error")
 
 
-def match_columns(table: Table, names: list[str], needed: Collection[str]) -> dict[str, str]:
-    """Each of the `needed` names as `table` spells it."""
-    found = {name: table.names.get(name) for name in names}
-    absent = [name for name in names if found[name] is None]
-    if lacking := [name for name in absent if name in needed]:
-        others = table.without(*filter(None, found.values()))
-        raise ValueError(
-            f"{table.names.source} lacks {counted(len(lacking), 'column')} that the model needs: "
-            f"{listing(lacking)}. {others.names.closest(lacking[0])}".strip()
-        )
-    if absent:
-        note(f"{table.source} lacks {listing(absent)}, which the model does not use.")
-    return {name: spelling for name, spelling in found.items() if spelling and name in needed}
+match_columns = Table.find_columns
 
 
 def model_input(model: Any, contents: Contents, not_features: Collection[str | None]) -> Any:
     """A matrix whose columns are in the model's order."""
-    data, columns = contents.data, saved_columns(model)
-    if isinstance(data, Table) and columns is not None:
-        return _by_name(model, data, columns)
+    data, record = contents.data, saved_record(model)
+    if (
+        isinstance(data, Table) and record
+    ):  # only columns with a weight, so that nobody has to collect the rest
+        return record.encode(data, needed=record.used(model.support_))
     if isinstance(data, Table):
         names = [name for name in data.columns if name not in not_features]
         _check_width(model, contents, len(names))
@@ -49,24 +39,14 @@ def model_input(model: Any, contents: Contents, not_features: Collection[str | N
     if contents.is_ragged:
         data = _as_wide_as_training(model, contents)
     _check_width(model, contents, data.shape[1])
-    if columns is not None:
+    if record:
         note(f"{contents.source} has no column names, so its columns were taken in the model's order.")
     return data
 
 
-def _by_name(model: Any, table: Table, columns: list[encoding.Column]) -> np.ndarray:
-    """Only the columns with a weight are read, so that nobody has to collect the rest."""
-    needed = encoding.used_columns(columns, model.support_)
-    found = match_columns(table, [column.name for column in columns], needed)
-    for column in columns:
-        if column.name in found and np.isnan(column.fill).any():
-            table.complete_numbers(found[column.name])
-    return encoding.encode(table, columns, found).fillna(0).to_numpy()
-
-
 def _as_wide_as_training(model: Any, contents: Contents) -> sp.csr_array:
     """A libsvm file need not use its first or last column, so the training file says which those are."""
-    first_index = getattr(model, "_table", {}).get("first_index", contents.first_index)
+    first_index = (origin_of(model) or contents).first_index
     if contents.first_index < first_index:
         raise ValueError(
             f"{contents.source} counts its columns from 0, and the training file counted from 1."

@@ -8,12 +8,13 @@ import pandas as pd
 
 from tacitfit._cli.common import read_with_labels, table_result
 from tacitfit._cli.new_entries import fill_rows, predict_pairs
-from tacitfit._cli.new_rows import model_input, saved_columns
+from tacitfit._cli.new_rows import model_input, saved_record
 from tacitfit._cli.result import Result
 from tacitfit._estimators.saving import load
 from tacitfit._notes import listing, note
 from tacitfit._tables.names import numbered_repeats
 from tacitfit._tables.numbers import number_text
+from tacitfit._tables.origin import origin_of
 from tacitfit._tables.reading import Contents
 from tacitfit._tables.writing import check_outputs, check_table_ending
 
@@ -35,8 +36,8 @@ def run(args: Namespace, notes: list[str]) -> Result:
 
 
 def _predict_rows(model: Any, args: Namespace) -> pd.DataFrame:
-    record = getattr(model, "_table", {})
-    expected = [column.name for column in saved_columns(model) or []]
+    record = vars(origin) if (origin := origin_of(model)) else {}
+    expected = getattr(saved_record(model), "names", [])
     contents = read_with_labels(args, list(filter(None, [*expected, record.get("offset")])))
     ids = _ids(contents, args.id, record.get("id"))
     if not ids and (skipped := getattr(contents.data, "empty_rows", ())):

@@ -1,7 +1,7 @@
 """From `fit`'s file and flags to a problem: which column plays which part."""
 
 from argparse import Namespace
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,11 +11,12 @@ from tacitfit._cli import targets
 from tacitfit._cli.common import read_with_labels
 from tacitfit._cli.problem import Problem
 from tacitfit._notes import counted, listing, note
-from tacitfit._tables import encoding
 from tacitfit._tables.categories import find_levels, is_missing, level_codes
-from tacitfit._tables.kinds import Kind
+from tacitfit._tables.kinds import Kind, kind_of
 from tacitfit._tables.names import Names
+from tacitfit._tables.origin import TrainingFile
 from tacitfit._tables.reading import Contents, matrix_names
+from tacitfit._tables.record import TableRecord
 from tacitfit._tables.table import Table
 
 _ROLES = ("event", "weight", "offset", "fold_group", "fold_time", "id")
@@ -26,7 +27,17 @@ class Training:
     problem: Problem
     keep: np.ndarray | None
     feature_groups: np.ndarray | None
-    record: dict[str, Any]  # saved as the model's `_table`, so its layout is part of the file format
+    encoding: TableRecord | None
+    origin: TrainingFile
+
+    @property
+    def record(self) -> dict[str, Any]:
+        return vars(self.origin) | {"columns": self.encoding and self.encoding.to_tree()["columns"]}
+
+    def attach(self, model: Any, score: dict[str, Any] | None) -> None:
+        """Give the fitted model what it needs to read new files, and to describe itself."""
+        model._record, model._origin = self.encoding, replace(self.origin, score=score)
+        model._table = self.record | {"score": score}
 
 
 def prepare(args: Namespace) -> Training:
@@ -42,12 +53,13 @@ def prepare(args: Namespace) -> Training:
     has_y = _rows_with_target(side, target_names, roles.get("event"), family)
     rows = np.flatnonzero(has_y)
 
-    columns = None
+    record = None
     if isinstance(contents.data, Table):
         table = contents.data.take(rows)
-        columns, id_name = _learn_predictors(table, args, [*target_names, *roles.values(), contents.id_name])
+        record, id_name = _learn_predictors(table, args, [*target_names, *roles.values(), contents.id_name])
         roles.setdefault("id", contents.id_name or id_name)
-        problem = _problem(encoding.encode(table, columns), side.take(rows), target_names, roles, family)
+        X = pd.DataFrame(record.encode(table), columns=record.features, copy=False)
+        problem = _problem(X, side.take(rows), target_names, roles, family)
     else:
         if args.drop or args.categorical:
             raise ValueError(f"--drop and --categorical need a table, and {args.file} is a bare matrix.")
@@ -56,20 +68,19 @@ def prepare(args: Namespace) -> Training:
         problem = _problem(contents.data, side.take(stand_ins), target_names, roles, family)
         problem = problem if has_y.all() else problem.take(rows)
 
-    record = {
-        "family": family,
-        "targets": target_names,
-        "id": roles.get("id"),
-        "offset": roles.get("offset"),
-        "columns": None if columns is None else encoding.to_tree(columns),
-        "first_index": contents.first_index,
-        "n_rows": len(rows),
-        "n_dropped_rows": len(side) - len(rows),
-    }
-    if columns is None and not (args.keep or args.feature_group):
-        return Training(problem, None, None, record)
-    owners = encoding.owners(columns) if columns else matrix_names(problem.X.shape[1], contents.first_index)
-    return Training(problem, *_keep_and_groups(args, owners), record)
+    origin = TrainingFile(
+        family,
+        target_names,
+        roles.get("id"),
+        roles.get("offset"),
+        contents.first_index,
+        n_rows=len(rows),
+        n_dropped_rows=len(side) - len(rows),
+    )
+    if record is None and not (args.keep or args.feature_group):
+        return Training(problem, None, None, record, origin)
+    owners = record.owners if record else matrix_names(problem.X.shape[1], contents.first_index)
+    return Training(problem, *_keep_and_groups(args, owners), record, origin)
 
 
 def _side_table(contents: Contents) -> Table:
@@ -116,16 +127,17 @@ def _rows_with_target(table: Table, names: list[str], event: str | None, family:
     return has_y
 
 
-def _learn_predictors(
-    table: Table, args: Namespace, taken: list[str | None]
-) -> tuple[list[encoding.Column], Any]:
+def _learn_predictors(table: Table, args: Namespace, taken: list[str | None]) -> tuple[TableRecord, Any]:
     """The encoding, and the first id column that was left out, if any."""
     unused = {*taken, *table.names.find_all(args.drop, "--drop")}
     categorical = table.names.find_all(args.categorical, "--categorical")
-    kinds = encoding.sort_columns(table, [name for name in table.columns if name not in unused], categorical)
-    if not (columns := encoding.learn(table, kinds)):
+    names = [name for name in table.columns if name not in unused]
+    kinds = {name: Kind.CATEGORIES if name in categorical else kind_of(table, name) for name in names}
+    if not (record := TableRecord.learn(table, kinds)).columns:
         raise ValueError(f"{table.source} has no column to predict from, beside targets, ids and dates.")
-    return columns, next((name for name, kind in kinds.items() if kind is Kind.ID), None)
+    if texts := list(record.references):
+        note(f"Read {listing(texts)} as categories: each value is compared with the commonest.")
+    return record, next((name for name, kind in kinds.items() if kind is Kind.ID), None)
 
 
 def _problem(X: Any, table: Table, names: list[str], roles: dict[str, str], family: str) -> Problem:

@@ -19,7 +19,7 @@ def find_levels(table: Table, name: str) -> tuple[list[str], bool]:
     spellings, codes = table.spellings(name)
     counts: Counter[str] = Counter()
     for text, count in zip(spellings, np.bincount(codes).tolist(), strict=True):
-        counts[_spelling(text, table.style)] += count
+        counts[spelling(text, table)] += count
     match_case = _case_matters(counts)
     alike = defaultdict(list)
     for text, _ in counts.most_common():
@@ -35,19 +35,32 @@ def level_codes(table: Table, name: str, levels: Sequence[str], match_case: bool
     """Each row's position in `levels`, or -1."""
     position = {_key(level, match_case): index for index, level in enumerate(levels)}
     spellings, codes = table.spellings(name)
-    keys = (_key(_spelling(text, table.style), match_case) for text in spellings)
-    return np.array([position.get(key, -1) for key in keys])[codes]
+
+    def code(text: str) -> int:
+        """A word such as NA is a level if the training rows made it one, and else means no value."""
+        written = position.get(_key(_written(text, table.style), match_case), -1)
+        return position.get(NO_VALUE, -1) if written < 0 and _means_no_value(text, table.style) else written
+
+    return np.array([*map(code, spellings)], int)[codes]
 
 
 def is_missing(table: Table, name: str) -> np.ndarray:
-    return level_codes(table, name, [NO_VALUE], match_case=False) == 0
+    spellings, codes = table.spellings(name)
+    return np.array([spelling(text, table) == NO_VALUE for text in spellings], bool)[codes]
 
 
-def _spelling(text: str, style: NumberStyle) -> str:
+def spelling(text: str, table: Table) -> str:
+    """A DataFrame has nulls of its own, so there NA is a word like any other."""
+    return NO_VALUE if table.is_file and _means_no_value(text, table.style) else _written(text, table.style)
+
+
+def _means_no_value(text: str, style: NumberStyle) -> bool:
+    return text.lower() in MISSING_WORDS or text in style.missing or style.read(text) in style.missing_values
+
+
+def _written(text: str, style: NumberStyle) -> str:
     """1, 1.0 and +1 are one category, since spreadsheets turn each into the others."""
     value = style.read(text)
-    if text.lower() in MISSING_WORDS or text in style.missing or value in style.missing_values:
-        return NO_VALUE
     if value is None or not np.isfinite(value) or len(text) > _EXACT_DIGITS or has_leading_zero(text):
         return tidy(text)
     return number_text(value)

@@ -1,31 +1,23 @@
-"""How a table's columns become a model's input. It is learned on the training rows and saved.
+"""How one column of a table becomes a model's terms. The fields here are part of the model file format."""
 
-The fields of `Numbers` and `Categories` are part of the model file format.
-"""
-
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
-from itertools import compress
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
-from tacitfit._notes import counted, listing, note
+from tacitfit._notes import listing
+from tacitfit._storage.records import storable
 from tacitfit._tables.categories import NO_VALUE, find_levels, level_codes
-from tacitfit._tables.kinds import Kind, kind_of
-from tacitfit._tables.memory import check_fits
-from tacitfit._tables.names import numbered_repeats
 from tacitfit._tables.table import Table
 
 MAX_LEVELS = 200
 
 
+@storable
 @dataclass(frozen=True)
 class Numbers:
     name: str
-    fill: float  # for an empty cell: the training median, or NaN to leave it empty
+    fill: float  # for an empty cell: the training median, or NaN if there is no rule
 
     @property
     def features(self) -> list[str]:
@@ -35,10 +27,8 @@ class Numbers:
     def rule(self) -> str:
         return "number" if np.isnan(self.fill) else f"number; {self.fill:.6g} if missing"
 
-    def encode(self, table: Table, name: str) -> np.ndarray:
-        return table.numbers(name)[:, None]
 
-
+@storable
 @dataclass(frozen=True)
 class Categories:
     """One indicator for each level but the first, which the others are compared with."""
@@ -47,118 +37,72 @@ class Categories:
     levels: list[str]
     fill: list[float]  # for any other value: each indicator's training mean, hence the average effect
     match_case: bool
+    has_reference: bool = True  # if not, the first level has an indicator too
 
     @property
     def features(self) -> list[str]:
-        return [f"{self.name}={_shown(level)}" for level in self.levels[1:]]
+        return [f"{self.name}={shown(level)}" for level in self.levels[self.has_reference :]]
+
+    @property
+    def reference(self) -> str:
+        return shown(self.levels[0])
 
     @property
     def rule(self) -> str:
-        first, *others = map(_shown, self.levels)
-        return f"{listing(others)} against {first!r}"
+        others = listing([*map(shown, self.levels[self.has_reference :])])
+        return f"{others} against {self.reference!r}" if self.has_reference else f"one of {others}"
 
-    def encode(self, table: Table, name: str) -> np.ndarray:
-        codes = level_codes(table, name, self.levels, self.match_case)
-        indicators = (codes[:, None] == np.arange(1, len(self.levels))).astype(float)
-        indicators[codes < 0] = np.nan
-        return indicators
+    def codes(self, table: Table, name: str) -> np.ndarray:
+        """Each row's position in `levels`, or -1."""
+        return level_codes(table, name, self.levels, self.match_case)
+
+    def indicators(self, codes: np.ndarray) -> np.ndarray:
+        return codes[:, None] == np.arange(self.has_reference, len(self.levels))
+
+    def likeliest(self, indicators: np.ndarray) -> np.ndarray:
+        """The code of each row's level, from estimates of its indicators."""
+        if self.has_reference:
+            indicators = np.column_stack([1 - indicators.sum(axis=1), indicators])
+        return indicators.argmax(axis=1)
+
+
+@storable
+class Booleans(Categories):
+    """A DataFrame's boolean column: one term under the column's own name, which is 1 for True."""
+
+    @property
+    def features(self) -> list[str]:
+        return [self.name]
+
+    def codes(self, table: Table, name: str) -> np.ndarray:
+        codes = level_codes(table, name, [*self.levels, "0", "1"], match_case=False)
+        return np.where(codes < 0, -1, codes % 2)
 
 
 Column = Numbers | Categories
-_COLUMN_TYPES: dict[str, Any] = {"numbers": Numbers, "categories": Categories}
 
 
-def to_tree(columns: Iterable[Column]) -> list[dict[str, Any]]:
-    return [{"type": type(column).__name__.lower(), **asdict(column)} for column in columns]
+def learn_booleans(table: Table, name: str) -> Booleans:
+    levels = ["False", "True"]
+    codes = level_codes(table, name, levels, match_case=False)
+    return Booleans(name, levels, [float(np.sum(codes == 1) / max(1, np.sum(codes >= 0)))], match_case=False)
 
 
-def from_tree(tree: Iterable[dict[str, Any]]) -> list[Column]:
-    return [
-        _COLUMN_TYPES[entry["type"]](**{key: value for key, value in entry.items() if key != "type"})
-        for entry in tree
-    ]
+def learn_categories(table: Table, name: str, is_predictor: bool, order: Sequence[str] = ()) -> Categories:
+    """The commonest level comes first, unless the column has an `order` of its own.
 
-
-def sort_columns(table: Table, names: Iterable[str], categorical: Collection[str] = ()) -> dict[str, Kind]:
-    return {name: Kind.CATEGORIES if name in categorical else kind_of(table, name) for name in names}
-
-
-def learn(table: Table, kinds: Mapping[str, Kind]) -> list[Column]:
-    """The columns that can be predictors. The others are named in a note."""
-    columns: list[Column] = []
-    left_out = defaultdict(list)
-    for name, kind in kinds.items():
-        if kind is Kind.NUMBERS:
-            columns.append(Numbers(name, float(np.nanmedian(table.numbers(name)))))
-        elif kind is not Kind.CATEGORIES:
-            left_out[kind.value].append(name)
-        elif (column := _learn_categories(table, name)).features:
-            columns.append(column)
-        else:
-            left_out["fewer than two values that repeat"].append(name)
-    for reason, names in left_out.items():
-        note(f"Left out {listing(names)}: {reason}.")
-    if texts := [column.name for column in columns if isinstance(column, Categories)]:
-        note(f"Read {listing(texts)} as categories: each value is compared with the commonest.")
-    return columns
-
-
-def _learn_categories(table: Table, name: str) -> Categories:
-    """A value seen once could only fit its own row, so it gets no indicator."""
+    A value seen once could only fit its own row, so it gets no indicator. In a predictor, having no value
+    is a level like any other; in a column that is to be filled, it is a hole.
+    """
     levels, match_case = find_levels(table, name)
-    counts = np.bincount(level_codes(table, name, levels, match_case))
-    counts = counts[counts > 1][:MAX_LEVELS]
-    return Categories(name, levels[: len(counts)], (counts[1:] / counts.sum()).tolist(), match_case)
+    counts = np.bincount(level_codes(table, name, levels, match_case), minlength=len(levels))
+    is_level = [is_predictor or level != NO_VALUE for level in levels]
+    kept = np.flatnonzero((counts > 1) & is_level)[:MAX_LEVELS].tolist()
+    position = {level: index for index, level in enumerate(order)}
+    kept.sort(key=lambda code: position.get(levels[code], len(order)))
+    shares = (counts[kept] / counts[kept].sum())[is_predictor:]
+    return Categories(name, [levels[code] for code in kept], shares.tolist(), match_case, is_predictor)
 
 
-def feature_names(columns: Iterable[Column]) -> list[str]:
-    return numbered_repeats(feature for column in columns for feature in column.features)
-
-
-def owners(columns: Iterable[Column]) -> list[str]:
-    """For each feature, the table column that it came from."""
-    return [column.name for column in columns for _ in column.features]
-
-
-def used_columns(columns: Iterable[Column], support: np.ndarray) -> set[str]:
-    return set(compress(owners(columns), support))
-
-
-def encode(table: Table, columns: Sequence[Column], found: Mapping[str, str] | None = None) -> pd.DataFrame:
-    """The model's input. `found` maps columns to their names in `table`; one that it omits is all fill."""
-    names = feature_names(columns)
-    check_fits(8 * len(table) * len(names), f"{table.source}, with {len(names):,} columns once encoded,")
-    X = np.empty((len(table), len(names)), order="F")
-    filled, start = {}, 0
-    for column in columns:
-        block = X[:, start : start + len(column.features)]
-        start += block.shape[1]
-        name = column.name if found is None else found.get(column.name)
-        if name is None:
-            block[:] = column.fill
-            continue
-        block[:] = column.encode(table, name)
-        is_unknown = np.isnan(block[:, 0])
-        if not is_unknown.any() or np.isnan(column.fill).any():
-            continue
-        block[is_unknown] = column.fill
-        if isinstance(column, Numbers):
-            filled[name] = int(is_unknown.sum())
-        else:
-            _note_unknown(table, name, is_unknown)
-    if filled:
-        cells = counted(sum(filled.values()), "missing cell")
-        note(f"Filled {cells} with the training median of the column, in {listing(list(filled))}.")
-    return pd.DataFrame(X, columns=names, copy=False)
-
-
-def _note_unknown(table: Table, name: str, is_unknown: np.ndarray) -> None:
-    values = [_shown(text) for text in pd.unique(table.text(name)[is_unknown])]
-    note(
-        f"In {name!r}, {counted(is_unknown.sum(), 'row')} got the column's average effect, "
-        f"for a value that is unseen or rare in the training rows: {listing(values)}."
-    )
-
-
-def _shown(level: str) -> str:
+def shown(level: str) -> str:
     return "(missing)" if level == NO_VALUE else level

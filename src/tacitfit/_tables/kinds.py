@@ -28,6 +28,7 @@ class Kind(Enum):
 
     NUMBERS = "numbers"
     CATEGORIES = "categories"
+    BOOLEANS = "booleans"
     ID = "an id, not a measurement"
     DATES = "dates, which a model of numbers cannot use"
     EMPTY = "no values"

@@ -63,9 +63,11 @@ class NumberStyle:
             values, is_word = self._read_plain(cells), np.zeros(len(cells), bool)
         except pa.ArrowInvalid:
             values, is_word = self._read_each_spelling(cells)
-        if self.missing_values:
-            values = np.where(np.isin(values, self.missing_values), np.nan, values)
-        return values, is_word
+        return self.without_marks(values), is_word
+
+    def without_marks(self, values: np.ndarray) -> np.ndarray:
+        """NaN in place of the numbers that the user named as missing."""
+        return np.where(np.isin(values, self.missing_values), np.nan, values) if self.missing else values
 
     def doubtful_thousands(self, cells: pa.Array, values: np.ndarray) -> np.ndarray:
         """A mask of the cells such as 3.449 in a column that is otherwise like 293 and 870, or of none."""

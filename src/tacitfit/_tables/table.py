@@ -1,17 +1,17 @@
 """A table whose cells stay as they were written until a column is asked for as numbers or as text."""
 
 import dataclasses
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tacitfit._notes import listing, note
+from tacitfit._notes import counted, listing, note
 from tacitfit._tables.names import Names, numbered_repeats, tidy
 from tacitfit._tables.numbers import NumberStyle
 
@@ -27,6 +27,7 @@ class Table:
     row_word: str = "row"
     has_header: bool = True
     empty_rows: Sequence[int] = ()  # the numbers of skipped rows that had cells, all empty, among the data
+    is_file: ClassVar[bool] = True
 
     @classmethod
     def from_arrays(cls, source: Path, arrays: Mapping[str, Any], style: NumberStyle) -> Self:
@@ -48,6 +49,24 @@ class Table:
     def names(self) -> Names:
         no_header = " (read as having no header; see --header)"
         return Names(self.columns, f"{self.source}{'' if self.has_header else no_header}")
+
+    def find_columns(self, names: Sequence[str], needed: Collection[str]) -> dict[str, str]:
+        """Each of a model's `needed` columns as this table spells it."""
+        found = {name: name if name in self.columns else self.names.get(name) for name in names}
+        absent = [name for name in names if found[name] is None]
+        if lacking := [name for name in absent if name in needed]:
+            others = Names(self.columns.keys() - found.values(), self.source)
+            raise ValueError(
+                f"{self.names.source} lacks {counted(len(lacking), 'column')} that the model needs: "
+                f"{listing(lacking)}. {others.closest(lacking[0])}".strip()
+            )
+        if absent:
+            note(f"{self.source} lacks {listing(absent)}, which the model does not use.")
+        return {name: spelling for name, spelling in found.items() if spelling and name in needed}
+
+    def level_order(self, name: str) -> list[str]:
+        """The order that a column of categories declares. A file declares none."""
+        return []
 
     def is_text(self, name: str) -> bool:
         return self.columns[name].type == TEXT
@@ -79,6 +98,10 @@ class Table:
         if is_word.any():
             raise ValueError(self.not_a_number(name, is_word))
         return values
+
+    def block(self, names: Sequence[str]) -> np.ndarray:
+        """The `numbers` of several columns, side by side."""
+        return np.array([*map(self.numbers, names)]).reshape(len(names), len(self)).T
 
     def complete_numbers(self, name: str) -> np.ndarray:
         values = self.numbers(name)
