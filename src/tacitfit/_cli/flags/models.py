@@ -12,6 +12,7 @@ from tacitfit._cli.flags.shared import (
     at_least,
     examples,
     several,
+    share,
 )
 
 FAMILIES = ("gaussian", "huber", "poisson", "binomial", "multinomial", "cox")
@@ -30,6 +31,12 @@ def add_fit(parser: argparse.ArgumentParser) -> None:
     add("--target", **several("COL"), help="the column to predict, or several numeric ones")
     add("--out", type=Path, metavar="MODEL", help="save the model")
     add_report(parser)
+    add(
+        "--fdr",
+        type=share,
+        metavar="RATE",
+        help="list the real columns, at a false discovery rate such as 0.1",
+    )
     add = parser.add_argument_group(
         "columns (COL is a name in any letter case, or a pattern such as 'g*')"
     ).add_argument
@@ -45,14 +52,16 @@ def add_fit(parser: argparse.ArgumentParser) -> None:
         default=[],
         help="columns chosen together; repeat per group",
     )
-    add(
-        "--event",
-        metavar="COL",
-        help="for survival: 1 if the event happened at the target time, 0 if censored",
-    )
     add("--weight", metavar="COL", help="each row's weight")
     add("--offset", metavar="COL", help="added to the linear predictor, such as log exposure")
+    add = parser.add_argument_group("survival (the target is the time)").add_argument
+    add("--event", metavar="COL", help="1 if the event happened at the target time, 0 if censored")
+    add("--event-value", **several("TEXT"), help="what marks an event, such as 2; all else is censored")
+    add("--entry", metavar="COL", help="the time from which each row is at risk")
+    add("--strata", metavar="COL", help="each of its values gets a baseline hazard of its own")
+    add("--ties", type=str.lower, choices=("breslow", "efron"), help="for tied times (default: breslow)")
     add = parser.add_argument_group("model").add_argument
+    add("--ensemble", action="store_true", help="average several fits, for the best prediction")
     add(
         "--family",
         type=str.lower,
@@ -93,6 +102,8 @@ def add_predict(parser: argparse.ArgumentParser) -> None:
         metavar="T",
         help="for survival: the chance of surviving past each T",
     )
+    add("--strata", metavar="COL", help="for --times: each row's stratum (default: the column that fit had)")
+    add("--interval", type=share, metavar="SHARE", help="add 'low' and 'high', to cover a share such as 0.9")
     add_reading(parser)
 
 

@@ -78,6 +78,12 @@ def at_least(least: int) -> Callable[[str], int]:
     return whole_number
 
 
+def share(text: str) -> float:
+    if not 0 < float(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not between 0 and 1")
+    return float(text)
+
+
 def _text_encoding(name: str) -> str:
     try:
         return "utf-8-sig" if "é".encode(name, "replace") == "é".encode() else name
