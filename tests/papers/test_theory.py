@@ -45,6 +45,25 @@ def test_the_coherence_condition_depends_on_the_spread_of_the_weights():
     assert theory.is_incoherent(X, [0, 0])
 
 
+@pytest.mark.parametrize("scales", [0.25, 3.0, [1, 1, 1, 0.5], [0, 1, 1, 1]])
+def test_columns_of_another_scale_are_outside_the_theorem(scales):
+    X, w = hadamard(4) * np.asarray(scales), np.array([1.0, 0, 0, 0])
+    with pytest.warns(UserWarning, match="mean square of 1"):
+        assert not theory.is_incoherent(X, w)
+    with pytest.warns(UserWarning, match="mean square of 1"):
+        theory.error_bounds(X, X @ w, w, depth=3, alpha=0.01, eps=0.1)
+
+
+@pytest.mark.parametrize("scale", [0.71, 1.41])
+def test_the_bounds_hold_at_the_edges_of_the_theorems_scale(scale):
+    X, w = scale * hadamard(8) * (np.arange(8) < 7), np.array([1.0, -1, 0, 0, 0, 0, 0, 0])
+    settings = {"depth": 3, "alpha": 0.01, "eps": 0.1}
+    opens, _ = theory.stopping_window(w, **settings, noise_level=0)
+    path = sparse_descent(X, X @ w, depth=3, alpha=0.01, step=0.01, n_iter=int(opens / 0.01) + 1)
+    assert theory.is_incoherent(X, w)
+    assert np.all(np.abs(path.at(opens) - w) <= theory.error_bounds(X, X @ w, w, **settings))
+
+
 def test_the_prescription_for_the_papers_problem():
     alpha, step = theory.start_and_step(FIVE_ONES, depth=3, eps=0.1319)
     assert alpha == pytest.approx(1.551e-6, rel=1e-3)

@@ -9,22 +9,25 @@ import numpy as np
 
 from tacitfit._operators.dense_design import median_of_three, slices
 from tacitfit._operators.design import Design
-from tacitfit._operators.torch_device import is_tensor, open_device, to_numpy
+from tacitfit._operators.torch_device import device_memory, is_tensor, open_device, to_numpy
 from tacitfit._threads import Workers
 
 _STRIP_CELLS = {"cpu": 2**19, "cuda": 2**26}
 
 
 class TorchDesign(Design):
+    @device_memory()
     def __init__(self, X: Any, workers: Workers, device: Any) -> None:
         super().__init__((X.shape[0], X.shape[1]), workers)
         self._torch, self._device = open_device(device)
         self._X = self._sent(X).detach()
         self._one_pass_at_a_time = threading.Lock()
 
+    @device_memory()
     def columns(self, indices: np.ndarray) -> np.ndarray:
         return to_numpy(self._X[:, self._sent(indices)].T.double().contiguous())
 
+    @device_memory()
     def multiply(self, weights: np.ndarray) -> np.ndarray:
         sent = self._sent(weights)
         return to_numpy(sum(values @ sent[strip] for strip, values in self._strips(None)))
@@ -32,15 +35,18 @@ class TorchDesign(Design):
     def _typical_row(self, rows: np.ndarray) -> np.ndarray:
         return median_of_three(to_numpy(self._X[self._sent(rows)].double()))
 
+    @device_memory()
     def _moments(self, shares: np.ndarray, shift: np.ndarray) -> np.ndarray:
         sent, stack = self._sent(shares), self._torch.stack
         parts = [stack([sent @ values, sent @ values.square()]) for _, values in self._strips(shift)]
         return to_numpy(self._torch.cat(parts, dim=2))
 
+    @device_memory()
     def _correlate(self, vectors: np.ndarray, shift: np.ndarray | None) -> np.ndarray:
         sent = self._sent(vectors)
         return to_numpy(self._torch.cat([sent @ values for _, values in self._strips(shift)], dim=1))
 
+    @device_memory()
     def _kernel(self, shift: np.ndarray, scale: np.ndarray) -> np.ndarray:
         sent = self._sent(scale**2)
         return to_numpy(sum((values * sent[strip]) @ values.T for strip, values in self._strips(shift)))

@@ -2,6 +2,7 @@
 
 import json
 import os
+import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -50,6 +51,14 @@ def read_model(path: str | os.PathLike[str]) -> dict[str, Any]:
         f"{path} is in model format {header['format_version']}, from a newer tacitfit; "
         f"this one reads up to format {FORMAT_VERSION}. Upgrade tacitfit to open it."
     )
+
+
+def is_model(path: str | os.PathLike[str]) -> bool:
+    """Whether this looks like a model of any version. Its arrays are not read."""
+    if not zipfile.is_zipfile(path):
+        return False
+    with blaming_damage(path), zipfile.ZipFile(path) as archive:
+        return "header.npy" in archive.namelist() and FORMAT.encode() in archive.read("header.npy")
 
 
 @contextmanager

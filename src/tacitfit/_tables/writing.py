@@ -7,7 +7,8 @@ import io
 import lzma
 import os
 import re
-from collections.abc import Iterable
+import tempfile
+from collections.abc import Callable, Iterable
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any
@@ -18,12 +19,15 @@ import pyarrow as pa
 import scipy.io
 
 from tacitfit._notes import listing, note
-from tacitfit._storage.atomic import replacing
+from tacitfit._storage.atomic import replacing, writable_target
+from tacitfit._storage.container import is_model
 from tacitfit._tables.files import ending
 from tacitfit._tables.numbers import NumberStyle
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t", ".dat": "\t"}
 _BINARY_ENDINGS = (".xlsx", ".parquet", ".npy", ".mtx")
+_ONLY_FOR_TABLES = (".csv", ".tsv", *_BINARY_ENDINGS)
+_PAGE_START = b"<!doctype html"
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _BLOCK_CELLS = 1_000_000
 _SHEET_SHAPE = (1_048_575, 16_384)
@@ -35,17 +39,43 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None])
     taken = {path: "an input" for path in inputs if path}
     for output in filter(None, outputs):
         for path, role in taken.items():
-            if output.resolve() == path.resolve() or (
+            if os.path.realpath(output) == os.path.realpath(path) or (
                 output.exists() and path.exists() and output.samefile(path)
             ):
                 raise ValueError(
                     f"{output} is also {role} of this command. Choose another name for the output."
                 )
-        if output.exists() and not output.is_file():
-            raise ValueError(f"Cannot write {output}: it is a folder, pipe or device.")
-        if not (output.parent.is_dir() and os.access(output.parent, os.W_OK)):
-            raise ValueError(f"Cannot write {output}: the folder {output.parent} is missing or read-only.")
+        try:
+            writable_target(output)
+        except OSError as error:
+            raise ValueError(str(error)) from error
         taken[output] = "another output"
+
+
+def check_model_output(path: Path | None) -> None:
+    _check_spares_data(path, "a model", (".tacit",), is_model)
+
+
+def check_report_output(path: Path | None) -> None:
+    _check_spares_data(path, "a report", (".html", ".htm"), _is_page)
+
+
+def _check_spares_data(
+    path: Path | None, what: str, endings: tuple[str, ...], is_same_kind: Callable[[Path], bool]
+) -> None:
+    """A model or a report neither takes a table's name nor replaces a file of another kind."""
+    if path is None or path.suffix.lower() in endings:
+        return
+    advice = f"This output is {what}: give it a name such as {path.with_suffix(endings[0]).name}."
+    if ending(path) in _ONLY_FOR_TABLES:
+        raise ValueError(f"{path} is the name of a table. {advice}")
+    if path.is_file() and path.stat().st_size and not is_same_kind(path):
+        raise ValueError(f"{path} exists and is not {what}, so it would be lost. {advice}")
+
+
+def _is_page(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(_PAGE_START)).lower() == _PAGE_START
 
 
 def check_table_ending(path: Path | None) -> None:
@@ -69,15 +99,17 @@ def write_table(frame: pd.DataFrame, path: Path, has_header: bool = True) -> Non
         elif kind == ".parquet":
             frame.to_parquet(temporary, index=False)
         elif kind == ".xlsx":
-            _write_workbook(frame, temporary, has_header)
+            temporary.write_bytes(_workbook(frame, has_header))
         else:
             numbers = frame.select_dtypes("number").to_numpy()
             if not numbers.size:
                 raise ValueError(f"This result is text, which a {kind} file cannot hold. Write a .csv file.")
             if texts := list(frame.select_dtypes(exclude="number")):
                 note(f"Left {listing(texts)} out of {path}, which holds only numbers.")
-            with temporary.open("wb") as file:
-                (np.save if kind == ".npy" else scipy.io.mmwrite)(file, numbers)
+            # Given a real file, both write from C, and can miss that the disk is full.
+            content = io.BytesIO()
+            (np.save if kind == ".npy" else scipy.io.mmwrite)(content, numbers)
+            temporary.write_bytes(content.getbuffer())
 
 
 def csv_text(frame: pd.DataFrame, has_header: bool = True) -> str:
@@ -107,7 +139,7 @@ def _inert(cell: object) -> object:
     return f"'{cell}" if is_formula else cell
 
 
-def _write_workbook(frame: pd.DataFrame, path: Path, has_header: bool) -> None:
+def _workbook(frame: pd.DataFrame, has_header: bool) -> bytes:
     import xlsxwriter
 
     if any(np.greater(frame.shape, _SHEET_SHAPE)):
@@ -115,11 +147,23 @@ def _write_workbook(frame: pd.DataFrame, path: Path, has_header: bool) -> None:
         raise ValueError(
             f"A worksheet holds {rows:,} rows of {columns:,} columns at most. Write a .csv file."
         )
-    with xlsxwriter.Workbook(path, {"constant_memory": True}) as workbook:
-        sheet = workbook.add_worksheet()
-        for row, cells in enumerate(chain([frame.columns] * has_header, frame.itertuples(index=False))):
-            for column, cell in enumerate(cells):
-                if isinstance(cell, str):
-                    sheet.write_string(row, column, cell)
-                elif np.isfinite(cell):
-                    sheet.write_number(row, column, cell)
+    content = io.BytesIO()
+    with tempfile.TemporaryDirectory() as scratch:
+        workbook = xlsxwriter.Workbook(content, {"constant_memory": True, "tmpdir": scratch})
+        _fill_sheet(
+            workbook.add_worksheet(), chain([frame.columns] * has_header, frame.itertuples(index=False))
+        )
+        try:
+            workbook.close()
+        except xlsxwriter.exceptions.FileCreateError as error:
+            raise error.args[0] from None  # the OSError that it wraps
+    return content.getvalue()
+
+
+def _fill_sheet(sheet: Any, rows: Iterable[Iterable[Any]]) -> None:
+    for row, cells in enumerate(rows):
+        for column, cell in enumerate(cells):
+            if isinstance(cell, str):
+                sheet.write_string(row, column, cell)
+            elif pd.notna(cell) and np.isfinite(cell):
+                sheet.write_number(row, column, cell)

@@ -1,7 +1,7 @@
 """The coherence of a design matrix, one tile of its Gram matrix at a time."""
 
 from functools import reduce
-from itertools import combinations_with_replacement
+from itertools import combinations_with_replacement, product
 from typing import Any
 
 import numpy as np
@@ -19,10 +19,7 @@ def coherence(X: Any) -> float:
     """
     X = check_array(X, accept_sparse="csc", input_name="X")
     bands, blocks = (list(gen_batches(size, TILE)) for size in X.shape)
-    lengths = np.zeros(X.shape[1])
-    for block in blocks:
-        for band in bands:
-            lengths[block] = np.hypot(lengths[block], np.hypot.reduce(_tile(X, band, block)))
+    lengths = column_lengths(X)
     lengths[lengths == 0] = np.inf
 
     def unit(band: slice, block: slice) -> np.ndarray:
@@ -35,6 +32,14 @@ def coherence(X: Any) -> float:
             np.fill_diagonal(gram, 0)
         largest = max(largest, gram.max(), -gram.min())
     return min(1.0, float(largest))
+
+
+def column_lengths(X: Any) -> np.ndarray:
+    X = check_array(X, accept_sparse="csc", input_name="X")
+    lengths = np.zeros(X.shape[1])
+    for band, block in product(*(gen_batches(size, TILE) for size in X.shape)):
+        lengths[block] = np.hypot(lengths[block], np.hypot.reduce(_tile(X, band, block)))
+    return lengths
 
 
 def _tile(X: Any, rows: slice, columns: slice) -> np.ndarray:

@@ -5,6 +5,7 @@ unstated, and they are taken to be 1 here.
 """
 
 import math
+import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,10 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_X_y
 
 from tacitfit._checks import check_count, check_not_negative, check_positive
-from tacitfit.theory._coherence import coherence
+from tacitfit.theory._coherence import coherence, column_lengths
+
+# A column's mean square multiplies its weight's speed, and the stopping window allows for a factor of 2.
+_SCALE_SLACK = 2 + 1e-9
 
 
 class Prescription(NamedTuple):
@@ -26,8 +30,15 @@ class Window(NamedTuple):
 
 
 def is_incoherent(X: Any, w: ArrayLike) -> bool:
-    """Whether the theorem's condition holds: `coherence(X) <= wmin / (k wmax)`, over the k true weights."""
-    sizes = _signal_sizes(_checked_weights(w, np.shape(X)[-1]))
+    """Whether the theorem's conditions on X hold.
+
+    They are that each column has a mean square of 1, here within a factor of 2, and that
+    `coherence(X) <= wmin / (k wmax)`, over the k true weights. Columns of another scale also get a warning.
+    """
+    weights = _checked_weights(w, np.shape(X)[-1])
+    if not _has_theorems_scale(X, weights):
+        return False
+    sizes = _signal_sizes(weights)
     return not len(sizes) or bool(coherence(X) <= sizes.min() / (len(sizes) * sizes.max()))
 
 
@@ -104,6 +115,7 @@ def error_bounds(
     check_positive(alpha=alpha, eps=eps)
     pulls = _noise_pulls(X, y, w)
     sizes = np.abs(_checked_weights(w))
+    _has_theorems_scale(X, sizes)
     support = sizes > 0
     bounds = np.full(len(sizes), alpha ** (depth / 4))
     if not support.any():
@@ -122,6 +134,20 @@ def minimax_rate(n_samples: int, n_features: int, n_nonzero: int, *, noise: floa
     check_positive(n_samples=n_samples, n_features=n_features)
     check_not_negative(n_nonzero=n_nonzero, noise=noise)
     return n_nonzero * noise**2 * math.log(n_features) / n_samples
+
+
+def _has_theorems_scale(X: Any, weights: np.ndarray) -> bool:
+    """Warns if not. A column of zeros whose true weight is zero takes no part."""
+    squares = column_lengths(X) ** 2 / np.shape(X)[0]
+    is_off = (squares < 1 / _SCALE_SLACK) | (squares > _SCALE_SLACK)
+    if not len(columns := np.flatnonzero(is_off & ((squares > 0) | (weights != 0)))):
+        return True
+    warnings.warn(
+        f"The theorem is for columns with a mean square of 1, and column {columns[0]} has "
+        f"{squares[columns[0]]:.3g}. Divide each column by its root mean square, and multiply w by it.",
+        stacklevel=3,
+    )
+    return False
 
 
 def _phi(smallest: float, largest: float, depth: int, eps: float) -> float:

@@ -1,10 +1,6 @@
-"""From format 1 to format 2."""
+"""What format 2 added to format 1."""
 
 from typing import Any
-
-
-def check_layout(model: dict[str, Any]) -> None:
-    """Format 1 has no checksum."""
 
 
 def add_new_parts(model: dict[str, Any]) -> None:

@@ -1,0 +1,126 @@
+"""Models of every kind, and the questions that each must answer the same for ever.
+
+`python tests/saving/examples.py` fits them with the installed tacitfit, and writes them with their answers
+to the folder of its format version. Run it once for a new version, and never for an old one.
+"""
+
+import contextlib
+import io
+import json
+import shlex
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import tacitfit
+from tacitfit._cli import main
+from tacitfit._storage.container import FORMAT_VERSION
+
+RANDOM = np.random.RandomState(0)  # its stream is frozen
+X = pd.DataFrame(RANDOM.normal(size=(90, 8)).round(3), columns=list("abcdefgh"))
+CITY = RANDOM.choice(["Rome", "Oslo", "Lima"], 90, p=[0.5, 0.3, 0.2])
+Y = (2 * X["a"] - X["d"] + (CITY == "Oslo") + 0.3 * RANDOM.normal(size=90)).to_numpy()
+GRADES = np.array(["low", "mid", "top"])[np.digitize(Y, [-1, 1])]
+COUNTS, MONTHS, DIED = RANDOM.poisson(np.exp(Y / 2)), np.ceil(8 * np.exp(-Y / 2)), np.arange(90) % 4 > 0
+HOLES = pd.DataFrame(RANDOM.normal(size=(40, 2)) @ RANDOM.normal(size=(2, 6)), columns=list("uvwxyz"))
+HOLES = (HOLES + 0.1 * RANDOM.normal(size=HOLES.shape)).round(3).mask(RANDOM.rand(40, 6) < 0.2)
+MEASUREMENTS = RANDOM.normal(size=(40, 4, 5))
+KERNEL = pd.DataFrame(np.outer(Y[:12], Y[:12])).mask(RANDOM.rand(12, 12) < 0.3)
+
+FITS = {
+    "huber": lambda: tacitfit.SparseRegressor(family="huber").fit(X, Y + 40 * (np.arange(90) % 15 == 0)),
+    "dense": lambda: tacitfit.SparseRegressor(init_scale=np.inf).fit(X.to_numpy(), Y),
+    "positive": lambda: tacitfit.SparseRegressor(positive=True, keep="d", stop="1se").fit(X, Y),
+    "binomial": lambda: tacitfit.SparseClassifier(class_weight="balanced").fit(X, Y > 1),
+    "multinomial": lambda: tacitfit.SparseClassifier().fit(X.to_numpy(), np.digitize(Y, [-1, 1])),
+    "tied-cox": lambda: tacitfit.SparseCox(max_features=3).fit(X, np.column_stack([MONTHS, DIED])),
+    "imputer": lambda: tacitfit.MatrixCompleter(clip=True, standardize=True).fit(HOLES[:30]),
+    "kernel": lambda: tacitfit.MatrixCompleter(psd=True).fit(KERNEL.to_numpy()),
+    "sensor": lambda: tacitfit.MatrixSensor().fit(MEASUREMENTS, MEASUREMENTS[:, 0, :] @ Y[:5]),
+}
+# The command that saves each model, and the arguments of `predict` that question it.
+_OF_A_TABLE = "fit study.csv --out {} --drop count grade high months died y --target "
+COMMANDS = {
+    "fit-gaussian": (_OF_A_TABLE + "y --keep city --feature-group b c", "new.csv"),
+    "fit-huber": (_OF_A_TABLE + "y --family huber --categorical site", "new.csv"),
+    "fit-targets": (_OF_A_TABLE + "y months", "new.csv"),
+    "fit-poisson": (_OF_A_TABLE + "count --family poisson --offset h", "new.csv"),
+    "fit-binomial": (_OF_A_TABLE + "high --report page.html", "new.csv"),
+    "fit-multinomial": (_OF_A_TABLE + "grade", "new.csv"),
+    "fit-cox": (_OF_A_TABLE + "months --event died --fold-group site", "new.csv --times 3 10"),
+    "fit-libsvm": ("fit study.svm --out {}", "new.svm"),
+    "fit-npy": ("fit study.npy --labels y.npy --out {}", "new.npy"),
+    "complete-table": ("complete holes.csv --model {}", "new-holes.csv"),
+    "complete-entries": ("complete ratings.csv --model {}", "pairs.csv"),
+}
+
+
+def write_inputs():
+    """The files that `COMMANDS` read, in the current folder."""
+    study = X.assign(ref=[f"r{row:03}" for row in range(90)], city=CITY, site=np.arange(90) % 6)
+    study.loc[::11, "a"] = np.nan
+    high = np.where(Y > 0, "yes", "no")
+    study.assign(y=Y, count=COUNTS, grade=GRADES, high=high, months=MONTHS, died=DIED).to_csv(
+        "study.csv", index=False
+    )
+    study[:4].assign(city=["Oslo", "Lima", "Nice", None]).iloc[:, ::-1].to_csv("new.csv", index=False)
+    lines = [
+        " ".join([f"{y:.3f}", *(f"{index}:{value}" for index, value in enumerate(row, 1))])
+        for y, row in zip(Y, X.to_numpy(), strict=True)
+    ]
+    Path("study.svm").write_text("\n".join(lines))
+    Path("new.svm").write_text("0 2:1.5 4:-1\n0 4:2 5:0.5\n")
+    for name, array in {"study": X, "y": Y, "new": X[:4]}.items():
+        np.save(name, array)
+    HOLES[:30].to_csv("holes.csv", index=False)
+    HOLES[27:34].to_csv("new-holes.csv", index=False)
+    ratings = HOLES.rename("{:03}".format).rename_axis(index="user", columns="item").stack().dropna()
+    ratings.rename("rating").to_csv("ratings.csv")
+    Path("pairs.csv").write_text("user,item\n007,u\n012,z\nstranger,v\n")
+
+
+def run(line):
+    with contextlib.redirect_stdout(io.StringIO()) as output:
+        assert main([*shlex.split(line), "--json"]) == 0
+    return json.loads(output.getvalue())
+
+
+def answers(path):
+    """What the model at `path` says, as JSON."""
+    model = tacitfit.load(path)
+    said = {name: value for name, value in vars(model).items() if not name.startswith("_")}
+    said["path_"] = {name: value for name, value in vars(model.path_).items() if not name.startswith("_")}
+    said["inspect"] = run(f"inspect '{path}'")
+    del said["inspect"]["remarks"], said["inspect"]["notes"]  # their wording may change
+    if path.stem in COMMANDS:
+        said["rows"] = run(f"predict '{path}' {COMMANDS[path.stem][1]}")["rows"]
+    elif hasattr(model, "coef_"):
+        rows = X[:4] if hasattr(model, "feature_names_in_") else X[:4].to_numpy()
+        for method in {"predict", "predict_proba", "predict_survival"} & set(dir(model)):
+            said[method] = getattr(model, method)(rows)
+    elif hasattr(model, "transform"):
+        said["transform"] = model.transform(KERNEL.to_numpy() if model.psd else HOLES[25:35])
+    else:
+        said["predict"] = model.predict(MEASUREMENTS[:4])
+    if path.stem == "complete-entries":
+        said["recommend"] = run(f"recommend '{path}' --user 000 001 002 003 004 --top 2")["rows"]
+    return json.loads(json.dumps(said, default=lambda array: array.tolist()))
+
+
+def write_models(folder):
+    folder.mkdir()
+    write_inputs()
+    for name, fit in FITS.items():
+        fit().save(folder / f"{name}.tacit")
+    for name, (command, _) in COMMANDS.items():
+        run(command.format(folder / f"{name}.tacit") + " --threads 1")
+    for path in folder.glob("*.tacit"):
+        path.with_suffix(".json").write_text(json.dumps(answers(path), sort_keys=True) + "\n")
+
+
+if __name__ == "__main__":
+    destination = Path(__file__).resolve().with_name(f"format{FORMAT_VERSION}")
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        write_models(destination)
