@@ -1,0 +1,162 @@
+"""What every family provides, and a family bound to its data."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from sklearn import metrics
+
+from tacitfit._families import Task
+from tacitfit._families.loss import Loss, LossData, addresses
+from tacitfit._families.rows import offsets, per_row
+
+Pilot = Callable[["Response"], np.ndarray]
+"""A quick fit, which gives its linear predictor (outputs, rows) in the units of y."""
+
+
+class Words(NamedTuple):
+    loss: str
+    predictor: str
+    """What the weights add up to."""
+    ratio: str | None = None
+    """What the exponential of a weight is called."""
+
+
+@dataclass(frozen=True)
+class Family:
+    """The defaults suit a numeric y and a loss that is a sum over rows."""
+
+    name: str
+    task: Task
+
+    words: ClassVar[Words]
+    evaluate: ClassVar[Any]
+    hessian: ClassVar[Any] = None
+    """Routines, as `Loss` describes them. Wrap each in `staticmethod`."""
+    loss_factor: ClassVar[float] = 1.0
+    """From the engine's loss to the one that users see."""
+    exact_fit: ClassVar[float] = 1e-14
+    """The share of the null model's loss at which a run has nothing left to fit."""
+    is_squared: ClassVar[bool] = False
+    """Whether the loss is half the squared error, for which there are closed forms."""
+    has_free_scale: ClassVar[bool] = False
+    """Whether the noise has a size of its own, so that only ratios of losses are evidence."""
+    separable: ClassVar[bool] = False
+    """Whether weights can fit better and better by growing without end."""
+    ignores_level: ClassVar[bool] = False
+    """Whether adding a constant to the predictor changes nothing."""
+
+    def check(self, y: Any, rows: int) -> np.ndarray:
+        """y as an array, or a ValueError that names what is wrong with it."""
+        return per_row(y, "y", rows)
+
+    def response(
+        self, y: Any, weights: np.ndarray, *, intercept: bool = True, offset: Any = None, **row_data: Any
+    ) -> "Response":
+        """Everything that comes with a row, other than its weight, enters here by keyword."""
+        if row_data:
+            raise ValueError(f"The {self.name} family takes no {', '.join(row_data)}.")
+        values = self.check(y, len(weights))
+        target = np.array(values.T, order="C", ndmin=2)
+        return Response(
+            self, target, weights, offsets(offset, len(weights), len(target)), intercept, values.shape[1:]
+        )
+
+    def mean(self, predictor: np.ndarray) -> np.ndarray:
+        """What is predicted, from the linear predictor (rows, outputs)."""
+        return predictor
+
+    def scores(self, y: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None) -> dict[str, float]:
+        """The usual measures of `mean` against y, the main one first."""
+        return {
+            "r2": metrics.r2_score(y, predicted, sample_weight=weights),
+            "rmse": metrics.root_mean_squared_error(y, predicted, sample_weight=weights),
+            "mae": metrics.mean_absolute_error(y, predicted, sample_weight=weights),
+        }
+
+    def guess_intercepts(self, response: "Response") -> np.ndarray:
+        return np.zeros(len(response.offset))
+
+    def rounding(self, response: "Response") -> float:
+        """The size of a gradient that could be rounding error alone."""
+        return 4e-16 * float(np.abs(response.target[:, response.weights > 0]).max())
+
+    def refined(self, response: "Response", pilot: Pilot) -> "Response":
+        """A chance to adjust the loss after quick fits."""
+        return response
+
+    def facts(self, response: "Response") -> dict[str, Any]:
+        """What a fitted model keeps of the response."""
+        return {}
+
+    def coupling_rows(self, outputs: int) -> int:
+        return 0
+
+    def loss_data(self, response: "Response", rows: np.ndarray, data: LossData) -> LossData:
+        """A chance to add what the routines need. It must not depend on the shares, which folds replace."""
+        return data
+
+    def scorable(self, response: "Response", train: np.ndarray, held: np.ndarray) -> np.ndarray:
+        """The held-out rows on which a model that was fitted on `train` can be scored."""
+        return held
+
+    def held_out_loss(self, response: "Response", rows: np.ndarray) -> Loss:
+        """The loss of the folds' held-out predictions, which are scored together."""
+        return response.loss(rows)
+
+
+@dataclass(frozen=True)
+class Response:
+    """`offset` is (outputs, rows), and `target` is whatever the family needs, with a column for each row."""
+
+    family: Family
+    target: np.ndarray
+    weights: np.ndarray
+    offset: np.ndarray
+    intercept: bool
+    shape: tuple[int, ...] = ()
+    """Of `coef_`, without its last axis."""
+    balance: np.ndarray | None = None
+    """Labels that every fold should hold in equal shares."""
+    unit: np.ndarray = field(default_factory=lambda: np.ones(1))
+    """What each target and its offset were divided by."""
+
+    @property
+    def centred(self) -> bool:
+        """Whether shifting a column leaves the model as it was."""
+        return self.intercept or self.family.ignores_level
+
+    @cached_property
+    def baseline(self) -> np.ndarray:
+        """A first guess at the intercepts, which the engine treats as part of the offset."""
+        return self.family.guess_intercepts(self) if self.intercept else np.zeros(len(self.offset))
+
+    @cached_property
+    def rounding(self) -> float:
+        return self.family.rounding(self)
+
+    def sample_size(self, rows: np.ndarray) -> float:
+        """Whole-number weights count as repeated rows."""
+        weights = self.weights[rows]
+        return float(weights.sum()) if np.array_equal(weights, weights.round()) else len(rows)
+
+    def in_units(self, spreads: list[float]) -> Self:
+        """With each target divided by its spread, so that none outweighs another."""
+        unit = np.array(spreads)[:, None]
+        return replace(
+            self, target=self.target / unit, offset=self.offset / unit, unit=self.unit * unit[:, 0]
+        )
+
+    def reported(self, loss: np.ndarray) -> np.ndarray:
+        """The engine's loss as users see it. That of several targets stays summed over their own units."""
+        return self.family.loss_factor * loss * (self.unit[0] ** 2 if len(self.unit) == 1 else 1.0)
+
+    def loss(self, rows: np.ndarray | None = None) -> Loss:
+        """The weighted mean loss on `rows`, which may repeat; by default on all. It includes `baseline`."""
+        family, rows = self.family, np.arange(len(self.weights)) if rows is None else rows
+        share, offset = self.weights[rows] / self.weights[rows].sum(), self.offset.take(rows, axis=1)
+        data = LossData(self.target.take(rows, axis=1), share, offset + self.baseline[:, None])
+        routines = addresses(family.evaluate, family.hessian)
+        return Loss(family.loss_data(self, rows, data), *routines, family.coupling_rows(len(offset)))

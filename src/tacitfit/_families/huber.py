@@ -1,0 +1,66 @@
+"""Numbers with outliers, by Huber's loss."""
+
+from typing import Any
+
+import numpy as np
+
+from tacitfit._compiling import routine
+from tacitfit._families.family import Pilot, Response, Words
+from tacitfit._families.gaussian import Gaussian
+from tacitfit._families.loss import Derivatives, LossData
+
+THRESHOLD = 1.345
+"""In spreads: 95% as efficient as least squares on normal noise."""
+_LEAST_SPREAD = 1e-3
+"""Of the target's. If a pilot fit is exact its errors are rounding, and every row would be an outlier."""
+_OUTLIER_CURVATURE = 0.02
+"""The true one is 0; a trace keeps Newton's system solvable."""
+
+
+@routine
+def _evaluate(data: LossData, predictor: np.ndarray, out: Derivatives) -> float:
+    (target, share, offset, _), (row_loss, residual, curvature, _) = data, out
+    value = 0.0
+    for k in range(len(predictor)):
+        for i in range(len(share)):
+            error = target[k, i] - offset[k, i] - predictor[k, i]
+            clipped = min(max(error, -THRESHOLD), THRESHOLD)
+            residual[k, i] = share[i] * clipped
+            curvature[k, i] = share[i] * (1.0 if clipped == error else _OUTLIER_CURVATURE * clipped / error)
+            loss = share[i] * clipped * (error - clipped / 2)
+            row_loss[i] = row_loss[i] + loss if k else loss
+            value += loss
+    return value
+
+
+class Huber(Gaussian):
+    words = Words("Huber loss", "the prediction")
+    evaluate = staticmethod(_evaluate)
+    loss_factor = 1.0
+    is_squared = False
+    has_free_scale = False
+
+    def spread(self, response: Response, errors: np.ndarray) -> float:
+        """From the median error, unless most rows have none."""
+        spread = 1.4826 * _weighted_median(np.abs(errors), response.weights)
+        return spread if spread > 4 * response.rounding else super().spread(response, errors)
+
+    def guess_intercepts(self, response: Response) -> np.ndarray:
+        return np.array(
+            [_weighted_median(row, response.weights) for row in response.target - response.offset]
+        )
+
+    def rounding(self, response: Response) -> float:
+        return 4e-16 * float(np.abs(self.guess_intercepts(response)).max())
+
+    def refined(self, response: Response, pilot: Pilot) -> Response:
+        # The spread of y includes the signal, so outliers are judged by a first fit's residuals.
+        errors = response.target - response.offset - pilot(response) / response.unit[:, None]
+        return response.in_units([max(self.spread(response, each), _LEAST_SPREAD) for each in errors])
+
+    def facts(self, response: Response) -> dict[str, Any]:
+        return {"threshold": (THRESHOLD * response.unit).tolist()}
+
+
+def _weighted_median(values: np.ndarray, weights: np.ndarray) -> float:
+    return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
