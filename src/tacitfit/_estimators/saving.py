@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 from sklearn.utils.validation import check_is_fitted
 
 import tacitfit
+import tacitfit._tables.origin  # marks the records of `_origin` and `_record`
 from tacitfit._flow.path import Path
 from tacitfit._flow.snapshots import Factors, SparseRows
 from tacitfit._storage.container import blaming_damage, read_model, write_model
@@ -13,8 +14,8 @@ from tacitfit._storage.records import fields_of, revived
 
 _ESTIMATORS = ("SparseRegressor", "SparseClassifier", "SparseCox", "MatrixCompleter", "MatrixSensor")
 _POINT_STORES: dict[str, Any] = {"SparseRows": SparseRows, "Factors": Factors}
-# `_table` is how the command line turned a file's columns into this model's input.
-_SAVED_BY_ALL = ("n_features_in_", "feature_names_in_", "_table")
+# `_record` is how a table's columns became the model's input, and `_origin` the file that a command read.
+_SAVED_BY_ALL = ("n_features_in_", "feature_names_in_", "_table", "_record", "_origin")
 
 
 class Saveable:

@@ -2,6 +2,13 @@
 
 from typing import Any
 
+from tacitfit._storage.records import Stored
+
 
 def make_record(model: dict[str, Any]) -> None:
-    """The dict is still today's layout."""
+    attributes = model["attributes"]
+    if table := dict(attributes.get("_table", {})):
+        if columns := table.pop("columns", None):
+            stored = [Stored(column.pop("type").title(), column) for column in map(dict, columns)]
+            attributes["_record"] = Stored("TableRecord", {"columns": stored})
+        attributes["_origin"] = Stored("CompletedFile" if "layout" in table else "TrainingFile", table)
