@@ -2,11 +2,11 @@
 
 import numpy as np
 import scipy.sparse as sp
-from numba import njit
 from numpy.typing import ArrayLike
 from sklearn.utils import check_X_y
 
 from tacitfit._checks import check_count, check_positive
+from tacitfit._compiling import compiler
 from tacitfit._flow.path import Path
 from tacitfit._flow.snapshots import SparseRows
 from tacitfit.descent._runs import BLOW_UP, divergence, recorded_iterations
@@ -81,7 +81,7 @@ def sparse_descent(
     )
 
 
-@njit(nogil=True, cache=True)
+@compiler(fastmath=False)
 def _advance(
     X: np.ndarray,
     y: np.ndarray,
@@ -113,7 +113,7 @@ def _advance(
     return count, loss
 
 
-@njit(nogil=True, cache=True)
+@compiler(entry=False, fastmath=False)
 def _power(base: np.ndarray, exponent: int) -> np.ndarray:
     """`base ** exponent` by products, which the compiler can vectorize."""
     result = np.ones(len(base))
