@@ -1,5 +1,6 @@
 """`--scheduler`: connecting to a Dask cluster, and putting the data on it."""
 
+import dataclasses
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -10,6 +11,8 @@ import pandas as pd
 import scipy.sparse as sp
 
 from tacitfit._extras import require
+from tacitfit._tables.joined import Joined
+from tacitfit._tables.plink import Genotypes
 
 _CONNECT_SECONDS = 10
 _BLOCK_BYTES = 2**27
@@ -36,8 +39,10 @@ def spread_matrix(X: Any, client: Any) -> Any:
     """X as a Dask array in blocks of columns. The workers read a .npy file themselves."""
     import dask.array
 
-    if sp.issparse(X):
-        raise ValueError("--scheduler takes dense data. Leave it out for a sparse matrix.")
+    if isinstance(X, Joined):
+        return dataclasses.replace(X, matrix=spread_matrix(X.matrix, client))
+    if sp.issparse(X) or isinstance(X, Genotypes):
+        raise ValueError("--scheduler takes dense data. Leave it out for a sparse matrix or a .bed file.")
     source = _SharedFile(X, client) if isinstance(X, np.memmap) else np.asarray(X)
     n_blocks = max(len(client.nthreads()), X.shape[0] * X.shape[1] * source.dtype.itemsize // _BLOCK_BYTES)
     chunks = (-1, -(-X.shape[1] // n_blocks))

@@ -37,12 +37,7 @@ class DaskDesign(Design):
             raise ValueError(f"A Dask X must have NumPy chunks; these are {type(X._meta).__name__}.")
         if any(0 in sizes for sizes in X.chunks):
             X = X.rechunk(tuple(tuple(filter(None, sizes)) for sizes in X.chunks))
-        self._X = X
-
-    def variances(self, shares: np.ndarray, centre: bool) -> np.ndarray:
-        if _on_a_cluster():
-            self._X = self._X.persist()  # or every pass would make, or upload, the chunks again
-        return super().variances(shares, centre)
+        self._X, self._is_persisted = X, False
 
     def columns(self, indices: np.ndarray) -> np.ndarray:
         edges = np.cumsum((0, *self._X.chunks[1]))
@@ -58,7 +53,7 @@ class DaskDesign(Design):
         return self._compute(self._X[:, used] @ weights[used])
 
     def _typical_row(self, rows: np.ndarray) -> np.ndarray:
-        return median_of_three(self._compute(self._X[rows]))
+        return median_of_three(self._compute(self._persisted()[rows]))
 
     def _moments(self, shares: np.ndarray, shift: np.ndarray) -> np.ndarray:
         moments = self._summed_over_rows(_chunk_moments, shares, shift, 2 * len(shares))
@@ -84,7 +79,7 @@ class DaskDesign(Design):
     def _summed_over_rows(
         self, function: Callable[..., np.ndarray], vectors: np.ndarray, shift: np.ndarray | None, height: int
     ) -> np.ndarray:
-        X = self._X
+        X = self._persisted()
         by_rows = da.from_array(vectors, (-1, X.chunks[0]), name=False)
         by_columns = (None, None) if shift is None else (da.from_array(shift, X.chunks[1:], name=False), "j")
         arguments = X, "ij", by_rows, "ki", *by_columns
@@ -92,6 +87,12 @@ class DaskDesign(Design):
             function, "ikj", *arguments, adjust_chunks={"i": 1, "k": height}, meta=np.empty((0, 0, 0))
         )
         return self._compute(parts.sum(axis=0))
+
+    def _persisted(self) -> Any:
+        """Or every pass would make, or upload, the chunks again."""
+        if not self._is_persisted and _on_a_cluster():
+            self._X, self._is_persisted = self._X.persist(), True
+        return self._X
 
     def _compute(self, graph: Any) -> Any:
         (result,) = dask.compute(graph)

@@ -16,6 +16,8 @@ def encode(value: Any, arrays: dict[str, np.ndarray]) -> Any:
         value = value.item()
     if value is None or isinstance(value, str | int | float):
         return value
+    if isinstance(value, list) and set(map(type, value)) == {str}:  # such as a million column names
+        return value
     if isinstance(value, list):
         return [encode(item, arrays) for item in value]
     if isinstance(value, np.ndarray) and not value.dtype.hasobject:

@@ -1,0 +1,52 @@
+"""Columns of --labels that stand beside genotypes or a bare matrix."""
+
+import dataclasses
+from argparse import Namespace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tacitfit._estimators.wide_record import WideRecord
+from tacitfit._notes import listing
+from tacitfit._tables.joined import Joined
+from tacitfit._tables.kinds import Kind, kind_of
+from tacitfit._tables.names import Names
+from tacitfit._tables.plink import Genotypes
+from tacitfit._tables.reading import Contents, matrix_names
+from tacitfit._tables.record import TableRecord
+from tacitfit._tables.table import Table
+from tacitfit._tables.variants import variant_names
+
+
+def wide_input(
+    contents: Contents, rows: np.ndarray, args: Namespace, taken: list[Any]
+) -> tuple[Any, WideRecord] | None:
+    """These rows as X, and its record. None for a table, or a bare matrix with no covariates.
+
+    `taken` are the columns of --labels that have another part.
+    """
+    matrix, labels = contents.data, contents.labels
+    is_bare = not isinstance(matrix, Genotypes)
+    if isinstance(matrix, Table) or labels is None or (is_bare and not args.keep):
+        return None
+    own = matrix_names(matrix.shape[1], contents.first_index) if is_bare else variant_names(matrix.variants)
+    kept = Names([*labels.columns, *own], f"{labels.source}, with {contents.source},").find_all(
+        args.keep, "--keep"
+    )
+    names = [name for name in kept if name in labels.columns]
+    if is_bare and not names:
+        return None
+    if clash := [name for name in names if name in taken]:
+        raise ValueError(f"--keep: {listing(clash)} already has another part, so it cannot be a covariate.")
+    if args.drop:
+        raise ValueError(
+            f"--drop needs a table. Of {labels.source}, only the columns in --keep are predictors."
+        )
+    table = labels.take(rows)
+    categorical = table.names.find_all(args.categorical, "--categorical")
+    kinds = {name: Kind.CATEGORIES if name in categorical else kind_of(table, name) for name in names}
+    X = Joined(matrix, pd.DataFrame(index=range(len(labels))))
+    X = X[rows] if len(rows) < len(labels) else X
+    record = WideRecord.beside(X.matrix, TableRecord.learn(table, kinds), args.threads, contents.first_index)
+    return record.encode(dataclasses.replace(X, covariates=table)), record

@@ -1,0 +1,251 @@
+"""PLINK 1 files: calls in a .bed, samples in a .fam and variants in a .bim."""
+
+import csv
+import dataclasses
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from tacitfit._extras import require
+from tacitfit._notes import counted, listing, note
+from tacitfit._tables.memory import check_fits
+
+ENDINGS = (".bed", ".bim", ".fam")
+_BED_START = b"\x6c\x1b\x01"  # the last byte says that the file has one record for each variant
+_FAM = ["family", "id", "father", "mother", "sex", "phenotype"]
+_BIM = ["chromosome", "id", "centimorgans", "position", "allele", "other_allele"]
+_LOW_BITS = np.uint8(0b01010101)  # of a byte's four calls: 00 and 11 are homozygous, and 01 is missing
+# A record is padded with zeros to whole bytes. So many variants tell padding from a sample's calls.
+_VARIANTS_CHECKED = 200
+_NOT_BY_CHANCE = 1e-12
+
+Frame = TypeVar("Frame", pd.DataFrame, pd.Series)
+
+
+def read_plink(path: str | os.PathLike[str]) -> "Genotypes":
+    """The genotypes in a .bed file, as an X for the sparse estimators. They stay on disk.
+
+    `path` is the .bed, or its name without the ending. The .fam and .bim must be beside it.
+    """
+    require("bed_reader", extra="plink", purpose="Reading PLINK files")
+    stem = Path(path).with_suffix("") if Path(path).suffix in ENDINGS else Path(path)
+    bed, bim, fam = (Path(f"{stem}{ending}") for ending in ENDINGS)
+    with bed.open("rb") as file:
+        if file.read(len(_BED_START)) != _BED_START:
+            raise ValueError(
+                f"{bed} is not a PLINK .bed file of today's kind. `plink --make-bed` writes one."
+            )
+    samples, variants = _read_list(fam, _FAM), _read_list(bim, _BIM).drop(columns="centimorgans")
+    positions = pd.to_numeric(variants["position"], errors="coerce")
+    if positions.hasnans:
+        raise ValueError(
+            f"Line {positions.isna().argmax() + 1} of {bim} has no position in its fourth column."
+        )
+    file = BedFile(bed.absolute(), len(samples), len(variants))
+    file.check_size()
+    file.check_padding()
+    variants["position"] = positions.astype(np.int64)
+    return Genotypes(file, samples, variants, np.zeros(len(variants), bool))
+
+
+def _read_list(path: Path, columns: list[str]) -> pd.DataFrame:
+    """Its index is each line's place in the .bed."""
+    try:
+        lines = pd.read_csv(
+            path, sep=r"\s+", header=None, dtype=object, na_filter=False, quoting=csv.QUOTE_NONE
+        )
+    except ValueError as error:
+        raise ValueError(f"{path} cannot be read as a PLINK {path.suffix} file: {error}") from error
+    is_short = lines.iloc[:, -1] == ""
+    if lines.shape[1] != len(columns) or is_short.any():
+        raise ValueError(f"Line {is_short.argmax() + 1} of {path} does not have {len(columns)} columns.")
+    return lines.set_axis(columns, axis=1)
+
+
+@dataclass(frozen=True)
+class BedFile:
+    """A record for each variant, with four samples to a byte from the lowest two bits up."""
+
+    path: Path
+    n_samples: int
+    n_variants: int
+
+    @property
+    def record_bytes(self) -> int:
+        return -(-self.n_samples // 4)
+
+    def check_size(self) -> None:
+        size, needed = self.path.stat().st_size, len(_BED_START) + self.n_variants * self.record_bytes
+        if size != needed:
+            raise ValueError(
+                f"{self.path.name} has {size:,} bytes, but the {counted(self.n_samples, 'sample')} in its "
+                f".fam and the {counted(self.n_variants, 'variant')} in its .bim need {needed:,}. "
+                "One of the three files is truncated, or they do not belong together."
+            )
+
+    def check_padding(self) -> None:
+        """A .fam that is up to three lines off can leave the size right, but shows in the last byte."""
+        records = self.records(np.unique(np.linspace(0, self.n_variants - 1, _VARIANTS_CHECKED).astype(int)))
+        from_last_sample = records[:, -1] >> 2 * ((self.n_samples - 1) % 4)
+        has_more = np.ptp(from_last_sample >> 2) > 0
+        chance_of_zeros = np.prod(np.mean(records & 3 == 0, axis=1))  # for a sample like the others
+        if has_more or (not from_last_sample.any() and chance_of_zeros < _NOT_BY_CHANCE):
+            raise ValueError(
+                f"{self.path.name} has calls for {'more' if has_more else 'fewer'} samples than the "
+                f"{self.n_samples:,} in its .fam, so the two files do not belong together."
+            )
+
+    def records(self, variants: np.ndarray) -> np.ndarray:
+        """These variants' bytes as they are stored, one to a row."""
+        self.check_size()
+        records = np.empty((len(variants), self.record_bytes), np.uint8)
+        run_starts = np.flatnonzero(np.diff(variants, prepend=-2) != 1)
+        with self.path.open("rb") as file:
+            for first, run in zip(variants[run_starts], np.split(records, run_starts[1:]), strict=True):
+                file.seek(len(_BED_START) + int(first) * self.record_bytes)
+                file.readinto(run.data)
+        return records
+
+    def calls(self, samples: np.ndarray, variants: np.ndarray) -> np.ndarray:
+        """Copies of the first allele, with NaN for a missing call, one variant to a row."""
+        from bed_reader import open_bed
+
+        self.check_size()
+        reader = open_bed(self.path, self.n_samples, self.n_variants, num_threads=1)
+        return reader.read((samples, variants), dtype="float64").T
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Genotypes:
+    """What `read_plink` returns: a matrix with a row for each sample and a column for each variant.
+
+    A cell counts the copies of the variant's `allele`, and a missing call is the variant's mean.
+    `X[rows]` and `X[rows, columns]` choose samples and variants, and read nothing.
+
+    Attributes
+    ----------
+    samples : the samples' ids.
+    variants : each variant's chromosome, id, position, allele and other_allele.
+    """
+
+    _file: BedFile
+    _fam: pd.DataFrame
+    variants: pd.DataFrame  # indexed by their places in the file; -1 is a variant that it lacks
+    _is_swapped: np.ndarray  # the file counts the variant's other allele
+    _means: np.ndarray | None = None  # if known already, as those of a model's training samples are
+
+    ndim = 2
+
+    @property
+    def samples(self) -> pd.Index:
+        return pd.Index(self._fam["id"], name="IID")
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self._fam), len(self.variants)
+
+    def __len__(self) -> int:
+        return len(self._fam)
+
+    def __repr__(self) -> str:
+        return f"<Genotypes of {self.shape[0]:,} samples at {self.shape[1]:,} variants in {self._file.path}>"
+
+    def __getitem__(self, key: Any) -> Self:
+        rows, columns = key if isinstance(key, tuple) else (key, ...)
+        rows, columns = (
+            chosen(length, part) for length, part in zip(self.shape, (rows, columns), strict=True)
+        )
+        means = None if self._means is None else self._means[columns]
+        variants, is_swapped = self.variants.iloc[columns], self._is_swapped[columns]
+        return type(self)(self._file, self._fam.iloc[rows], variants, is_swapped, means)
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
+        """Every cell in memory, for a small part of a file."""
+        check_fits(8 * self.shape[0] * self.shape[1], f"{self!r}, as an array,")
+        return np.asarray(self._columns(np.arange(self.shape[1])).T, dtype)
+
+    def align(self, table: Frame) -> tuple[Self, Frame]:
+        """The samples that `table` has a row for, and those rows in the same order.
+
+        The index of `table` holds the samples' ids, or pairs of family and sample ids.
+        """
+        positions = self._positions_in(table.index)
+        if len(absent := self.samples[positions < 0]):
+            note(f"Dropped {counted(len(absent), 'sample')} with no row in the table: {listing(absent)}.")
+        return self[positions >= 0], table.iloc[positions[positions >= 0]]
+
+    def _positions_in(self, ids: pd.Index) -> np.ndarray:
+        """Each sample's place among the ids, or -1. Ids are compared as text."""
+        levels = [ids.get_level_values(level).astype(str) for level in range(ids.nlevels)]
+        theirs = pd.MultiIndex.from_arrays(levels[-2:])
+        ours = pd.MultiIndex.from_frame(self._fam[["family", "id"][-theirs.nlevels :]])
+        if (repeated := theirs[theirs.duplicated() & theirs.isin(ours)]).size:
+            raise ValueError(f"The sample {' '.join(repeated[0])!r} has more than one row in the table.")
+        distinct = ours[~self._fam.index.duplicated()]
+        if (repeated := distinct[distinct.duplicated()]).size:
+            advice = " Match by family id (FID) and sample id (IID) together." * (theirs.nlevels == 1)
+            raise ValueError(f"Several samples in the .fam have the id {' '.join(repeated[0])!r}.{advice}")
+        places = np.flatnonzero(~theirs.duplicated())
+        positions = np.append(places, -1)[theirs[places].get_indexer(ours)]
+        if positions.max() < 0:
+            raise ValueError(
+                f"No sample is in the table, whose ids are like {listing(levels[-1][:2])}. "
+                f"Those of {self._file.path.name} are like {listing(self.samples[:2])}."
+            )
+        return positions
+
+    def _columns(self, indices: np.ndarray) -> np.ndarray:
+        """These columns as float64, one to a row, with missing calls filled."""
+        calls = self._calls(indices)
+        is_missing = np.isnan(calls)
+        if self._means is not None:
+            means = self._means[indices]
+        else:
+            means = np.sum(calls, axis=1, where=~is_missing) / np.maximum((~is_missing).sum(axis=1), 1)
+        np.copyto(calls, means[:, None], where=is_missing)
+        return calls
+
+    def _calls(self, indices: np.ndarray) -> np.ndarray:
+        places, is_swapped = self.variants.index.to_numpy()[indices], self._is_swapped[indices]
+        calls = self._file.calls(self._fam.index.to_numpy(), np.maximum(places, 0))
+        calls[is_swapped] = 2 - calls[is_swapped]
+        calls[places < 0] = np.nan
+        return calls
+
+    def _records(self, block: slice) -> np.ndarray:
+        """The same calls packed, for every sample in the file."""
+        places, is_swapped = self.variants.index[block].to_numpy(), self._is_swapped[block]
+        records = self._file.records(np.maximum(places, 0))
+        is_homozygous = ~(records[is_swapped] ^ records[is_swapped] >> 1) & _LOW_BITS
+        records[is_swapped] ^= 3 * is_homozygous
+        records[places < 0] = _LOW_BITS
+        return records
+
+    def _with_means(self, means: np.ndarray) -> Self:
+        return dataclasses.replace(self, _means=means)
+
+
+def chosen(length: int, key: Any) -> np.ndarray:
+    """The positions that a slice, a mask, or one or several positions choose."""
+    return np.atleast_1d(np.arange(length)[key])
+
+
+def in_sample_order(genotypes: Genotypes | None, values: Any, name: str) -> Any:
+    """A Series or DataFrame that is indexed by ids, in the samples' order. Anything else as it is."""
+    if genotypes is None or not isinstance(values, pd.Series | pd.DataFrame):
+        return values
+    if values.index.name is None and values.index.dtype.kind in "iu":  # only pandas' own count of rows
+        return values
+    if list(map(str, values.index)) == genotypes.samples.tolist():  # a resample may repeat an id
+        return values
+    positions = genotypes._positions_in(values.index)
+    if len(absent := genotypes.samples[positions < 0]):
+        raise ValueError(
+            f"{name} has no row for {counted(len(absent), 'sample')}: {listing(absent)}. "
+            "`genotypes, table = genotypes.align(table)` keeps the samples that both have."
+        )
+    return values.iloc[positions]
