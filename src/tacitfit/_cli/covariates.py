@@ -19,6 +19,12 @@ from tacitfit._tables.table import Table
 from tacitfit._tables.variants import variant_names
 
 
+def wide_new_rows(record: WideRecord, matrix: Any, labels: Table | None, support: np.ndarray) -> Any:
+    """A new file's matrix as the model's input, with the covariates from its --labels."""
+    has_some = labels is not None and any(map(labels.names.get, record.covariates.names))
+    return record.join(matrix, labels if has_some else None, record.used(support))
+
+
 def wide_input(
     contents: Contents, rows: np.ndarray, args: Namespace, taken: list[Any]
 ) -> tuple[Any, WideRecord] | None:

@@ -40,9 +40,7 @@ def read_genotypes(args: Namespace, options: ReadOptions) -> Contents:
     keys = [name for name in (family if genotypes.samples.has_duplicates else None, id_name) if name]
     ids = pd.MultiIndex.from_arrays([labels.text(name) for name in keys])
     genotypes, rows = genotypes.align(pd.Series(np.arange(len(labels)), ids))
-    note(
-        f"Matched {listing(keys)} in {args.labels} to the samples of {args.file}. {_MISSING} counts as missing."
-    )
+    note(f"Matched {listing(keys)} in {args.labels} to the samples of {args.file}. {_MISSING} is missing.")
     labels = labels.take(rows.to_numpy())
     return Contents(args.file, genotypes, labels if family in named else labels.without(family), id_name)
 
@@ -71,7 +69,7 @@ def _likeliest_ids(genotypes: Genotypes, labels: Table, named: set[str]) -> str:
     # A count or an age can equal some ids by chance, but not most.
     if 2 * max(shared.values(), default=0) <= min(len(samples), len(labels)):
         raise ValueError(
-            f"No column of {labels.source} holds the samples' ids, such as {listing(genotypes.samples[:2])}. "
+            f"No column of {labels.source} holds sample ids such as {listing(genotypes.samples[:2])}. "
             "Call that column IID, or name it with --id."
         )
     return max(shared, key=shared.__getitem__)
@@ -104,7 +102,7 @@ def write_score_file(model: Any, path: Path | None) -> list[str]:
     weights = variant_weights(model)
     if (is_unclear := weights["id"].duplicated(keep=False) | (weights["id"] == ".")).any():
         note(
-            f"plink matches by id, and {counted(is_unclear.sum(), 'variant')} in {path} share one or have none."
+            f"plink matches by id, and {path} has {counted(is_unclear.sum(), 'variant')} with no id of its own."
         )
     write_table(weights, path)
     return [f"Wrote the weights of {counted(len(weights), 'variant')} to {path}, for plink --score."]
