@@ -29,3 +29,7 @@ def family_named(name: object, task: Task | None = None) -> "Family":
     own_task, home = _REGISTRY[name]
     module, kind = home.split(".")
     return getattr(import_module(f"{__name__}.{module}"), kind)(name, own_task)
+
+
+def family_of_classes(count: int) -> "Family":
+    return family_named("binomial" if count <= 2 else "multinomial")

@@ -4,15 +4,16 @@ import math
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.special import softmax, xlogy
-from sklearn import metrics
+from scipy.special import expit, softmax, xlogy
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from tacitfit._compiling import routine
 from tacitfit._families.family import Family, Response, Words
 from tacitfit._families.loss import Derivatives, Loss, LossData
-from tacitfit._families.rows import check_rows, offsets
+from tacitfit._families.rows import check_rows, offsets, with_nan
+from tacitfit._families.scores import area_under_roc
+from tacitfit._operators.torch_device import to_numpy
 
 _DOUBTFUL_ROWS = 0.1
 """Held-out rows that are all predicted rightly would reward boundless confidence, so labels keep a doubt."""
@@ -88,6 +89,7 @@ class Multinomial(Family):
     exact_fit = 1e-4  # ends a run on separable data with finite weights
 
     def check(self, y: Any, rows: int) -> np.ndarray:
+        y = with_nan(to_numpy(y))
         labels = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
         check_rows(labels, "y", rows)
         check_classification_targets(labels)
@@ -96,6 +98,7 @@ class Multinomial(Family):
     def response(
         self, y: Any, weights: np.ndarray, *, intercept: bool = True, offset: Any = None, **row_data: Any
     ) -> Response:
+        self._refuse_row_data(row_data)
         labels = self.check(y, len(weights))
         classes = np.unique(labels[weights > 0])
         if len(classes) < 2:
@@ -103,7 +106,9 @@ class Multinomial(Family):
         target = self._target(labels == classes[:, None]).astype(float)
         balance = np.unique(labels, return_inverse=True)[1]
         offset = offsets(offset, len(weights), len(target))
-        return Response(self, target, weights, offset, intercept, (len(target),), balance)
+        return Response(
+            self, target, weights, offset, intercept, (len(target),), balance, {"classes": classes}
+        )
 
     def _target(self, is_class: np.ndarray) -> np.ndarray:
         return is_class
@@ -119,7 +124,9 @@ class Multinomial(Family):
     def mean(self, predictor: np.ndarray) -> np.ndarray:
         return softmax(self.logits(predictor), axis=1)
 
-    def scores(self, y: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None) -> dict[str, float]:
+    def scores(
+        self, y: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None = None, **row_data: Any
+    ) -> dict[str, float]:
         """y is each row's class, as a column of `predicted`."""
         is_class = y[:, None] == np.arange(predicted.shape[1])
         log_likelihood = xlogy(is_class, np.maximum(predicted, _LEAST_CHANCE)).sum(axis=1)
@@ -128,6 +135,14 @@ class Multinomial(Family):
             "baseline_accuracy": np.average(is_class, axis=0, weights=weights).max(),
             "log_loss": -np.average(log_likelihood, weights=weights),
         }
+
+    def simulate(self, predictor: np.ndarray, noise: float, random: np.random.Generator) -> np.ndarray:
+        raise ValueError('One vector of weights cannot make more than two classes. Use family="binomial".')
+
+    def notes(self, response: Response, folds: int) -> list[str]:
+        counts = np.count_nonzero(self.indicators(response.target)[:, response.weights > 0], axis=1)
+        rare = ", ".join(map(str, response.extras["classes"][counts < folds].tolist()))
+        return [f"Some folds hold out no row of these rare classes: {rare}."] if rare else []
 
     def coupling_rows(self, outputs: int) -> int:
         return outputs + 2
@@ -163,9 +178,14 @@ class Binomial(Multinomial):
     def logits(self, predictor: np.ndarray) -> np.ndarray:
         return np.hstack([np.zeros_like(predictor), predictor])
 
-    def scores(self, y: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None) -> dict[str, float]:
-        auc = metrics.roc_auc_score(y, predicted[:, 1], sample_weight=weights)
+    def scores(
+        self, y: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None = None, **row_data: Any
+    ) -> dict[str, float]:
+        auc = area_under_roc(y == 1, predicted[:, 1], weights)
         return super().scores(y, predicted, weights) | {"auc": auc}
+
+    def simulate(self, predictor: np.ndarray, noise: float, random: np.random.Generator) -> np.ndarray:
+        return random.binomial(1, expit(predictor))
 
     def coupling_rows(self, outputs: int) -> int:
         return 0

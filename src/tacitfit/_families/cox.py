@@ -1,115 +1,125 @@
 """Survival times, by Cox's partial likelihood."""
 
-import math
 from typing import Any
 
 import numpy as np
 
-from tacitfit._compiling import routine
+from tacitfit._families import risk_sets
 from tacitfit._families.family import Family, Response, Words
-from tacitfit._families.loss import Derivatives, LossData
-from tacitfit._families.rows import offsets, per_row
+from tacitfit._families.loss import LossData
+from tacitfit._families.risk_sets import EVENT, STRATUM
+from tacitfit._families.rows import labelled, offsets, per_row
 from tacitfit._families.survival import concordance
+from tacitfit._notes import listing
 
-_NEARLY_EMPTY = 1e-150
-"""A risk set is never quite empty, so that it can be divided by twice."""
-
-
-@routine
-def _evaluate(data: LossData, predictor: np.ndarray, out: Derivatives) -> float:
-    """With Breslow's ties. `data.order` has the rows from the latest to the earliest."""
-    (target, share, offset, order), (row_loss, residual, curvature, coupling) = data, out
-    times, events, risk, at_risk, tied_events = target[0], target[1], coupling[0], coupling[1], coupling[2]
-    top = -np.inf
-    for i in range(len(share)):
-        top = max(top, predictor[0, i] + offset[0, i] if share[i] else -np.inf)
-    later, tied = _NEARLY_EMPTY, 0.0
-    for at, i in enumerate(order):
-        risk[i] = share[i] * math.exp(predictor[0, i] + offset[0, i] - top) if share[i] else 0.0
-        later, tied = later + risk[i], tied + share[i] * events[i]
-        at_risk[at], tied_events[at] = later, 0.0
-        if at + 1 == len(order) or times[order[at + 1]] < times[i]:
-            tied_events[at], tied = tied, 0.0
-    value, hazard, log_ratio = 0.0, 0.0, 0.0
-    for at in range(len(order) - 1, -1, -1):
-        i = order[at]
-        if tied_events[at] > 0:
-            hazard += tied_events[at] / at_risk[at]
-            log_ratio = math.log(at_risk[at] / tied_events[at])
-        row_loss[i] = share[i] * events[i] * (log_ratio - (predictor[0, i] + offset[0, i] - top))
-        curvature[0, i] = risk[i] * hazard
-        residual[0, i] = share[i] * events[i] - curvature[0, i]
-        value += row_loss[i]
-    return value
-
-
-@routine
-def _hessian(data: LossData, at: Derivatives, vectors: np.ndarray) -> float:
-    order, vector, curvature = data.order, vectors[0], at.curvature[0]
-    risk, at_risk, tied_events, pull = at.coupling[0], at.coupling[1], at.coupling[2], at.coupling[3]
-    later, earlier = 0.0, 0.0
-    for place, i in enumerate(order):
-        later += risk[i] * vector[i]
-        pull[place] = later * (tied_events[place] / (at_risk[place] * at_risk[place]))
-    for place in range(len(order) - 1, -1, -1):
-        i, earlier = order[place], earlier + pull[place]
-        vector[i] = curvature[i] * vector[i] - risk[i] * earlier
-    return 0.0
+TIES = ("breslow", "efron")
 
 
 class Cox(Family):
-    """The target holds the times above the events."""
+    """y is (time, event) or (start, stop, event). The target has the rows that `risk_sets` names."""
 
-    words = Words("partial log-likelihood loss", "the log risk", "hazard ratio")
-    evaluate = staticmethod(_evaluate)
-    hessian = staticmethod(_hessian)
+    words = Words("partial log-likelihood loss", "the log risk", "hazard ratio", "0 or more")
+    evaluate = staticmethod(risk_sets.evaluate)
+    hessian = staticmethod(risk_sets.hessian)
     exact_fit = 1e-3
     separable = True
     ignores_level = True
 
+    def refuses(self, values: np.ndarray) -> np.ndarray:
+        return values < 0
+
     def check(self, y: Any, rows: int) -> np.ndarray:
         if fields := getattr(getattr(y, "dtype", None), "names", None):
             # scikit-survival puts the event first.
-            y = np.column_stack(
-                [y[name] for name in sorted(fields, key=lambda name: y.dtype[name].kind == "b")]
-            )
+            in_order = sorted(fields, key=lambda name: y.dtype[name].kind == "b")
+            y = np.ma.column_stack([y[name] for name in in_order])
         values = per_row(y, "y", rows)
-        if values.ndim != 2 or values.shape[1] != 2:
-            raise ValueError(f"y must be two columns, time and event; got shape {values.shape}.")
-        if not np.isin(values[:, 1], (0, 1)).all():
+        if values.ndim != 2 or values.shape[1] not in (2, 3):
             raise ValueError(
-                "The second column of y must be the event: 1 if it happened, 0 if the row is censored."
+                "y must be two columns, time and event, or three: start, stop and event; "
+                f"got shape {values.shape}."
             )
-        if values[:, 0].min() < 0:
+        if not np.isin(values[:, -1], (0, 1)).all():
+            raise ValueError(
+                "The last column of y must be the event: 1 if it happened, 0 if the row is censored."
+            )
+        if values.shape[1] == 2 and self.refuses(values[:, 0]).any():
             raise ValueError(f"The time in y is negative in row {np.argmin(values[:, 0])}.")
+        if values.shape[1] == 3 and len(empty := np.flatnonzero(values[:, 1] <= values[:, 0])):
+            start, stop, _ = values[empty[0]]
+            raise ValueError(
+                f"Each stop in y must be after its start, but row {empty[0]} has the start {start:g} and "
+                f"the stop {stop:g}. The columns are start, stop and event."
+            )
         return values
 
     def response(
-        self, y: Any, weights: np.ndarray, *, intercept: bool = False, offset: Any = None, **row_data: Any
+        self,
+        y: Any,
+        weights: np.ndarray,
+        *,
+        intercept: bool = False,
+        offset: Any = None,
+        strata: Any = None,
+        ties: str = "breslow",
+        **row_data: Any,
     ) -> Response:
-        target = np.array(self.check(y, len(weights)).T, order="C")
-        if not target[1] @ weights:
+        self._refuse_row_data(row_data)
+        if not isinstance(ties, str) or ties not in TIES:
+            raise ValueError(f"ties must be one of {TIES}; got {ties!r}.")
+        target, labels = _target(self.check(y, len(weights)), strata)
+        if not target[EVENT] @ weights:
             raise ValueError("y has no events: every row is censored, so there is nothing to fit.")
-        return Response(
-            self, target, weights, offsets(offset, len(weights), 1), False, (), target[1].astype(int)
-        )
+        if labels is not None and len(labels) == len(weights):
+            raise ValueError("Every row is alone in its stratum, so there are no rows to compare.")
+        offset, balance = offsets(offset, len(weights), 1), target[EVENT].astype(int)
+        return Response(self, target, weights, offset, False, (), balance, {"strata": labels, "ties": ties})
 
-    def scores(self, y: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None) -> dict[str, float]:
-        times, events = y.T
+    def scores(
+        self, y: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None = None, **row_data: Any
+    ) -> dict[str, float]:
+        target = _target(y, row_data.get("strata"))[0]
         return {
-            "concordance": concordance(
-                times, events, predicted, np.ones(len(y)) if weights is None else weights
-            )
+            "concordance": concordance(target, predicted, np.ones(len(y)) if weights is None else weights)
         }
+
+    def simulate(self, predictor: np.ndarray, noise: float, random: np.random.Generator) -> np.ndarray:
+        event_time, censoring_time = (
+            random.exponential(np.exp(-predictor)),
+            random.exponential(3.0, len(predictor)),
+        )
+        return np.column_stack([np.minimum(event_time, censoring_time), event_time <= censoring_time])
+
+    def facts(self, response: Response) -> dict[str, Any]:
+        events = np.count_nonzero(response.target[EVENT] * response.weights)
+        return {"events": int(events), "ties": response.extras["ties"]}
+
+    def notes(self, response: Response, folds: int) -> list[str]:
+        if (labels := response.extras["strata"]) is None:
+            return []
+        stratum, weights = response.target[STRATUM].astype(int), response.weights
+        is_idle = (np.bincount(stratum, weights) > 0) & (
+            np.bincount(stratum, response.target[EVENT] * weights) == 0
+        )
+        text = "These strata have no events, so they add nothing to the fit, and their survival is 1"
+        return [f"{text}: {listing(labels[is_idle])}."] if is_idle.any() else []
 
     def rounding(self, response: Response) -> float:
         return 1e-15
 
     def coupling_rows(self, outputs: int) -> int:
-        return 4
+        return risk_sets.COUPLING_ROWS
 
     def loss_data(self, response: Response, rows: np.ndarray, data: LossData) -> LossData:
-        return data._replace(order=np.argsort(-data.target[0], kind="stable"))
+        sets = risk_sets.find_risk_sets(data.target, efron=response.extras["ties"] == "efron")[0]
+        return data._replace(order=sets.packed())
 
     def scorable(self, response: Response, train: np.ndarray, held: np.ndarray) -> np.ndarray:
-        return held if response.target[1, train].any() else held[:0]
+        return held if response.target[EVENT, train].any() else held[:0]
+
+
+def _target(y: np.ndarray, strata: Any) -> tuple[np.ndarray, np.ndarray | None]:
+    """With the labels of the strata. A row with no start is at risk even at time 0."""
+    codes, labels = (np.zeros(len(y)), None) if strata is None else labelled(strata, "strata", len(y))
+    start = y[:, 0] if y.shape[1] == 3 else np.full(len(y), -np.inf)
+    return np.array([y[:, -2], y[:, -1], start, codes], float), labels

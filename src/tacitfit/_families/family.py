@@ -6,11 +6,11 @@ from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from sklearn import metrics
 
 from tacitfit._families import Task
 from tacitfit._families.loss import Loss, LossData, addresses
 from tacitfit._families.rows import offsets, per_row
+from tacitfit._families.scores import number_scores
 
 Pilot = Callable[["Response"], np.ndarray]
 """A quick fit, which gives its linear predictor (outputs, rows) in the units of y."""
@@ -22,6 +22,8 @@ class Words(NamedTuple):
     """What the weights add up to."""
     ratio: str | None = None
     """What the exponential of a weight is called."""
+    allowed: str = "a number"
+    """What a value of y must be."""
 
 
 @dataclass(frozen=True)
@@ -48,33 +50,49 @@ class Family:
     ignores_level: ClassVar[bool] = False
     """Whether adding a constant to the predictor changes nothing."""
 
+    def refuses(self, values: np.ndarray) -> np.ndarray:
+        """A mask of the numbers that are not `words.allowed`."""
+        return np.zeros(np.shape(values), bool)
+
     def check(self, y: Any, rows: int) -> np.ndarray:
         """y as an array, or a ValueError that names what is wrong with it."""
-        return per_row(y, "y", rows)
+        values = per_row(y, "y", rows)
+        if len(cells := np.argwhere(self.refuses(values))):
+            value = values[tuple(cells[0])]
+            raise ValueError(
+                f'family="{self.name}" needs each y to be {self.words.allowed}, '
+                f"but it is {'negative' if value < 0 else 'not'} in row {cells[0, 0]}: {value:g}."
+            )
+        return values
 
     def response(
         self, y: Any, weights: np.ndarray, *, intercept: bool = True, offset: Any = None, **row_data: Any
     ) -> "Response":
         """Everything that comes with a row, other than its weight, enters here by keyword."""
-        if row_data:
-            raise ValueError(f"The {self.name} family takes no {', '.join(row_data)}.")
+        self._refuse_row_data(row_data)
         values = self.check(y, len(weights))
         target = np.array(values.T, order="C", ndmin=2)
         return Response(
             self, target, weights, offsets(offset, len(weights), len(target)), intercept, values.shape[1:]
         )
 
+    def _refuse_row_data(self, row_data: dict[str, Any]) -> None:
+        if given := [name for name, values in row_data.items() if values is not None]:
+            raise ValueError(f"The {self.name} family takes no {', '.join(given)}.")
+
     def mean(self, predictor: np.ndarray) -> np.ndarray:
         """What is predicted, from the linear predictor (rows, outputs)."""
         return predictor
 
-    def scores(self, y: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None) -> dict[str, float]:
-        """The usual measures of `mean` against y, the main one first."""
-        return {
-            "r2": metrics.r2_score(y, predicted, sample_weight=weights),
-            "rmse": metrics.root_mean_squared_error(y, predicted, sample_weight=weights),
-            "mae": metrics.mean_absolute_error(y, predicted, sample_weight=weights),
-        }
+    def scores(
+        self, y: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None = None, **row_data: Any
+    ) -> dict[str, float]:
+        """The usual measures of `mean` against a checked y, the main one first."""
+        return number_scores(y, predicted, weights)
+
+    def simulate(self, predictor: np.ndarray, noise: float, random: np.random.Generator) -> np.ndarray:
+        """A y for `make_sparse_problem`."""
+        return predictor + noise * random.standard_normal(len(predictor))
 
     def guess_intercepts(self, response: "Response") -> np.ndarray:
         return np.zeros(len(response.offset))
@@ -90,6 +108,10 @@ class Family:
     def facts(self, response: "Response") -> dict[str, Any]:
         """What a fitted model keeps of the response."""
         return {}
+
+    def notes(self, response: "Response", folds: int) -> list[str]:
+        """What the user should be warned of in this response."""
+        return []
 
     def coupling_rows(self, outputs: int) -> int:
         return 0
@@ -120,6 +142,8 @@ class Response:
     """Of `coef_`, without its last axis."""
     balance: np.ndarray | None = None
     """Labels that every fold should hold in equal shares."""
+    extras: dict[str, Any] = field(default_factory=dict)
+    """Whatever else the family keeps, such as the labels of the classes."""
     unit: np.ndarray = field(default_factory=lambda: np.ones(1))
     """What each target and its offset were divided by."""
 

@@ -4,16 +4,12 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy.special import logsumexp, xlogy
-from sklearn import metrics
-from sklearn.utils import column_or_1d
+from scipy.special import kl_div, logsumexp, xlogy
 
 from tacitfit._compiling import routine
-from tacitfit._families.family import Family, Response, Words
+from tacitfit._families.family import Response, Words
+from tacitfit._families.log_link import LARGEST_EXPONENT, LogLink
 from tacitfit._families.loss import Derivatives, LossData
-
-_LARGEST_LOG_MEAN = 300.0
-"""Its exponential can still be squared."""
 
 
 @routine
@@ -22,7 +18,7 @@ def _evaluate(data: LossData, predictor: np.ndarray, out: Derivatives) -> float:
     value = 0.0
     for k in range(len(predictor)):
         for i in range(len(share)):
-            log_mean = min(predictor[k, i] + offset[k, i], _LARGEST_LOG_MEAN)
+            log_mean = min(predictor[k, i] + offset[k, i], LARGEST_EXPONENT)
             mean = math.exp(log_mean)
             residual[k, i], curvature[k, i] = share[i] * (target[k, i] - mean), share[i] * mean
             loss = share[i] * (mean - target[k, i] * log_mean + target[len(predictor) + k, i])
@@ -31,21 +27,12 @@ def _evaluate(data: LossData, predictor: np.ndarray, out: Derivatives) -> float:
     return value
 
 
-class Poisson(Family):
-    words = Words("mean Poisson deviance", "the log of the count", "rate ratio")
+class Poisson(LogLink):
+    words = Words("mean Poisson deviance", "the log of the count", "rate ratio", "a count of 0 or more")
     evaluate = staticmethod(_evaluate)
-    loss_factor = 2.0
-    exact_fit = 1e-11
-    has_free_scale = True
 
-    def check(self, y: Any, rows: int) -> np.ndarray:
-        counts = super().check(y, rows)
-        if counts.min() < 0:
-            row = int(np.argmin(counts.reshape(rows, -1).min(axis=1)))
-            raise ValueError(
-                f'family="poisson" needs counts, but y is negative in row {row}: {counts.min():g}.'
-            )
-        return column_or_1d(counts, warn=True) if counts.shape[1:] == (1,) else counts
+    def refuses(self, values: np.ndarray) -> np.ndarray:
+        return values < 0
 
     def response(self, y: Any, weights: np.ndarray, **arguments: Any) -> Response:
         response = super().response(y, weights, **arguments)
@@ -53,12 +40,11 @@ class Poisson(Family):
             raise ValueError('family="poisson" needs a count above zero, but a target is 0 in every row.')
         return response
 
-    def mean(self, predictor: np.ndarray) -> np.ndarray:
-        return np.exp(predictor)
+    def deviance(self, y: np.ndarray, mean: np.ndarray) -> np.ndarray:
+        return kl_div(y, mean)
 
-    def scores(self, y: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None) -> dict[str, float]:
-        explained = metrics.d2_tweedie_score(y, predicted, sample_weight=weights, power=1)
-        return {"deviance_explained": explained} | super().scores(y, predicted, weights)
+    def simulate(self, predictor: np.ndarray, noise: float, random: np.random.Generator) -> np.ndarray:
+        return random.poisson(np.exp(predictor))
 
     def guess_intercepts(self, response: Response) -> np.ndarray:
         return np.log(response.target @ response.weights) - logsumexp(

@@ -1,14 +1,31 @@
-"""Checking what comes with each row: a target, a weight or an offset."""
+"""Checking what comes with each row: a target, a weight, an offset or a label."""
 
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.utils import check_array
 
 from tacitfit._operators.torch_device import to_numpy
 
 
-def check_rows(array: np.ndarray, name: str, rows: int) -> None:
+def with_nan(values: Any) -> Any:
+    """With NaN for each masked entry and each `pd.NA`, which conversion would drop or stumble on."""
+    if isinstance(values, np.ma.MaskedArray):
+        if not np.ma.is_masked(values):
+            return values.data
+        values = values.astype(np.result_type(values, np.float32) if values.dtype.kind in "biuf" else object)
+        values = values.filled(np.nan)
+    if isinstance(values, list | tuple | pd.Series | pd.DataFrame | pd.api.extensions.ExtensionArray):
+        if (array := np.asarray(values)).dtype != object:
+            return values
+        values = array
+    if isinstance(values, np.ndarray) and values.dtype == object:
+        return np.where(pd.isna(values), np.nan, values)
+    return values
+
+
+def check_rows(array: Any, name: str, rows: int) -> None:
     if len(array) != rows:
         raise ValueError(f"X and {name} have inconsistent numbers of samples: {rows} and {len(array)} rows.")
 
@@ -17,9 +34,22 @@ def per_row(values: Any, name: str, rows: int) -> np.ndarray:
     """Finite floats with one entry or row for each row of X."""
     if np.isscalar(values):
         values = np.full(rows, values)
-    array = check_array(to_numpy(values), ensure_2d=False, dtype=float, input_name=name)
+    array = check_array(with_nan(to_numpy(values)), ensure_2d=False, dtype=float, input_name=name)
     check_rows(array, name, rows)
     return array
+
+
+def labelled(values: Any, name: str, rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's position among the distinct labels, and those labels, sorted. Columns make a tuple."""
+    values = with_nan(to_numpy(values))
+    if np.ndim(values) == 0:
+        values = [values] * rows
+    frame = pd.DataFrame(values)
+    check_rows(frame, name, rows)
+    if (is_missing := frame.isna().to_numpy().any(axis=1)).any():
+        raise ValueError(f"{name} contains NaN: row {np.argmax(is_missing)} has no label.")
+    labels = frame.iloc[:, 0] if frame.shape[1] == 1 else pd.MultiIndex.from_frame(frame)
+    return pd.factorize(labels.to_numpy(), sort=True)
 
 
 def row_weights(sample_weight: Any, rows: int) -> np.ndarray:

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy.signal import lfilter
-from scipy.special import expit
 
-_FAMILIES = ("gaussian", "binomial", "poisson", "cox")
+from tacitfit._families import family_named
 
 
 def make_sparse_problem(
@@ -35,8 +34,7 @@ def make_sparse_problem(
     """
     if entries not in ("signs", "normal"):
         raise ValueError(f'entries must be "signs" or "normal"; got {entries!r}.')
-    if family not in _FAMILIES:
-        raise ValueError(f"family must be one of {_FAMILIES}; got {family!r}.")
+    simulate = family_named(family).simulate
     if not -1 < correlation < 1 or (correlation and entries == "signs"):
         raise ValueError('correlation must lie between -1 and 1, and needs entries="normal".')
     if not 0 <= n_nonzero <= n_features:
@@ -50,16 +48,4 @@ def make_sparse_problem(
     w = np.zeros(n_features)
     signs = rng.choice([-1.0, 1.0], n_nonzero) if signed else 1.0
     w[rng.choice(n_features, n_nonzero, replace=False)] = np.asarray(weights) * signs
-    return X, _respond(X @ w, family, noise, rng), w
-
-
-def _respond(signal: np.ndarray, family: str, noise: float, rng: np.random.Generator) -> np.ndarray:
-    if family == "binomial":
-        return rng.binomial(1, expit(signal))
-    if family == "poisson":
-        return rng.poisson(np.exp(signal))
-    if family == "cox":
-        event_time = rng.exponential(np.exp(-signal))
-        censoring_time = rng.exponential(3.0, len(signal))
-        return np.column_stack([np.minimum(event_time, censoring_time), event_time <= censoring_time])
-    return signal + noise * rng.standard_normal(len(signal))
+    return X, simulate(X @ w, noise, rng), w

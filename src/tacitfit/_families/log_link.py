@@ -1,0 +1,36 @@
+"""What the families share whose mean is the exponential of the predictor."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils import column_or_1d
+
+from tacitfit._families.family import Family
+from tacitfit._families.scores import number_scores, share_explained
+
+LARGEST_EXPONENT = 300.0
+"""Its exponential can still be squared."""
+
+
+class LogLink(Family):
+    loss_factor = 2.0
+    exact_fit = 1e-11
+    has_free_scale = True
+
+    def deviance(self, y: np.ndarray, mean: np.ndarray) -> np.ndarray:
+        """Of each value, up to a constant factor."""
+        raise NotImplementedError
+
+    def check(self, y: Any, rows: int) -> np.ndarray:
+        values = super().check(y, rows)
+        return column_or_1d(values, warn=True) if values.shape[1:] == (1,) else values
+
+    def mean(self, predictor: np.ndarray) -> np.ndarray:
+        return np.exp(predictor)
+
+    def scores(
+        self, y: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None = None, **row_data: Any
+    ) -> dict[str, float]:
+        null = self.deviance(y, np.average(y, axis=0, weights=weights))
+        explained = share_explained(self.deviance(y, predicted), null, weights)
+        return {"deviance_explained": explained} | number_scores(y, predicted, weights)
