@@ -13,6 +13,7 @@ _REGISTRY: dict[str, tuple[Task, str]] = {
     "gaussian": ("numbers", "gaussian.Gaussian"),
     "huber": ("numbers", "huber.Huber"),
     "poisson": ("numbers", "poisson.Poisson"),
+    "gamma": ("numbers", "gamma.Gamma"),
     "binomial": ("classes", "classes.Binomial"),
     "multinomial": ("classes", "classes.Multinomial"),
     "cox": ("survival", "cox.Cox"),
