@@ -2,6 +2,7 @@
 
 import bz2
 import gzip
+import io
 import lzma
 import zipfile
 import zlib
@@ -10,6 +11,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
+
+from tacitfit._tables.memory import check_fits
+
+_BYTES_PER_FILE_BYTE = 6  # the text, its cells, their offsets and the numbers
+_UNPACKED_AT_ONCE = 2**20
 
 
 @dataclass(frozen=True)
@@ -23,6 +29,7 @@ class ReadOptions:
     sheet: str | None = None
     missing: Sequence[str] = ()
     transpose: bool = False
+    first_index: int | None = None  # of libsvm text
     expected_names: Sequence[str] = ()  # columns that the command will ask for; they mark the header
 
 
@@ -60,6 +67,36 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
         errors = (EOFError, OSError, lzma.LZMAError)
         with failing_as(path, "a compressed file", *errors), _OPENERS[path.suffix.lower()](file) as unpacked:
             yield unpacked
+
+
+def seekable(path: Path) -> IO[bytes]:
+    """The file's bytes, for a reader that moves about in them."""
+    if not is_compressed(path):
+        return path.open("rb")
+    unpacked = io.BytesIO()
+    with open_bytes(path) as file:
+        while unpacked.write(file.read(_UNPACKED_AT_ONCE)):  # a compressed file does not state its size
+            check_file_fits(path, unpacked.tell())
+    unpacked.seek(0)
+    return unpacked
+
+
+def check_file_fits(path: Path, n_bytes: int) -> None:
+    check_fits(_BYTES_PER_FILE_BYTE * n_bytes, str(path), "A plain .npy file is read in blocks.")
+
+
+def read_utf8(path: Path, encoding: str) -> bytes:
+    """The file's text as Arrow takes it: in UTF-8, with one kind of line end."""
+    with seekable(path) as file:
+        data = file.read()
+    try:
+        text = data if encoding == ReadOptions.encoding and data.isascii() else data.decode(encoding).encode()
+        return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
+    except UnicodeError as error:
+        raise ValueError(
+            f"{path} is not {encoding.removesuffix('-sig').upper()} text. If it is other text, "
+            "name the encoding, such as --encoding cp1252 (Excel's CSV on Windows) or --encoding utf-16."
+        ) from error
 
 
 @contextmanager

@@ -6,12 +6,11 @@ from itertools import takewhile, zip_longest
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from tacitfit._notes import counted, note
 from tacitfit._tables.files import ReadOptions
-from tacitfit._tables.grid import Grid
+from tacitfit._tables.grid import Grid, is_filled
 from tacitfit._tables.names import loose
 from tacitfit._tables.table import Table, column_names
 
@@ -26,8 +25,10 @@ def table_from_grid(grid: Grid, options: ReadOptions) -> Table:
         raise ValueError(f"{grid.source} is empty.")
     head = _Head(grid)
     top, has_header = _locate(head, options)
-    if top:
-        note(f"Skipped {counted(top, grid.row_word)} above the table in {grid.source} (--header sets this).")
+    if n_above := top and int(grid.lines[top]) - 1:
+        note(
+            f"Skipped {counted(n_above, grid.row_word)} above the table in {grid.source} (--header sets this)."
+        )
     body = grid[top + has_header :]
     if has_header and head.holds_units(top + 1) and not head.holds_units(top + 2):
         note(f"Skipped {grid.row_word} {body.lines[0]} of {grid.source}: it holds units or labels.")
@@ -36,17 +37,19 @@ def table_from_grid(grid: Grid, options: ReadOptions) -> Table:
     if not len(body):
         raise ValueError(f"{grid.source} has no rows of data below its header.")
     if has_header:
-        header = _with_row_names(grid.row(top), body)
+        if _has_row_names(header := grid.row(top), body):
+            note(f"The header of {grid.source} is one cell short, so the first column was read as row names.")
+            header = ["", *header]
     else:
         header = [str(position) for position in range(1, body.lengths[0] + 1)]
         note(f"{grid.source} seems to have no header, so its columns are 1, 2, ... (--header sets this).")
-    _check_lengths(body, header, has_header)
+    check_lengths(body, header, has_header)
     names = column_names(header, grid.source)
     cells = map(body.column, range(len(header)))
     columns = {
         name: column
         for name, written, column in zip(names, header, cells, strict=True)
-        if (written and has_header) or _filled(column).any() or (not has_header and name != names[-1])
+        if (written and has_header) or is_filled(column).any() or (not has_header and name != names[-1])
     }
     empty_rows = [line for line in grid.empty_lines if grid.lines[top] < line < body.lines[-1]]
     return Table(grid.source, columns, grid.style, body.lines, grid.row_word, has_header, empty_rows)
@@ -57,13 +60,14 @@ class _Head:
 
     def __init__(self, grid: Grid) -> None:
         self.grid, self.style = grid, grid.style
-        self.rows = [grid.row(index)[:_HEAD_COLUMNS] for index in range(min(len(grid), _HEAD_ROWS))]
+        self.rows = [grid.row(index, _HEAD_COLUMNS) for index in range(min(len(grid), _HEAD_ROWS))]
         lower_half = self.rows[len(self.rows) // 2 :]
         self.width = max(map(_extent, lower_half))
+        columns = ([*map(self.style.read, cells)] for cells in zip_longest(*lower_half, fillvalue=""))
         self.numeric = [
             position
-            for position, cells in enumerate(zip_longest(*lower_half, fillvalue=""))
-            if sum(map(self.style.is_number, cells)) > sum(map(self.style.is_word, cells))
+            for position, values in enumerate(columns)
+            if np.sum(~np.isnan(np.array(values, float))) > values.count(None)
         ]
 
     def in_numeric_columns(self, index: int) -> list[str]:
@@ -75,7 +79,7 @@ class _Head:
         row = self.rows[index]
         filled = [cell for cell in row if cell]
         is_sparse = len(filled) <= max(2, self.width // 2) and _extent(row) < self.width
-        is_comment = row[0].startswith("#") and len(row) != self.grid.lengths[-1]
+        is_comment = row[0].startswith(("#", "!", "^")) and len(row) != self.grid.lengths[-1]
         return is_comment or (is_sparse and all(map(self.style.is_word, filled[:1])))
 
     def is_label_row(self, index: int) -> bool:
@@ -135,6 +139,10 @@ def _locate(head: _Head, options: ReadOptions) -> tuple[int, bool]:
     top = next((index for index in range(len(head.rows)) if not head.is_title(index)), 0)
     if options.header == 0:
         return top, False
+    if top and head.grid.lines[top] == head.grid.lines[top - 1] + 1 and not head.is_header(top):
+        above = head.grid.row(top - 1)
+        if not above[0].startswith("#") and _has_row_names(above, head.grid[top:]):
+            return top - 1, True  # a header so short that it passed for a title
     # Of stacked rows of labels, the names are the most varied: group names and units repeat.
     stacked = [top, *takewhile(head.is_label_row, range(top + 1, len(head.rows)))]
     expected = {loose(name) for name in options.expected_names if head.style.is_word(name)}
@@ -145,10 +153,6 @@ def _locate(head: _Head, options: ReadOptions) -> tuple[int, bool]:
 
 def _extent(row: Sequence[str]) -> int:
     return max((position for position, cell in enumerate(row, 1) if cell), default=0)
-
-
-def _filled(cells: pa.Array) -> np.ndarray:
-    return pc.binary_length(cells).to_numpy() > 0
 
 
 def _without_footnotes(body: Grid, head: _Head) -> Grid:
@@ -199,13 +203,17 @@ def _summarizes(
     return bool(sum(matches) > max(1, len(matches) / 2))
 
 
-def _with_row_names(header: list[str], body: Grid) -> list[str]:
-    """R's write.table puts no cell above its row names."""
-    is_one_short = body.separator != "," and len(header) > 1 and (body.lengths == len(header) + 1).all()
-    return ["", *header] if is_one_short and _filled(body.column(len(header))).any() else header
+def _has_row_names(header: list[str], body: Grid) -> bool:
+    """R's write.table puts no cell above its row names, which are distinct."""
+    if not len(body) or (body.lengths != len(header) + 1).any():
+        return False
+    names = body.column(0)
+    if (body.separator == "," or len(header) < 3) and len(names.unique()) < len(body):
+        return False  # likelier a stray comma in every row, or a title
+    return is_filled(body.column(len(header))).any() and not (body.style.read_column(names)[0] % 1 > 0).any()
 
 
-def _check_lengths(body: Grid, header: list[str], has_header: bool) -> None:
+def check_lengths(body: Grid, header: list[str], has_header: bool) -> None:
     is_wrong = body.lengths < _extent(header)
     for index in np.flatnonzero(body.lengths > len(header)).tolist():
         is_wrong[index] = _extent(body.row(index)) > len(header)

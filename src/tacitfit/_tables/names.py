@@ -1,12 +1,16 @@
 """Matching the names that a user types to the names in a file."""
 
 import difflib
+import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
 from tacitfit._notes import listing
+
+# How our own CSV files keep a spreadsheet from running text such as =1+1.
+ESCAPED_FORMULA = re.compile(r"^'([=+\-@])")
 
 
 def tidy(text: str) -> str:
@@ -16,8 +20,8 @@ def tidy(text: str) -> str:
 
 
 def loose(text: str) -> str:
-    """What is left of text when letter case and width are ignored too."""
-    return tidy(unicodedata.normalize("NFKC", text)).casefold()
+    """What is left of text when letter case, width and the escape of a formula are ignored too."""
+    return ESCAPED_FORMULA.sub(r"\1", tidy(unicodedata.normalize("NFKC", text))).casefold()
 
 
 def numbered_repeats(names: Iterable[str]) -> list[str]:

@@ -20,7 +20,9 @@ MISSING_WORDS = frozenset({"", "na", "n/a", "nan", "null", "<na>", "#n/a", "?"})
 _MISSING_NUMBERS = MISSING_WORDS | {"none", "n.a.", "\\n", ".", "..", "-", "--", "\N{EN DASH}", "\N{EM DASH}"}
 _SPREADSHEET_ERRORS = frozenset({"#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"})
 _UNIT = re.compile("[$€£¥₹%]")
-_EVIDENCE_CELLS = 20_000
+_PLAIN_NUMBER = re.compile(r"-?[0-9]+\.?[0-9]*")
+_SEARCHED_CELLS, _EVIDENCE_CELLS = 20_000, 500
+_TRIED_CELLS = 1000
 
 
 def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
@@ -40,6 +42,8 @@ class NumberStyle:
 
     def read(self, text: str) -> float | None:
         """The cell's number, NaN if it marks a missing value, or None if it is a word."""
+        if self.decimal == "." and _PLAIN_NUMBER.fullmatch(text) and not self.missing:
+            return float(text)
         text = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-").lower()
         if text in self._missing_marks:
             return math.nan
@@ -59,6 +63,8 @@ class NumberStyle:
 
     def read_column(self, cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
         """Each cell's number, or NaN, and a mask of the cells that are words."""
+        if not is_plain(cells):
+            return np.full(len(cells), np.nan), np.ones(len(cells), bool)
         try:
             values, is_word = self._read_plain(cells), np.zeros(len(cells), bool)
         except pa.ArrowInvalid:
@@ -72,21 +78,28 @@ class NumberStyle:
     def doubtful_thousands(self, cells: pa.Array, values: np.ndarray) -> np.ndarray:
         """A mask of the cells such as 3.449 in a column that is otherwise like 293 and 870, or of none."""
         sizes = abs(values)
-        has_fraction = sizes % 1 > 0
-        whole = np.unique(sizes[(sizes % 1 == 0) & (sizes > 0)])
-        if self.is_guessed and len(whole) > 1 and whole[-1] < 1000 and has_fraction.any():
-            pattern = rf"^\D*[1-9]\d?\d?[{self.decimal}]\d{{3}}\D*$"
-            is_grouped = pc.match_substring_regex(cells.filter(has_fraction), pattern)
-            if pc.all(is_grouped).as_py() and np.median(whole) > 5 * np.median(sizes[has_fraction]):
-                return has_fraction
+        has_fraction = sizes > np.floor(sizes)
+        if self.is_guessed and has_fraction.any() and not (has_fraction & (sizes < 1)).any():
+            whole = np.unique(sizes[~has_fraction & (sizes > 0)])
+            if (
+                len(whole) > 1
+                and whole[-1] < 1000
+                and np.median(whole) > 5 * np.median(sizes[has_fraction][:1000])
+            ):
+                pattern = rf"^\D*[1-9]\d?\d?[{self.decimal}]\d{{3}}\D*$"
+                if pc.all(pc.match_substring_regex(cells.filter(has_fraction), pattern)).as_py():
+                    return has_fraction
         return np.zeros(len(values), bool)
 
     def _read_plain(self, cells: pa.Array) -> np.ndarray:
         """The fast way, for a column with nothing unusual in it."""
         if pa.types.is_large_string(cells.type):
-            cells = pc.if_else(pc.is_in(cells, _COMMON_BLANKS), _NO_TEXT, cells)
+            if text_lengths(cells).min(initial=3) <= len("NA"):
+                cells = pc.if_else(pc.is_in(cells, _COMMON_BLANKS), _NO_TEXT, cells)
             if self.decimal == ",":  # a thousands point must fail the cast
                 cells = pc.replace_substring(pc.replace_substring(cells, ".", "_"), ",", ".")
+            if len(cells) > _TRIED_CELLS:  # a cast is slow to fail, since it goes on to the end
+                cells[:_TRIED_CELLS].cast(pa.float64())
         return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
 
     def _read_each_spelling(self, cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
@@ -119,6 +132,18 @@ _COMMON_BLANKS = pa.array(["", "NA"], pa.large_string())
 _NO_TEXT = pa.scalar(None, pa.large_string())
 
 
+def text_lengths(cells: pa.Array) -> np.ndarray:
+    """In bytes, straight from the offsets, which is several times quicker than asking Arrow."""
+    return np.diff(np.frombuffer(cells.buffers()[1], np.int64)[cells.offset :][: len(cells) + 1])
+
+
+def is_plain(cells: pa.Array) -> bool:
+    """Whether the cells are numbers or text, and not lists, records or bytes."""
+    return (
+        cells.type == pa.large_string() or pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type)
+    )
+
+
 def number_text(value: float) -> str:
     """The shortest text that reads back as `value`: 3, not 3.0."""
     return repr(float(value) + 0.0).removesuffix(".0")
@@ -130,8 +155,10 @@ def has_leading_zero(text: str) -> bool:
 
 def find_decimal_mark(cells: pa.Array, separator: str, source: object) -> str:
     """The mark that the file's own numbers show. 1,234 and 1.234 show nothing."""
-    marked = cells.filter(pc.or_(pc.match_substring(cells, ","), pc.match_substring(cells, ".")))
-    sample = marked.take(np.linspace(0, len(marked) - 1, min(len(marked), _EVIDENCE_CELLS), dtype=int))
+    sample = cells.take(np.linspace(0, len(cells) - 1, min(len(cells), _SEARCHED_CELLS), dtype=int))
+    sample = sample.filter(pc.match_substring_regex(sample, "[.,]"))
+    sample = sample.unique()
+    sample = sample[:: len(sample) // _EVIDENCE_CELLS + 1]
     point, comma = NumberStyle("."), NumberStyle(",")
     votes: Counter[str] = Counter()
     doubtful = None

@@ -6,24 +6,24 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
 import scipy.sparse as sp
 
 from tacitfit._notes import listing
 from tacitfit._tables import matrices
-from tacitfit._tables.files import ReadOptions, ending, failing_as
-from tacitfit._tables.grid import read_sheet_grid, read_text_grid
+from tacitfit._tables.arff import arff_table
+from tacitfit._tables.files import ReadOptions, check_file_fits, ending, read_utf8
 from tacitfit._tables.layout import table_from_grid
 from tacitfit._tables.matrices import Matrix
-from tacitfit._tables.memory import check_fits, check_shape_fits
+from tacitfit._tables.memory import check_shape_fits
 from tacitfit._tables.names import numbered_repeats
 from tacitfit._tables.numbers import NumberStyle
+from tacitfit._tables.parquet import is_parquet, read_parquet
 from tacitfit._tables.table import Table
+from tacitfit._tables.text import text_grid
+from tacitfit._tables.workbooks import sheet_grid
 
 WORKBOOK_ENDINGS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _LIBSVM_ENDINGS = (".libsvm", ".svm", ".svmlight")
-_BYTES_PER_TEXT_BYTE = 4  # the cells, their offsets, the columns cut from them and the numbers
 
 
 @dataclass(frozen=True)
@@ -50,9 +50,11 @@ class Contents:
 
 
 def read_file(path: Path, options: ReadOptions) -> Contents:
-    if path.exists() and not path.is_file():  # a pipe cannot be sampled first and read afterwards
-        raise ValueError(f"{path} is a directory, pipe or device. Name an ordinary file.")
-    if path.stat().st_size == 0:
+    if path.exists() and not (path.is_file() or (path.is_dir() and is_parquet(path))):
+        raise ValueError(
+            f"{path} is a directory, pipe or device. Name an ordinary file, or a Parquet folder."
+        )
+    if path.is_file() and path.stat().st_size == 0:
         raise ValueError(f"{path} is empty.")
     if ending(path) == ".npz":
         return _from_archive(path, matrices.read_npz(path), options)
@@ -93,34 +95,26 @@ def matrix_names(n_columns: int, first_index: int = 0) -> list[str]:
 def _read_by_ending(path: Path, options: ReadOptions) -> Contents:
     kind = ending(path)
     if kind in WORKBOOK_ENDINGS:
-        return Contents(path, table_from_grid(read_sheet_grid(path, options), options))
-    if kind in (".parquet", ".pq"):
-        return Contents(path, _read_parquet(path, options))
+        return Contents(path, table_from_grid(sheet_grid(path, options), options))
+    if kind in (".parquet", ".pq") or is_parquet(path):
+        return Contents(path, read_parquet(path, NumberStyle(options.decimal or ".", options.missing)))
     if kind == ".npy":
         return _from_array(path, matrices.read_npy(path), options)
     if kind == ".mtx":
         return Contents(path, _checked(path, matrices.read_matrix_market(path)), first_index=1)
-    check_fits(_BYTES_PER_TEXT_BYTE * path.stat().st_size, str(path), "A .npy file is read in blocks.")
+    check_file_fits(path, path.stat().st_size)
+    if kind == ".arff":
+        return Contents(path, arff_table(path, read_utf8(path, options.encoding), options))
     if kind in _LIBSVM_ENDINGS or (kind not in (".csv", ".tsv") and matrices.looks_like_libsvm(path)):
-        X, y, first_index = matrices.read_libsvm(path)
+        X, y, first_index = matrices.read_libsvm(path, options.first_index)
         labels = _typed_table(path, {"y": y}, options)
         return Contents(path, _checked(path, X), labels, is_ragged=True, first_index=first_index)
-    return Contents(path, table_from_grid(read_text_grid(path, options), options))
+    grid = text_grid(path, read_utf8(path, options.encoding), options)
+    return Contents(path, table_from_grid(grid, options))
 
 
 def _typed_table(path: Path, columns: dict, options: ReadOptions) -> Table:
     return Table.from_arrays(path, columns, NumberStyle(options.decimal or ".", options.missing))
-
-
-def _read_parquet(path: Path, options: ReadOptions) -> Table:
-    with path.open("rb") as file, failing_as(path, "Parquet", pa.ArrowException):
-        parquet = pq.ParquetFile(file)
-        shape = parquet.metadata.num_rows, parquet.metadata.num_columns
-        check_shape_fits(path, shape, shape[0] * shape[1])
-        table = parquet.read()
-    return _typed_table(
-        path, dict(zip(numbered_repeats(table.column_names), table.columns, strict=True)), options
-    )
 
 
 def _from_array(path: Path, array: np.ndarray, options: ReadOptions) -> Contents:

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +14,7 @@ import pyarrow.compute as pc
 
 from tacitfit._notes import counted, listing, note
 from tacitfit._tables.names import Names, numbered_repeats, tidy
-from tacitfit._tables.numbers import NumberStyle
+from tacitfit._tables.numbers import NumberStyle, is_plain
 
 TEXT = pa.large_string()
 
@@ -21,12 +22,13 @@ TEXT = pa.large_string()
 @dataclass(frozen=True)
 class Table:
     source: Path
-    columns: dict[str, pa.Array]  # each holds numbers, or trimmed text with no nulls
+    columns: dict[str, pa.Array]  # numbers, trimmed text with no nulls, or Parquet's nested values
     style: NumberStyle
     row_numbers: np.ndarray  # where each row is in the file, for messages
     row_word: str = "row"
     has_header: bool = True
     empty_rows: Sequence[int] = ()  # the numbers of skipped rows that had cells, all empty, among the data
+    categorical: Collection[str] = ()  # the columns that the file declares to be categories
     is_file: ClassVar[bool] = True
 
     @classmethod
@@ -82,6 +84,15 @@ class Table:
 
     def parse(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         """The column's numbers, NaN where there is none, and a mask of the cells that hold words."""
+        if name not in self._parsed:
+            self._parsed[name] = self._parse(name)
+        return self._parsed[name]
+
+    @cached_property
+    def _parsed(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+        return {}
+
+    def _parse(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         values, is_word = self.style.read_column(self.columns[name])
         if np.isinf(values).any():
             raise ValueError(f"{self.cell(name, np.isinf(values))}, which is infinite. Correct or empty it.")
@@ -126,6 +137,8 @@ class Table:
         return f"{self.cell(name, is_word)}, which is not a plain number. {advice}"
 
     def take(self, rows: np.ndarray) -> Self:
+        if np.array_equal(rows, np.arange(len(self))):
+            return self
         positions = pa.array(rows)
         columns = {name: cells.take(positions) for name, cells in self.columns.items()}
         return dataclasses.replace(self, columns=columns, row_numbers=self.row_numbers[rows])
@@ -146,7 +159,8 @@ class Table:
 
     def transposed(self) -> Self:
         """The column of names becomes the header, and the header becomes a first column called "id"."""
-        texts = [name for name, cells in self.columns.items() if self.style.read_column(cells[:100])[1].all()]
+        tops = {name: self.style.read_column(cells[:100]) for name, cells in self.columns.items()}
+        texts = [name for name, (values, is_word) in tops.items() if is_word.any() and np.isnan(values).all()]
         first = self._column_of_names(texts)
         samples = [name for name in self.columns if name != first and name not in texts]
         if not samples:
@@ -170,6 +184,7 @@ class Table:
             columns=dict(zip(column_names(["id", *names], self.source), cells, strict=True)),
             has_header=True,
             empty_rows=(),
+            categorical=(),
             row_numbers=np.array([position[name] for name in samples]),
             row_word="column",
         )
@@ -194,6 +209,8 @@ def column_names(header: Iterable[str], source: Path) -> list[str]:
 def _as_text(cells: pa.Array) -> pa.Array:
     if cells.type == TEXT:
         return cells
+    if not is_plain(cells):
+        return pa.array(["" if cell is None else str(cell) for cell in cells.to_pylist()], TEXT)
     if pa.types.is_floating(cells.type):  # Arrow writes a large whole number with an exponent
         with np.errstate(invalid="ignore"):
             values = cells.drop_null().to_numpy()
@@ -203,6 +220,7 @@ def _as_text(cells: pa.Array) -> pa.Array:
 
 
 def _numbers_or_text(array: Any, what: str) -> pa.Array:
+    """Lists and the like stay as they are, since the command may never ask for them."""
     if isinstance(array, np.ndarray) and not array.dtype.isnative:
         array = array.astype(array.dtype.newbyteorder())
     try:
@@ -211,8 +229,9 @@ def _numbers_or_text(array: Any, what: str) -> pa.Array:
             if isinstance(array, pa.ChunkedArray)
             else pa.array(array, from_pandas=True)
         )
-        if pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type):
-            return cells
-        return pc.utf8_trim_whitespace(_as_text(cells))
     except pa.ArrowException as error:
         raise ValueError(f"{what} holds neither numbers nor text: {error}") from error
+    if cells.type == TEXT or not is_plain(cells):
+        with suppress(pa.ArrowException):
+            return pc.utf8_trim_whitespace(cells.cast(TEXT).fill_null(""))
+    return cells
