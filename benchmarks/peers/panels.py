@@ -47,6 +47,7 @@ def dynamic_factors(table):
 def filled_by(peer, given):
     """The peer's fill in the table's own units, and its seconds."""
     means, spreads = np.nanmean(given, axis=0), np.nanstd(given, axis=0)
+    spreads[spreads == 0] = 1
     with warnings.catch_warnings(action="ignore"):  # that a limit on the iterations was reached
         filled, seconds = peer((given - means) / spreads)
     return means + spreads * filled, seconds
