@@ -69,7 +69,7 @@ def _likeliest_ids(genotypes: Genotypes, labels: Table, named: set[str]) -> str:
     # A count or an age can equal some ids by chance, but not most.
     if 2 * max(shared.values(), default=0) <= min(len(samples), len(labels)):
         raise ValueError(
-            f"No column of {labels.source} holds sample ids such as {listing(genotypes.samples[:2])}. "
+            f"No column of {labels.source} has ids such as {listing(genotypes.samples[:2])}. "
             "Call that column IID, or name it with --id."
         )
     return max(shared, key=shared.__getitem__)
@@ -101,8 +101,6 @@ def write_score_file(model: Any, path: Path | None) -> list[str]:
         return []
     weights = variant_weights(model)
     if (is_unclear := weights["id"].duplicated(keep=False) | (weights["id"] == ".")).any():
-        note(
-            f"plink matches by id, and {path} has {counted(is_unclear.sum(), 'variant')} with no id of its own."
-        )
+        note(f"plink matches by id, and {path} has {counted(is_unclear.sum(), 'variant')} with no unique id.")
     write_table(weights, path)
     return [f"Wrote the weights of {counted(len(weights), 'variant')} to {path}, for plink --score."]

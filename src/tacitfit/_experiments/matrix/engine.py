@@ -5,63 +5,45 @@ import math
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from scipy.sparse.linalg import LinearOperator
 
-from tacitfit._estimators.sensor import MatrixSensor
 from tacitfit._experiments.drawing import add_legend, first_draw, panels
 from tacitfit._experiments.experiment import Experiment, Options, Trial, grid
 from tacitfit._experiments.matrix.cases import CASES, SIZE, STEP, TOL, make_case
 from tacitfit._experiments.overlays import ENGINE, PLAIN, draw_overlay, fewer_passes, passes_taken
 from tacitfit._experiments.verdicts import Verdict, check
+from tacitfit._lowrank.flow.stepping import FactorFlow, Start
+from tacitfit._lowrank.sensing.instrument import Instrument
+from tacitfit._lowrank.sensing.problem import SensingData
+from tacitfit._operators.measurements import as_measurements
 from tacitfit.descent import matrix_descent
 
 ALPHA = 1e-4
 CURVES = {f"eigenvalue_{number}": f"eigenvalue {number}" for number in (1, 2, 3, 4)}
 
 
-class CountedMeasurements(LinearOperator):
-    """A step of plain descent takes one product each way, so each is half a pass."""
-
-    def __init__(self, A: np.ndarray) -> None:
-        self.flat, self.passes = A.reshape(len(A), -1), 0.0
-        super().__init__(float, self.flat.shape)
-
-    def _matvec(self, matrix: np.ndarray) -> np.ndarray:
-        self.passes += 0.5
-        return self.flat @ matrix
-
-    def _rmatvec(self, values: np.ndarray) -> np.ndarray:
-        self.passes += 0.5
-        return self.flat.T @ values
-
-
 def run(n_iter: int, case: str, seed: int) -> pd.DataFrame:
-    rng = np.random.default_rng(seed)
-    A, y, _ = make_case(case, rng)
+    A, y, _ = make_case(case, np.random.default_rng(seed))
+    instrument = Instrument(as_measurements(A), psd=True)
+    problem = SensingData(instrument, y).whole()
+    flow = FactorFlow(problem, Start(ALPHA**2 / (SIZE * problem.size), SIZE, SIZE, seed))
+    start = flow.model.factors[:1]
     plain = matrix_descent(
-        A,
-        y,
-        psd=True,
-        alpha=ALPHA,
-        step=STEP,
-        tol=TOL,
-        n_iter=n_iter,
-        record=n_iter // 2 + 1,
-        random_state=rng,
+        A, y, psd=True, start=start, step=STEP, tol=TOL, n_iter=n_iter, record=n_iter // 2 + 1
     )
-    counted = CountedMeasurements(A)
-    sensor = MatrixSensor(
-        psd=True, init_scale=ALPHA**2 / SIZE, stop=plain.times[-1], random_state=rng.integers(2**31)
+    times, points = zip(
+        *((flow.time, flow.model.product()) for _ in flow.explore(plain.times[-1])), strict=True
     )
-    fast = sensor.fit(counted, y).path_
+    runs = {
+        PLAIN: (plain.times, plain.coefs, plain._passes),
+        ENGINE: (np.array(times), np.array(points), math.ceil(instrument.products / 2)),
+    }
     tables = []
-    for method, path, passes in ((PLAIN, plain, plain._passes), (ENGINE, fast, math.ceil(counted.passes))):
-        matrices = path.coefs
-        residuals = np.linalg.norm(matrices.reshape(len(matrices), -1) @ counted.flat.T - y, axis=1)
+    for method, (clock, matrices, passes) in runs.items():
+        residuals = np.linalg.norm(np.tensordot(matrices, A, ((1, 2), (1, 2))) - y, axis=1)
         largest = np.linalg.eigvalsh(matrices)[:, ::-1][:, : len(CURVES)]
         tables.append(
             pd.DataFrame(largest, columns=list(CURVES)).assign(
-                method=method, time=path.times, residual=residuals / np.linalg.norm(y), passes=passes
+                method=method, time=clock, residual=residuals / np.linalg.norm(y), passes=passes
             )
         )
     return pd.concat(tables)
@@ -115,7 +97,7 @@ def draw(table: pd.DataFrame) -> Figure:
 EXPERIMENT = Experiment(
     name="matrix-engine",
     settings="Cases (a) and (b) of `factorization` from its small start, to a relative residual of 1e-4 or "
-    "4,000 iterations; 3 draws. `MatrixSensor` runs to the same time from its own random start of that size. "
+    "4,000 iterations; 3 draws. `MatrixSensor`'s engine runs to the same time from the same factors. "
     "A pass is one product with A and one with its adjoint.",
     trials=trials,
     judge=judge,

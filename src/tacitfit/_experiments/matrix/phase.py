@@ -42,7 +42,7 @@ def judge(table: pd.DataFrame) -> list[Verdict]:
     alike = gains(table, CONVEX, [2], above=-0.05, below=0.05)
     better = gains(table, CONVEX, [3, 4], above=0)
     return [
-        Verdict(f"As conjectured, depth 2 recovers no more or less often than the {CONVEX}", alike),
+        Verdict(f"The paper's conjecture: depth 2 recovers as often as the {CONVEX}", alike),
         Verdict(f"Depths 3 and 4 recover more often than the {CONVEX}", better),
     ]
 

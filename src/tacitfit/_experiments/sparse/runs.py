@@ -64,10 +64,10 @@ def first_iteration(run: pd.DataFrame, happened: pd.Series) -> float:
     return run.iteration[happened].min()
 
 
-def measured_window(run: pd.DataFrame, depth: int, alpha: float) -> pd.Series:
-    """From all signals being close until another weight passes the theorem's bound, or the run ends."""
+def measured_window(run: pd.DataFrame, bound: float) -> pd.Series:
+    """From all signals being close until another weight passes `bound`, or the run ends."""
     opens = first_iteration(run, run.worst_signal_error <= WINDOW_PRECISION)
-    closes = np.fmin(first_iteration(run, run.largest_other > alpha ** (depth / 4)), run.iteration.max())
+    closes = np.fmin(first_iteration(run, run.largest_other > bound), run.iteration.max())
     return pd.Series({"opens": opens, "closes": closes, "width": np.fmax(closes - opens, 0)})
 
 

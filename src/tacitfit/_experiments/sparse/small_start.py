@@ -1,4 +1,4 @@
-"""Theorem 2's claim that has no figure: the window widens as the start shrinks."""
+"""Remark 2, which has no figure: the window widens as the start shrinks."""
 
 from itertools import pairwise
 
@@ -12,6 +12,9 @@ from tacitfit._experiments.verdicts import Verdict, check
 from tacitfit.theory import noise_level, stopping_window
 
 STEP = 0.01
+# The theorem's bound on the other weights shrinks with the start, so its windows cannot be compared.
+BOUND = 0.05
+CLAIMS = {2: "Depth 2, which the remark leaves out", 3: "Remark 2, at depth 3"}
 ALPHAS = {2: (1e-2, 1e-4, 1e-6, 1e-8), 3: (0.04, 0.02, 0.01, 0.005)}
 
 
@@ -21,7 +24,7 @@ def run(depth: int, alpha: float, seed: int) -> pd.DataFrame:
         problem.w, depth=depth, alpha=alpha, eps=WINDOW_PRECISION, noise_level=noise_level(*problem)
     )
     table = trace(problem, depth=depth, alpha=alpha, step=STEP, n_iter=round(4 * predicted.closes / STEP))
-    return measured_window(table, depth, alpha).to_frame().T
+    return measured_window(table, BOUND).to_frame().T
 
 
 def trials(options: Options) -> list[Trial]:
@@ -45,16 +48,16 @@ def judge(table: pd.DataFrame) -> list[Verdict]:
             )
             for large, small in pairwise(alphas)
         ]
-        verdicts.append(Verdict(f"At depth {depth}, every smaller start widens the window", checks))
+        verdicts.append(Verdict(f"{CLAIMS[depth]}: every smaller start widens the window", checks))
     return verdicts
 
 
 def draw(table: pd.DataFrame) -> Figure:
-    figure, axes = panels("The stopping window as the start shrinks", 2)
+    figure, axes = panels("The stopping window widens as the start shrinks", 2)
     for ax, (depth, windows) in zip(axes, table.groupby("depth"), strict=True):
         median_curve(ax, windows, "alpha", "opens", color=BLUE, label="opens: all signals found", marker="o")
         median_curve(
-            ax, windows, "alpha", "closes", color=RED, label="closes: another weight wakes", marker="o"
+            ax, windows, "alpha", "closes", color=RED, label=f"closes: another passes {BOUND}", marker="o"
         )
         median_curve(ax, windows, "alpha", "width", color=GREEN, label="width", marker="s")
         log_ticks(ax, windows.alpha)
@@ -65,7 +68,8 @@ def draw(table: pd.DataFrame) -> Figure:
 
 EXPERIMENT = Experiment(
     name="small-start",
-    settings="The problem and window of `window`, at depths 2 and 3 and four starts each; 30 draws. "
+    settings="The problem of `window`, at depths 2 and 3 and four starts each; 30 draws. "
+    f"The window closes when another weight passes {BOUND}, whatever the start. "
     "A run lasts four times as long as its predicted window, and a window still open then counts as closed.",
     trials=trials,
     judge=judge,

@@ -37,7 +37,7 @@ def trials(options: Options) -> list[Trial]:
 
 def _windows(table: pd.DataFrame) -> pd.DataFrame:
     runs = table.groupby(["depth", "seed"])
-    windows = runs.apply(lambda run: measured_window(run, run.name[0], ALPHA))
+    windows = runs.apply(lambda run: measured_window(run, ALPHA ** (run.name[0] / 4)))
     return windows.join(runs[["predicted_open", "predicted_close"]].first())
 
 
