@@ -15,12 +15,14 @@ from tacitfit._cli.scoring import nested_score
 from tacitfit._cli.targets import CLASS_FAMILIES
 from tacitfit._cli.training import Training, prepare
 from tacitfit._report import write_report
-from tacitfit._tables.writing import check_outputs
+from tacitfit._tables.writing import check_model_output, check_outputs, check_report_output
 
 
 def run(args: Namespace, notes: list[str]) -> Result:
     inputs = [args.file, args.labels] if args.labels else [args.file]
     check_outputs([args.out, args.report], inputs)
+    check_model_output(args.out)
+    check_report_output(args.report)
     training = prepare(args)
     model, problem = _estimator(args, training), training.problem
     with cluster_client(args.scheduler) as client:
@@ -28,7 +30,7 @@ def run(args: Namespace, notes: list[str]) -> Result:
             problem = problem.with_data(spread_matrix(problem.X, client))
         problem.fit(model, args.folds)
         score = nested_score(model, problem, args.folds) if args.report else None
-    model._table = training.record | {"score": score and score.to_tree()}
+    training.attach(model, score and score.to_tree())
     if isinstance(training.problem.X, pd.DataFrame):  # a cluster's copy has no names
         model.feature_names_in_ = training.problem.X.columns.to_numpy(object)
     if args.out:

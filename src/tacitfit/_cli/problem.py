@@ -23,6 +23,7 @@ class Problem:
     offset: np.ndarray | None = None
     fold_groups: np.ndarray | None = None
     fold_times: np.ndarray | None = None
+    strata: np.ndarray | None = None
 
     def take(self, rows: np.ndarray) -> Self:
         """Only these rows. Data on disk or on a cluster is not copied: its other rows get no weight."""

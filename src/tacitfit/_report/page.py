@@ -11,6 +11,7 @@ from tacitfit._estimators.summary import format_cell
 from tacitfit._notes import listing
 from tacitfit._report.score import MEASURE_NAMES, Score
 from tacitfit._storage.atomic import replacing
+from tacitfit._tables.origin import origin_of
 
 _OPEN_ROWS, _MOST_ROWS = 20, 200
 _SCALES = {"poisson": "the log of the count", "multinomial": "a class's log score", "cox": "the log risk"}
@@ -38,7 +39,7 @@ def write_report(
     source = sources[0].name
     for file in sources:  # a page that is passed on should not show the writer's folders
         notes = [note.replace(str(file), file.name) for note in notes]
-    summary, targets = model.summary(), model._table.get("targets")
+    summary, targets = model.summary(), getattr(origin_of(model), "targets", None)
     title = f"Predicting {listing(targets)} from {source}" if targets else f"Completing {source}"
     score_figure, *path_figures = (_figure(*picture) for picture in pictures(model, score, X))
     parts = [
@@ -85,7 +86,7 @@ def weight_scale(model: Any) -> str:
     """What the weights add up to."""
     if len(getattr(model, "classes_", ())) == 2:
         return f"the log odds of '{model.classes_[1]}'"
-    return _SCALES.get(model._table["family"], "the prediction")
+    return _SCALES.get(origin_of(model).family, "the prediction")
 
 
 def _tag(name: str, value: object, style: str = "") -> str:
