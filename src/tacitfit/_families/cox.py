@@ -24,9 +24,7 @@ class Cox(Family):
     exact_fit = 1e-3
     separable = True
     ignores_level = True
-
-    def refuses(self, values: np.ndarray) -> np.ndarray:
-        return values < 0
+    least = 0.0
 
     def check(self, y: Any, rows: int) -> np.ndarray:
         if fields := getattr(getattr(y, "dtype", None), "names", None):

@@ -49,10 +49,12 @@ class Family:
     """Whether weights can fit better and better by growing without end."""
     ignores_level: ClassVar[bool] = False
     """Whether adding a constant to the predictor changes nothing."""
+    least: ClassVar[float] = -np.inf
+    """What no y, or time, is below."""
 
     def refuses(self, values: np.ndarray) -> np.ndarray:
         """A mask of the numbers that are not `words.allowed`."""
-        return np.zeros(np.shape(values), bool)
+        return values < self.least
 
     def check(self, y: Any, rows: int) -> np.ndarray:
         """y as an array, or a ValueError that names what is wrong with it."""
@@ -83,6 +85,10 @@ class Family:
     def mean(self, predictor: np.ndarray) -> np.ndarray:
         """What is predicted, from the linear predictor (rows, outputs)."""
         return predictor
+
+    def noise(self, mean: np.ndarray) -> np.ndarray:
+        """The spread of y about this mean, up to a constant factor."""
+        return np.ones_like(mean)
 
     def scores(
         self, y: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None = None, **row_data: Any

@@ -33,6 +33,9 @@ class Gamma(LogLink):
     def refuses(self, values: np.ndarray) -> np.ndarray:
         return values <= 0
 
+    def noise(self, mean: np.ndarray) -> np.ndarray:
+        return mean
+
     def deviance(self, y: np.ndarray, mean: np.ndarray) -> np.ndarray:
         return y / mean - 1 - np.log(y / mean)
 

@@ -16,6 +16,7 @@ class LogLink(Family):
     loss_factor = 2.0
     exact_fit = 1e-11
     has_free_scale = True
+    least = 0.0
 
     def deviance(self, y: np.ndarray, mean: np.ndarray) -> np.ndarray:
         """Of each value, up to a constant factor."""

@@ -31,8 +31,8 @@ class Poisson(LogLink):
     words = Words("mean Poisson deviance", "the log of the count", "rate ratio", "a count of 0 or more")
     evaluate = staticmethod(_evaluate)
 
-    def refuses(self, values: np.ndarray) -> np.ndarray:
-        return values < 0
+    def noise(self, mean: np.ndarray) -> np.ndarray:
+        return np.sqrt(mean)
 
     def response(self, y: Any, weights: np.ndarray, **arguments: Any) -> Response:
         response = super().response(y, weights, **arguments)

@@ -7,6 +7,9 @@ import pandas as pd
 from sklearn.utils import check_array
 
 from tacitfit._operators.torch_device import to_numpy
+from tacitfit._tables.frames import is_numeric
+
+_MAY_HOLD_NA = (list, tuple, np.ndarray, pd.Series, pd.DataFrame, pd.api.extensions.ExtensionArray)
 
 
 def with_nan(values: Any) -> Any:
@@ -14,14 +17,12 @@ def with_nan(values: Any) -> Any:
     if isinstance(values, np.ma.MaskedArray):
         if not np.ma.is_masked(values):
             return values.data
-        values = values.astype(np.result_type(values, np.float32) if values.dtype.kind in "biuf" else object)
-        values = values.filled(np.nan)
-    if isinstance(values, list | tuple | pd.Series | pd.DataFrame | pd.api.extensions.ExtensionArray):
-        if (array := np.asarray(values)).dtype != object:
-            return values
-        values = array
-    if isinstance(values, np.ndarray) and values.dtype == object:
-        return np.where(pd.isna(values), np.nan, values)
+        values = values.astype(float if values.dtype.kind in "biuf" else object).filled(np.nan)
+    if isinstance(values, pd.DataFrame) and is_numeric(values):
+        return values
+    if isinstance(values, _MAY_HOLD_NA) and (array := np.asarray(values)).dtype == object:
+        is_missing = pd.isna(array)
+        return np.where(is_missing, np.nan, array) if is_missing.any() else values
     return values
 
 
