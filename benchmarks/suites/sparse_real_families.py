@@ -6,7 +6,7 @@ from scipy.special import log_softmax
 from benchmarks.measuring import load_shared
 from benchmarks.peers.sparse import warm_up
 from benchmarks.suites.sparse_real import compare_on, totals
-from tacitfit._sparse.survival import concordance
+from tacitfit._families.survival import concordance
 
 SETS = ("leukemia", "colon", "prostate", "srbct", "arcene", "pcmac")
 

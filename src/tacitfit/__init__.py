@@ -13,8 +13,11 @@ if TYPE_CHECKING:
     from tacitfit._estimators.regressor import SparseRegressor
     from tacitfit._estimators.saving import load
     from tacitfit._estimators.sensor import MatrixSensor
+    from tacitfit._estimators.wide_record import variant_weights
     from tacitfit._flow.path import Path
     from tacitfit._sparse.tuning.exact_path import sparse_path
+    from tacitfit._tables.joined import join_columns
+    from tacitfit._tables.plink import read_plink
 
 # Names load on first use, so that the command line starts without numba or scikit-learn.
 _HOMES = {
@@ -24,7 +27,10 @@ _HOMES = {
     "SparseClassifier": "_estimators.classifier",
     "SparseCox": "_estimators.cox",
     "SparseRegressor": "_estimators.regressor",
+    "join_columns": "_tables.joined",
     "load": "_estimators.saving",
+    "read_plink": "_tables.plink",
+    "variant_weights": "_estimators.wide_record",
     "sparse_path": "_sparse.tuning.exact_path",
 }
 
@@ -37,10 +43,13 @@ __all__ = [
     "SparseRegressor",
     "datasets",
     "descent",
+    "join_columns",
     "load",
     "plot",
+    "read_plink",
     "sparse_path",
     "theory",
+    "variant_weights",
 ]
 
 

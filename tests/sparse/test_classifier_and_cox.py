@@ -5,8 +5,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import log_loss
 
 from tacitfit import SparseClassifier, SparseCox
+from tacitfit._families import family_named
 from tacitfit._flow.folds import make_splits
-from tacitfit._sparse.survival import concordance
 from tacitfit.datasets import make_sparse_problem
 
 
@@ -83,7 +83,9 @@ def test_concordance_counts_every_comparable_pair():
     expected = np.average(
         (np.sign(risk[:, None] - risk) + 1) / 2, weights=comparable * np.outer(weights, weights)
     )
-    assert concordance(times, events, risk, weights) == pytest.approx(expected)
+    assert family_named("cox").scores(np.column_stack([times, events]), risk, weights)[
+        "concordance"
+    ] == pytest.approx(expected)
 
 
 def test_cox_takes_a_structured_array_or_a_frame():

@@ -12,10 +12,11 @@ from scipy.special import expit, softmax
 from sklearn.linear_model import LogisticRegression
 
 from tacitfit import SparseClassifier, SparseCox, SparseRegressor, sparse_path
+from tacitfit._families import family_named
+from tacitfit._families.family import Response
 from tacitfit._operators.as_design import as_design
-from tacitfit._sparse import responses
 from tacitfit._sparse.path.layout import Layout
-from tacitfit._sparse.path.problem import Problem
+from tacitfit._sparse.path.problem import SparseProblem
 from tacitfit._sparse.tuning.exact_path import exact_path
 from tacitfit._threads import Workers
 from tacitfit.datasets import make_sparse_problem
@@ -78,27 +79,32 @@ def family(name, X, random):
     signal = X[:, :3] @ [1.0, -0.7, 0.5]
     if name == "huber":
         target = (signal + random.standard_t(2, len(X)))[None]
-        return responses.Huber, target, lambda predictor: np.clip(target - predictor, -1.345, 1.345)
+        return "huber", target, lambda predictor: np.clip(target - predictor, -1.345, 1.345)
     if name == "poisson":
         target = random.poisson(np.exp(signal))[None] * 1.0
-        return responses.Counts, target, lambda predictor: target - np.exp(predictor)
+        return "poisson", target, lambda predictor: target - np.exp(predictor)
     if name == "binomial":
         target = random.binomial(1, expit(2 * signal))[None] * 1.0
-        return responses.TwoClasses, target, lambda predictor: target - expit(predictor)
+        return "binomial", target, lambda predictor: target - expit(predictor)
     if name == "cox":
         target = np.array([random.exponential(np.exp(-signal)).round(1), random.random(len(X)) < 0.8])
-        return responses.Survival, target, lambda predictor: cox_residual(predictor, target)
+        return "cox", target, lambda predictor: cox_residual(predictor, target)
     if name == "multinomial":
         target = np.eye(3)[:, np.argmax(2 * X[:, :3] + random.gumbel(size=(len(X), 3)), axis=1)]
-        return responses.Classes, target, lambda predictor: target - softmax(predictor, axis=0)
+        return "multinomial", target, lambda predictor: target - softmax(predictor, axis=0)
     target = np.array([signal, X[:, 1]][: 1 + (name == "targets")]) + 0.3 * random.normal(size=len(X))
-    return responses.Response, target, lambda predictor: target - predictor
+    return "gaussian", target, lambda predictor: target - predictor
 
 
 def engine_path(X, kind, target, labels, depth, start, times):
-    offset = np.zeros((1 if kind is responses.Survival else len(target), len(X)))
-    response, layout = kind(target, np.ones(len(X)), offset, False), Layout.of(X.shape[1], labels)
-    problem = Problem(as_design(X, Workers()), response, layout, [], standardize=False, positive=False)
+    offset = np.zeros((1 if kind == "cox" else len(target), len(X)))
+    response, layout = (
+        family_named(kind).response(target.T, np.ones(len(X)))
+        if kind == "cox"
+        else Response(family_named(kind), target, np.ones(len(X)), offset, False),
+        Layout.of(X.shape[1], labels),
+    )
+    problem = SparseProblem(as_design(X, Workers()), response, layout, [], standardize=False, positive=False)
     return exact_path(problem, depth, start, times, rtol=1e-4)
 
 

@@ -13,8 +13,7 @@ from sklearn.preprocessing import StandardScaler
 
 from tacitfit import SparseRegressor
 from tacitfit._flow.folds import make_splits
-from tacitfit._sparse.path import dense_limit
-from tacitfit._sparse.tuning import stop_rule
+from tacitfit._selection import sparse_stopping
 from tacitfit.datasets import make_sparse_problem
 
 
@@ -88,7 +87,7 @@ def test_max_features(most, dense):
 def test_max_features_with_a_time_stops_before_the_limit(easy):
     model = SparseRegressor(depth=3, init_scale=1e-6, stop=1e4, max_features=2).fit(*easy[:2])
     assert model.support_.sum() <= 2
-    assert "max_features=2" in model.path_.stop_reason
+    assert "max_features" in model.path_.stop_reason
 
 
 def test_positive(easy):
@@ -104,17 +103,8 @@ def test_a_dense_truth_gets_a_dense_model_that_says_so(dense):
     assert "nothing was selected" in model.summary()
 
 
-def test_a_skipped_rung_is_named(dense, monkeypatch):
-    monkeypatch.setattr(dense_limit, "_MOST_PRODUCTS", 0)
-    model = SparseRegressor().fit(*dense[:2])
-    assert "the large start was skipped" in model.path_.stop_reason
-    assert "the large start was skipped" in model.summary()
-    with pytest.raises(ValueError, match="budget"):
-        SparseRegressor(init_scale=np.inf).fit(*dense[:2])
-
-
 def test_a_run_that_is_cut_short_warns(easy, monkeypatch):
-    monkeypatch.setattr(stop_rule, "MOST_AWAKE", 2)
+    monkeypatch.setattr(sparse_stopping, "MOST_AWAKE", 2)
     with pytest.warns(ConvergenceWarning, match="cut short"):
         SparseRegressor().fit(*easy[:2])
 

@@ -12,10 +12,10 @@ from sklearn.base import clone
 from tacitfit._cli.holes import Holes, TableHoles
 from tacitfit._cli.problem import Problem
 from tacitfit._cli.targets import CLASS_FAMILIES
+from tacitfit._families.survival import concordance
 from tacitfit._flow.progress import progress_meter
 from tacitfit._notes import gathered_notes
 from tacitfit._report.score import Score
-from tacitfit._sparse.survival import concordance
 
 _OUTER_FOLDS = 5
 _HIDDEN_SHARE = 0.1

@@ -7,12 +7,11 @@ import numpy as np
 from scipy.special import log_softmax
 from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
-from sklearn.utils import check_array, column_or_1d, compute_class_weight
-from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils import compute_class_weight
 
-from tacitfit._estimators.sparse_arguments import check_rows, offsets
-from tacitfit._estimators.sparse_base import SparseEstimator, Target
-from tacitfit._sparse.responses import Classes, Response, TwoClasses
+from tacitfit._estimators.sparse_base import SparseEstimator
+from tacitfit._families import family_named
+from tacitfit._families.family import Response
 from tacitfit._sparse.tuning.fitted import Fitted
 
 
@@ -37,6 +36,7 @@ class SparseClassifier(ClassifierMixin, SparseEstimator):
         self,
         *,
         class_weight: Any = None,
+        ensemble: bool = False,
         depth: int | str = "auto",
         init_scale: float | str = "auto",
         stop: float | str = "best",
@@ -45,6 +45,7 @@ class SparseClassifier(ClassifierMixin, SparseEstimator):
         max_features: int | None = None,
         feature_groups: Any = None,
         keep: Any = None,
+        feature_priority: Any = None,
         positive: bool = False,
         fit_intercept: bool = True,
         standardize: bool = True,
@@ -55,18 +56,12 @@ class SparseClassifier(ClassifierMixin, SparseEstimator):
     ) -> None:
         self._take_arguments(locals())
 
-    def _target(self, y: Any, weights: np.ndarray, offset: Any) -> Target:
-        y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
-        check_rows(y, "y", len(weights))
-        check_classification_targets(y)
+    def _response(self, y: Any, weights: np.ndarray, offset: Any) -> Response:
+        y = family_named("multinomial").check(y, len(weights))
         weights = weights * self._class_weights(y, weights)
         self.classes_ = np.unique(y[weights > 0])
-        if len(self.classes_) < 2:
-            raise ValueError(f"y needs at least two classes, but has one class: {self.classes_.tolist()}.")
-        indicators = (y == self.classes_[:, None]).astype(float)
-        target, kind = (indicators[1:], TwoClasses) if len(indicators) == 2 else (indicators, Classes)
-        response = kind(target, weights, offsets(offset, len(y), len(target)), self.fit_intercept)
-        return Target(response, (len(target),), strata=np.unique(y, return_inverse=True)[1])
+        family = family_named("binomial" if len(self.classes_) == 2 else "multinomial")
+        return family.response(y, weights, intercept=self.fit_intercept, offset=offset)
 
     def _class_weights(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray | float:
         if self.class_weight is None:
@@ -83,8 +78,7 @@ class SparseClassifier(ClassifierMixin, SparseEstimator):
         return by_row
 
     def _finish(self, response: Response, fitted: Fitted) -> None:
-        assert isinstance(response, Classes)
-        counts = np.count_nonzero(response.indicators[:, response.weights > 0], axis=1)
+        counts = np.unique(np.asarray(response.balance)[response.weights > 0], return_counts=True)[1]
         if rare := self.classes_[counts < fitted.folds].tolist():
             note = f"Some folds hold out no row of these rare classes: {', '.join(map(str, rare))}."
             self._facts["notes"] = [note]

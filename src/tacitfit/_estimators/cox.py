@@ -5,10 +5,11 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils import check_array
 
-from tacitfit._estimators.sparse_arguments import offsets, per_row, row_weights
-from tacitfit._estimators.sparse_base import SparseEstimator, Target
-from tacitfit._sparse.responses import Response, Survival
-from tacitfit._sparse.survival import concordance, log_baseline_hazard
+from tacitfit._estimators.sparse_base import SparseEstimator
+from tacitfit._families import family_named
+from tacitfit._families.family import Response
+from tacitfit._families.rows import row_weights
+from tacitfit._families.survival import Baselines
 from tacitfit._sparse.tuning.fitted import Fitted
 
 
@@ -29,6 +30,7 @@ class SparseCox(SparseEstimator):
     def __init__(
         self,
         *,
+        ensemble: bool = False,
         depth: int | str = "auto",
         init_scale: float | str = "auto",
         stop: float | str = "best",
@@ -37,6 +39,7 @@ class SparseCox(SparseEstimator):
         max_features: int | None = None,
         feature_groups: Any = None,
         keep: Any = None,
+        feature_priority: Any = None,
         positive: bool = False,
         standardize: bool = True,
         n_jobs: int | None = None,
@@ -46,17 +49,12 @@ class SparseCox(SparseEstimator):
     ) -> None:
         self._take_arguments(locals())
 
-    def _target(self, y: Any, weights: np.ndarray, offset: Any) -> Target:
-        target = _times_and_events(y, len(weights))
-        if not target[1] @ weights:
-            raise ValueError("y has no events: every row is censored, so there is nothing to fit.")
-        response = Survival(target, weights, offsets(offset, len(weights), 1), intercept=False)
-        return Target(response, (), strata=target[1].astype(int))
+    def _response(self, y: Any, weights: np.ndarray, offset: Any) -> Response:
+        return family_named("cox").response(y, weights, offset=offset)
 
     def _finish(self, response: Response, fitted: Fitted) -> None:
-        log_risk = fitted.predictor[:, 0] + response.offset[0]
-        times, events = response.target
-        self.event_times_, self._log_hazard = log_baseline_hazard(times, events, log_risk, response.weights)
+        baselines = Baselines.of(response, fitted.predictor[:, 0])
+        self.event_times_, self._log_hazard = baselines.times[1:], baselines.log_hazard[1:]
 
     def predict(self, X: Any, offset: Any = None) -> np.ndarray:
         """The log of the relative risk, `X @ coef_`. Higher means an earlier event."""
@@ -75,21 +73,5 @@ class SparseCox(SparseEstimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """Harrell's concordance: the share of comparable pairs that the risks put in the right order."""
         log_risk = self.predict(X, offset)
-        times, events = _times_and_events(y, len(log_risk))
-        return concordance(times, events, log_risk, row_weights(sample_weight, len(log_risk)))
-
-
-def _times_and_events(y: Any, rows: int) -> np.ndarray:
-    if fields := getattr(getattr(y, "dtype", None), "names", None):
-        # scikit-survival puts the event first.
-        y = np.column_stack([y[name] for name in sorted(fields, key=lambda name: y.dtype[name].kind == "b")])
-    values = per_row(y, "y", rows)
-    if values.ndim != 2 or values.shape[1] != 2:
-        raise ValueError(f"y must be two columns, time and event; got shape {values.shape}.")
-    if not np.isin(values[:, 1], (0, 1)).all():
-        raise ValueError(
-            "The second column of y must be the event: 1 if it happened, 0 if the row is censored."
-        )
-    if values[:, 0].min() < 0:
-        raise ValueError(f"The time in y is negative in row {np.argmin(values[:, 0])}.")
-    return np.array(values.T, order="C")
+        cox, weights = family_named("cox"), row_weights(sample_weight, len(log_risk))
+        return cox.scores(cox.check(y, len(log_risk)), log_risk, weights)["concordance"]

@@ -1,19 +1,15 @@
 """Sparse regression."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
-from sklearn.utils import Tags, column_or_1d
+from sklearn.utils import Tags
 
-from tacitfit._estimators.sparse_arguments import offsets, per_row
-from tacitfit._estimators.sparse_base import SparseEstimator, Target
-from tacitfit._sparse.responses import Counts, Huber, Response
-from tacitfit._sparse.tuning.fitted import Fitted
-
-_FAMILIES = ("gaussian", "poisson", "huber")
+from tacitfit._estimators.sparse_base import SparseEstimator
+from tacitfit._families import family_named
+from tacitfit._families.family import Response
 
 
 class SparseRegressor(RegressorMixin, SparseEstimator):
@@ -51,6 +47,7 @@ class SparseRegressor(RegressorMixin, SparseEstimator):
         self,
         *,
         family: str = "gaussian",
+        ensemble: bool = False,
         depth: int | str = "auto",
         init_scale: float | str = "auto",
         stop: float | str = "best",
@@ -59,6 +56,7 @@ class SparseRegressor(RegressorMixin, SparseEstimator):
         max_features: int | None = None,
         feature_groups: Any = None,
         keep: Any = None,
+        feature_priority: Any = None,
         positive: bool = False,
         fit_intercept: bool = True,
         standardize: bool = True,
@@ -69,37 +67,14 @@ class SparseRegressor(RegressorMixin, SparseEstimator):
     ) -> None:
         self._take_arguments(locals())
 
-    def _target(self, y: Any, weights: np.ndarray, offset: Any) -> Target:
-        if not isinstance(self.family, str) or self.family not in _FAMILIES:
-            raise ValueError(f"family must be one of {_FAMILIES}; got {self.family!r}.")
-        values = per_row(y, "y", len(weights))
-        if self.family == "poisson" and values.shape[1:] == (1,):
-            values = column_or_1d(values, warn=True)
-        target = np.array(values.T, order="C", ndmin=2)
-        data = target, weights, offsets(offset, len(weights), len(target)), self.fit_intercept
-        if self.family == "poisson":
-            _check_counts(target, weights)
-            return Target(Counts(*data), values.shape[1:])
-        response = Huber(*data) if self.family == "huber" else Response(*data)
-        return Target(response.rescaled(response.baseline[:, None]), values.shape[1:])
-
-    def _refined(self, response: Response, pilot: Callable[[], Fitted]) -> Response:
-        # The spread of y includes the signal, so outliers are judged by a first fit's residuals.
-        if self.family != "huber":
-            return response
-        # If that fit is exact they are rounding error, and every row would count as an outlier.
-        return response.rescaled(pilot().predictor.T / response.unit[:, None], least=1e-3)
-
-    def _finish(self, response: Response, fitted: Fitted) -> None:
-        if self.family == "huber":
-            self._facts["threshold"] = (response.threshold * response.unit).tolist()
-        self._facts["family"] = self.family
+    def _response(self, y: Any, weights: np.ndarray, offset: Any) -> Response:
+        family = family_named(self.family, "numbers")
+        return family.response(y, weights, intercept=self.fit_intercept, offset=offset)
 
     def predict(self, X: Any, offset: Any = None) -> np.ndarray:
         """The predicted target; for counts, their mean."""
         predictor = self._linear(X, offset)
-        if self._facts["family"] == "poisson":
-            predictor = np.exp(predictor)
+        predictor = family_named(self._facts["family"]).mean(predictor)
         return predictor[:, 0] if self.coef_.ndim == 1 else predictor
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
@@ -111,11 +86,3 @@ class SparseRegressor(RegressorMixin, SparseEstimator):
         tags.target_tags.multi_output = self.family != "poisson"  # that tag promises negative targets too
         tags.target_tags.positive_only = self.family == "poisson"
         return tags
-
-
-def _check_counts(counts: np.ndarray, weights: np.ndarray) -> None:
-    if counts.min() < 0:
-        row = int(np.argmin(counts.min(axis=0)))
-        raise ValueError(f'family="poisson" needs counts, but y is negative in row {row}: {counts.min():g}.')
-    if not (counts @ weights).all():
-        raise ValueError('family="poisson" needs a count above zero, but a target is 0 in every row.')

@@ -6,13 +6,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import check_array
 
 from tacitfit._flow.stopping import check_stop
-from tacitfit._operators.torch_device import to_numpy
 from tacitfit._sparse.path.layout import Layout
 from tacitfit._sparse.tuning.ladder import Ladder
-from tacitfit._sparse.tuning.rung import Settings
+from tacitfit._sparse.tuning.run import Settings
 
 _BLENDS = np.linspace(0, 1, 5)
 
@@ -32,7 +30,7 @@ def plan(model: Any) -> tuple[Ladder, Settings]:
     start = _auto_or("init_scale", model.init_scale, Real, 1e-100, math.inf, "a number of at least 1e-100")
     average = _auto_or("average", model.average, Real, 0, 1, "a number from 0 to 1")
     time, most = check_stop(model.stop), model.max_features
-    for name in ("positive", "fit_intercept", "standardize"):
+    for name in ("positive", "fit_intercept", "standardize", "ensemble"):
         if not isinstance(getattr(model, name, True), bool | np.bool_):
             raise ValueError(f"{name} must be True or False; got {getattr(model, name)!r}.")
     if most is not None and (not isinstance(most, Integral) or most < 1):
@@ -45,7 +43,7 @@ def plan(model: Any) -> tuple[Ladder, Settings]:
             "init_scale=inf gives a dense, signed model, so it rules out max_features and positive."
         )
     blends = _BLENDS if average is None else np.array([float(average)])
-    ladder = Ladder(depth and int(depth), start and float(start), may_be_dense)
+    ladder = Ladder(depth and int(depth), start and float(start), may_be_dense, bool(model.ensemble))
     return ladder, Settings(blends, time or model.stop, int(most) if most else None)
 
 
@@ -86,38 +84,15 @@ def _kept_columns(keep: Any, count: int, names: np.ndarray | None) -> np.ndarray
     return np.unique(np.array(indices, int) % count)
 
 
-def check_rows(array: np.ndarray, name: str, rows: int) -> None:
-    if len(array) != rows:
-        raise ValueError(f"X and {name} have inconsistent numbers of samples: {rows} and {len(array)} rows.")
-
-
-def per_row(values: Any, name: str, rows: int) -> np.ndarray:
-    """Finite floats with one entry or row for each row of X."""
-    if np.isscalar(values):
-        values = np.full(rows, values)
-    array = check_array(to_numpy(values), ensure_2d=False, dtype=float, input_name=name)
-    check_rows(array, name, rows)
-    return array
-
-
-def row_weights(sample_weight: Any, rows: int) -> np.ndarray:
-    if sample_weight is None:
-        return np.ones(rows)
-    weights = per_row(sample_weight, "sample_weight", rows)
-    if weights.ndim > 1:
-        raise ValueError(f"sample_weight must be one number for each row; got shape {weights.shape}.")
-    if weights.min() < 0:
-        raise ValueError(f"sample_weight is negative in row {np.argmin(weights)}.")
-    if not weights.any():
-        raise ValueError("sample_weight is zero in every row.")
-    return weights
-
-
-def offsets(offset: Any, rows: int, outputs: int) -> np.ndarray:
-    """As (outputs, rows). One column serves every output."""
-    if offset is None:
-        return np.zeros((outputs, rows))
-    columns = per_row(offset, "offset", rows).reshape(rows, -1)
-    if columns.shape[1] not in (1, outputs):
-        raise ValueError(f"offset has {columns.shape[1]} columns, but the model has {outputs} output(s).")
-    return np.array(np.broadcast_to(columns.T, (outputs, rows)), order="C")
+def column_speeds(model: Any, layout: Layout) -> np.ndarray | None:
+    """From `feature_priority`, scaled so that the fastest is 1. Only their ratios shape the flow."""
+    if model.feature_priority is None:
+        return None
+    speeds = np.array(model.feature_priority, float)
+    if speeds.shape != (model.n_features_in_,) or not np.all((speeds >= 0) & (speeds < np.inf)):
+        raise ValueError(
+            f"feature_priority must be a number of at least 0 for each of the {model.n_features_in_} columns."
+        )
+    speeds /= speeds[layout.members].max(initial=0) or 1.0
+    speeds[layout.kept] = 1.0
+    return speeds

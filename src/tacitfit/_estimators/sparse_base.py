@@ -1,9 +1,8 @@
 """What the three sparse estimators share."""
 
 import warnings
-from collections.abc import Callable
 from numbers import Integral
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -16,24 +15,17 @@ from tacitfit._estimators.notebook import ShowsSummary
 from tacitfit._estimators.saving import Saveable
 from tacitfit._estimators.sparse_summary import summarize
 from tacitfit._estimators.summary import Summary
+from tacitfit._families.family import Response
+from tacitfit._families.rows import offsets, row_weights
 from tacitfit._flow.folds import cv_from_tree, cv_to_tree, make_splits
 from tacitfit._flow.progress import progress_meter
 from tacitfit._operators.as_design import as_design, check_design
 from tacitfit._operators.torch_device import to_numpy
-from tacitfit._sparse.path.problem import Problem
-from tacitfit._sparse.responses import Response
-from tacitfit._sparse.tuning.fitted import Fitted, fit_problem
-from tacitfit._sparse.tuning.ladder import Ladder
-from tacitfit._sparse.tuning.rung import Settings
+from tacitfit._sparse.path.problem import SparseProblem
+from tacitfit._sparse.tuning.fitted import Fitted
+from tacitfit._sparse.tuning.ladder import Ladder, fit_problem
+from tacitfit._sparse.tuning.run import Settings
 from tacitfit._threads import worker_threads
-
-
-class Target(NamedTuple):
-    response: Response
-    shape: tuple[int, ...]
-    """Of `coef_`, without its last axis."""
-    strata: np.ndarray | None = None
-    """Labels that every fold should hold in equal shares."""
 
 
 class SparseEstimator(ShowsSummary, Saveable, BaseEstimator):
@@ -62,12 +54,8 @@ class SparseEstimator(ShowsSummary, Saveable, BaseEstimator):
         """Store a constructor's `locals()`, unchecked, as scikit-learn requires."""
         self.__dict__.update((name, value) for name, value in arguments.items() if name != "self")
 
-    def _target(self, y: Any, weights: np.ndarray, offset: Any) -> Target:
+    def _response(self, y: Any, weights: np.ndarray, offset: Any) -> Response:
         raise NotImplementedError
-
-    def _refined(self, response: Response, pilot: Callable[[], Fitted]) -> Response:
-        """A family's chance to adjust its loss, after a quick fit if it needs one."""
-        return response
 
     def _finish(self, response: Response, fitted: Fitted) -> None:
         """A family's chance to record more."""
@@ -92,12 +80,12 @@ class SparseEstimator(ShowsSummary, Saveable, BaseEstimator):
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         X = self._checked(X, reset=True)
         self.__dict__.pop("_table", None)
-        weights = sparse_arguments.row_weights(sample_weight, X.shape[0])
-        response, shape, strata = self._target(to_numpy(y), weights, offset)
+        response = self._response(to_numpy(y), row_weights(sample_weight, X.shape[0]), offset)
         layout = sparse_arguments.column_layout(self, len(response.offset))
-        labels = response.target[0] if strata is None else strata
+        speeds, balance = sparse_arguments.column_speeds(self, layout), response.balance
+        labels = response.target[0] if balance is None else balance
         splits = make_splits(
-            self.cv, labels, response.weights, strata=strata, groups=groups, random_state=self.random_state
+            self.cv, labels, response.weights, strata=balance, groups=groups, random_state=self.random_state
         )
         if self.stop == "1se" and len(splits) < 2:
             raise ValueError('stop="1se" needs at least two folds to measure a standard error.')
@@ -105,23 +93,30 @@ class SparseEstimator(ShowsSummary, Saveable, BaseEstimator):
             design = as_design(X, workers, self.device)
 
             def fit(response: Response, ladder: Ladder, settings: Settings) -> Fitted:
-                problem = Problem(
-                    design, response, layout, splits, standardize=self.standardize, positive=self.positive
+                problem = SparseProblem(
+                    design,
+                    response,
+                    layout,
+                    splits,
+                    standardize=self.standardize,
+                    positive=self.positive,
+                    speeds=speeds,
                 )
-                return fit_problem(problem, ladder, settings, meter, (*shape, X.shape[1]))
+                return fit_problem(problem, ladder, settings, meter)
 
             quick = Ladder(3, None, may_be_dense=False), Settings(np.array([0.0, 1.0]), "best", None)
-            response = self._refined(response, lambda: fit(response, *quick))
+            response = response.family.refined(response, lambda response: fit(response, *quick).predictor.T)
             fitted = fit(response, ladder, settings)
-        self._store(fitted, shape)
+        self._store(fitted, response.shape)
         self._facts: dict[str, Any] = {
             "rows": int(np.count_nonzero(response.weights)),
             "folds": fitted.folds,
-            "loss": response.loss_name,
+            "loss": response.family.words.loss,
+            "family": response.family.name,
             "kept": layout.kept,
             "offset": offset is not None,
             "effects": fitted.effects,
-        }
+        } | response.family.facts(response)
         self._finish(response, fitted)
 
     def _store(self, fitted: Fitted, shape: tuple[int, ...]) -> None:
@@ -130,7 +125,7 @@ class SparseEstimator(ShowsSummary, Saveable, BaseEstimator):
         self.intercept_ = fitted.intercept if shape else float(fitted.intercept[0])
         self.support_ = fitted.coef.any(axis=0)
         self.selection_frequency_ = fitted.frequency
-        self.depth_, self.init_scale_ = fitted.rung
+        self.depth_, self.init_scale_ = fitted.rung.depth, fitted.rung.start
         self.average_, self.stop_time_ = fitted.blend, float(path.times[path.best_index])
         if fitted.cut_short:
             warnings.warn(f"The fit may have stopped too early: {path.stop_reason}.", ConvergenceWarning, 4)
@@ -152,7 +147,7 @@ class SparseEstimator(ShowsSummary, Saveable, BaseEstimator):
             predictor = as_design(X, workers).multiply(coef.T) + self.intercept_
         if not np.isfinite(predictor).all():
             raise ValueError("Input X contains NaN or infinity.")
-        return predictor + sparse_arguments.offsets(offset, X.shape[0], len(coef)).T
+        return predictor + offsets(offset, X.shape[0], len(coef)).T
 
     def summary(self) -> Summary:
         """The fitted model in words, with its columns from the strongest down."""

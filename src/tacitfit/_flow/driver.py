@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Generic, Protocol, TypeVar
 
 from tacitfit._flow.progress import Meter, silent
+from tacitfit._flow.reasons import StopReason
 
 
 class Point(Protocol):
@@ -24,13 +25,16 @@ P = TypeVar("P", bound=Point)
 @dataclass(frozen=True)
 class Run(Generic[P]):
     points: list[P]
-    stop_reason: str
-    hit_limit: bool = False
+    stop_reason: StopReason
+
+    @property
+    def hit_limit(self) -> bool:
+        return self.stop_reason is StopReason.STEP_LIMIT
 
 
 def follow(
     stepper: Iterable[P],
-    stop_rule: Callable[[Sequence[P]], str | None],
+    stop_rule: Callable[[Sequence[P]], StopReason | None],
     *,
     max_steps: int,
     meter: Meter = silent,
@@ -45,5 +49,5 @@ def follow(
         if reason := stop_rule(points):
             return Run(points, reason)
         if len(points) >= max_steps:
-            return Run(points, f"cut short at the iteration limit of {max_steps} steps", hit_limit=True)
-    return Run(points, "reached the requested time")
+            return Run(points, StopReason.STEP_LIMIT)
+    return Run(points, StopReason.REQUESTED_TIME)

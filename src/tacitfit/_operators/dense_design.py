@@ -11,6 +11,8 @@ from tacitfit._threads import Workers
 
 _TILE_CELLS = 2**16  # half a typical second-level cache
 _STRIP_COLUMNS = 1024
+_MOST_GATHERED = 0.1
+"""With a larger share of the columns in use, it is quicker to read them all."""
 
 
 def slices(length: int, size: int) -> list[slice]:
@@ -44,6 +46,7 @@ class DenseDesign(Design):
         self._in_memory = not isinstance(X, np.memmap)
         self._X = np.asarray(X)
         self._by_rows = abs(X.strides[0]) >= abs(X.strides[1])
+        self._blas_can_read = self._X.dtype == np.float64 and self._X.flags.forc
         width = _STRIP_COLUMNS if self._by_rows else max(_TILE_CELLS // len(X), 32)
         self._tile_rows = _TILE_CELLS // max(min(width, X.shape[1]), 1)
         self._strips = slices(X.shape[1], width)
@@ -57,10 +60,17 @@ class DenseDesign(Design):
 
     def multiply(self, weights: np.ndarray) -> np.ndarray:
         used = np.flatnonzero(weights.any(axis=1))
-        product = np.zeros((self.shape[0], weights.shape[1]))
-        for part in slices(len(used), max(16 * _TILE_CELLS // self.shape[0], 8)):
-            product += self._X[:, used[part]] @ weights[used[part]]
-        return product
+        product = np.zeros((weights.shape[1], self.shape[0]))
+        if len(used) < _MOST_GATHERED * self.shape[1]:
+            for part in slices(len(used), max(16 * _TILE_CELLS // self.shape[0], 8)):
+                product += (self._X[:, used[part]] @ weights[used[part]]).T
+        elif self._blas_can_read:
+            np.matmul(weights.T, self._X.T, out=product)
+        else:
+            for strip in self._strips:
+                for rows, tile in self._tiles(strip, None):
+                    product[:, rows] += weights[strip].T @ tile.T
+        return product.T
 
     def _typical_row(self, rows: np.ndarray) -> np.ndarray:
         return median_of_three(self._X[rows])
@@ -91,10 +101,9 @@ class DenseDesign(Design):
 
     def _correlate(self, vectors: np.ndarray, shift: np.ndarray | None) -> np.ndarray:
         products = np.empty((len(vectors), self.shape[1]))
-        blas_can_read = shift is None and self._X.dtype == np.float64 and self._X.flags.forc
 
         def correlate(strip: slice) -> None:
-            if blas_can_read:
+            if self._blas_can_read and shift is None:
                 np.matmul(vectors, self._X[:, strip], out=products[:, strip])
             else:
                 products[:, strip] = sum(vectors[:, rows] @ tile for rows, tile in self._tiles(strip, shift))

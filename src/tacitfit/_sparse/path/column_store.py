@@ -1,11 +1,10 @@
-"""The columns fetched from X so far. Folds share them, and each standardizes its own view."""
+"""The columns fetched from X so far. Folds share them, and each has its own centres and scales."""
 
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import scipy.sparse as sp
 
-from tacitfit._compiling import kernel
 from tacitfit._operators.design import Design
 from tacitfit._sparse.step.columns import Columns
 
@@ -18,131 +17,88 @@ _MOST_FILLED_FOR_SPARSE = 0.2
 class Scaling(NamedTuple):
     centre: bool
     standardize: bool
-
-
-class View(NamedTuple):
-    """Columns on a fold's training and scored rows, each centred on the first and times `scale`."""
-
-    train: Columns
-    scored: Columns
-    scale: np.ndarray
+    speeds: np.ndarray | None = None
+    """What each column is then multiplied by, so that its dual rises that much faster."""
 
 
 class ColumnSource(Protocol):
-    def view(self, indices: np.ndarray, train: np.ndarray, share: np.ndarray, scored: np.ndarray) -> View: ...
+    def view(self, fold: int, indices: np.ndarray) -> Columns:
+        """Valid until the source next grows."""
 
 
 class ColumnStore:
     """Dense or sparse by what the columns hold, not by where X is kept, so all back ends sum alike."""
 
-    def __init__(self, design: Design, scaling: Scaling) -> None:
-        self._design, self._scaling = design, scaling
-        self._slots = np.full(design.shape[1] + 1, -1, np.int32)
+    def __init__(self, design: Design, scaling: Scaling, shares: np.ndarray) -> None:
+        """`shares` has each fold's weights on the rows, and last those of the full fit."""
+        self._design, self._scaling, self._shares = design, scaling, shares
+        used = np.flatnonzero(shares[-1])
+        self._typical_rows = used[[0, len(used) // 2, -1]]
+        self._slots = np.full(design.shape[1] + 1, -1)
         self._slots[INTERCEPT] = 0
-        self._matrix: np.ndarray | sp.csr_array = np.zeros((1, design.shape[0]))
-        self._room = np.empty((0, 0))
+        self._centres, self._scales = np.full((len(shares), 1), -1.0), np.ones((len(shares), 1))
+        self._dense = np.zeros((1, design.shape[0]))
+        self._sparse: sp.csr_array | None = None
+        self._arrays: tuple[np.ndarray, ...] = ()
         self._filled = 0
+
+    def view(self, fold: int, indices: np.ndarray) -> Columns:
+        slots = self._slots[indices]
+        return Columns(
+            slots, self._centres[fold][slots], self._scales[fold][slots], self._dense, *self._arrays
+        )
 
     def fetch(self, indices: np.ndarray) -> bool:
         """Make these columns available. False if they would pass the memory budget."""
-        indices = np.unique(indices[self._slots[indices] < 0])
+        indices = indices[self._slots[indices] < 0]
         if not len(indices):
             return True
-        count, rows = self._matrix.shape[0] + len(indices), self._design.shape[0]
-        if self._bytes_for(count) > self._design.column_bytes:
+        indices, held = np.unique(indices), self._centres.shape[1]
+        count, rows = held + len(indices), self._design.shape[0]
+        is_dense = self._sparse is None and self._filled
+        if (8 * count * rows if is_dense else 12 * self._filled * count / held) > self._design.column_bytes:
             return False
         fetched: Any = self._design.columns(indices)
-        self._slots[indices] = np.arange(count - len(indices), count)
-        self._filled += int((fetched != 0).sum())
-        parts: list[Any] = [self._matrix, fetched]
+        self._slots[indices] = np.arange(held, count)
+        self._filled += fetched.count_nonzero() if sp.issparse(fetched) else np.count_nonzero(fetched)
         if self._filled < _MOST_FILLED_FOR_SPARSE * (count - 1) * rows:
-            self._matrix = sp.vstack([sp.csr_array(part) for part in parts], format="csr")
-            self._matrix.eliminate_zeros()
+            self._append_sparse(indices, sp.csr_array(fetched))
         else:
-            self._append_dense(*(part.toarray() if sp.issparse(part) else part for part in parts))
+            self._append_dense(indices, fetched.toarray() if sp.issparse(fetched) else fetched)
         return True
 
-    def _append_dense(self, held: np.ndarray, fetched: np.ndarray) -> None:
-        count = len(held) + len(fetched)
-        if held.base is not self._room or count > len(self._room):
-            # Spare rows save a copy at each fetch, and take no memory until they are written.
-            self._room = np.empty((min(2 * count, len(self._slots)), held.shape[1]))
-            self._room[: len(held)] = held
-        self._room[len(held) : count] = fetched
-        self._matrix = self._room[:count]
+    def _append_dense(self, indices: np.ndarray, fetched: np.ndarray) -> None:
+        if self._sparse is not None:
+            self._dense, self._sparse, self._arrays = self._sparse.toarray().copy(), None, ()
+        held = len(self._dense)
+        # In place, or the old and the new store would both be in memory. No view outlives a fetch.
+        self._dense.resize((held + len(fetched), fetched.shape[1]), refcheck=False)
+        pivots = self._pivots(fetched[:, self._typical_rows], fetched.all(axis=1))
+        shifted = np.subtract(fetched, pivots[:, None], out=self._dense[held:])
+        self._measure(indices, pivots, shifted, np.square(shifted))
 
-    def _bytes_for(self, count: int) -> float:
-        if isinstance(self._matrix, np.ndarray) and self._filled:
-            return 8 * count * self._design.shape[0]
-        return 12 * self._filled * count / self._matrix.shape[0]
+    def _append_sparse(self, indices: np.ndarray, fetched: sp.csr_array) -> None:
+        fetched.eliminate_zeros()
+        counts = np.diff(fetched.indptr)
+        pivots = self._pivots(fetched[:, self._typical_rows].toarray(), counts == fetched.shape[1])
+        fetched.data -= np.repeat(pivots, counts)
+        held = sp.csr_array(self._dense) if self._sparse is None else self._sparse
+        whole = self._sparse = sp.vstack([held, fetched], format="csr")
+        self._dense = np.zeros((1, fetched.shape[1]))
+        self._arrays = whole.data, whole.indices.astype(np.uint32), whole.indptr.astype(np.uint32)
+        self._measure(indices, pivots, fetched, fetched.power(2))
 
-    def view(self, indices: np.ndarray, train: np.ndarray, share: np.ndarray, scored: np.ndarray) -> View:
-        """These columns, standardized on the `train` rows."""
-        slots = self._slots[indices]
-        if not isinstance(self._matrix, np.ndarray):
-            return _sparse_view(self._matrix[slots], slots == 0, train, share, scored, self._scaling)
-        on_train, on_scored = np.empty((len(slots), len(train))), np.empty((len(slots), len(scored)))
-        scale = np.empty(len(slots))
-        rows = train.astype(np.uint32), scored.astype(np.uint32)
-        _standardize(self._matrix, slots, *rows, share, *self._scaling, on_train, on_scored, scale)
-        return View(Columns(on_train), Columns(on_scored), scale)
+    def _pivots(self, typical: np.ndarray, is_full: np.ndarray) -> np.ndarray:
+        """Only a column with no zeros can have a mean that dwarfs its spread, and it can be shifted."""
+        return np.sort(typical, axis=1)[:, 1] * (is_full & self._scaling.centre)
 
-
-@kernel
-def _standardize(
-    matrix: np.ndarray,
-    slots: np.ndarray,
-    train: np.ndarray,
-    scored: np.ndarray,
-    share: np.ndarray,
-    centre: bool,
-    standardize: bool,
-    on_train: np.ndarray,
-    on_scored: np.ndarray,
-    scales: np.ndarray,
-) -> None:
-    for j, slot in enumerate(slots):
-        raw, out = matrix[slot], on_train[j]
-        pivot = raw[train[0]] if centre else 0.0
-        for i in range(len(train)):
-            out[i] = raw[train[i]] - pivot
-        mean, variance = 0.0, 0.0
-        if centre:
-            for i in range(len(train)):
-                mean += share[i] * out[i]
-        for i in range(len(train)):
-            variance += share[i] * (out[i] - mean) ** 2
-        scale = 0.0 if variance <= (1e-14 * pivot) ** 2 else variance**-0.5 if standardize else 1.0
-        if slot == 0:
-            mean, scale = -1.0, 1.0
-        for i in range(len(train)):
-            out[i] = (out[i] - mean) * scale
-        scales[j] = scale
-        for i in range(len(scored)):
-            on_scored[j, i] = (raw[scored[i]] - pivot - mean) * scale
-
-
-def _sparse_view(
-    matrix: sp.csr_array,
-    is_intercept: np.ndarray,
-    train: np.ndarray,
-    share: np.ndarray,
-    scored: np.ndarray,
-    scaling: Scaling,
-) -> View:
-    counts = np.diff(matrix.indptr)
-    pivot = np.zeros(len(counts))
-    if scaling.centre:  # a column with no zeros may have a huge mean, and can be shifted in place
-        full = counts == matrix.shape[1]
-        pivot[full] = matrix.data[matrix.indptr[:-1][full] + train[0]]
-        matrix.data -= np.repeat(pivot, counts)
-    parts = [matrix[:, train], matrix[:, scored]]
-    mean, square = parts[0] @ share * scaling.centre, parts[0].power(2) @ share
-    variance = square - mean**2
-    varies = variance > 1e-12 * square + (1e-14 * pivot) ** 2
-    scale = varies / np.sqrt(np.where(varies & scaling.standardize, variance, 1.0))
-    mean[is_intercept], scale[is_intercept] = -1.0, 1.0
-    for part in parts:
-        part.data *= np.repeat(scale, np.diff(part.indptr))
-    on_train, on_scored = (Columns.from_sparse(part, mean * scale) for part in parts)
-    return View(on_train, on_scored, scale)
+    def _measure(self, indices: np.ndarray, pivots: np.ndarray, shifted: Any, squares: Any) -> None:
+        centre, standardize, speeds = self._scaling
+        mean, square = (shifted @ self._shares.T).T * centre, (squares @ self._shares.T).T
+        variance = square - mean**2
+        varies = variance > 1e-12 * square + (1e-14 * pivots) ** 2
+        scale = varies / np.sqrt(np.where(varies & standardize, variance, 1.0))
+        self._centres = np.concatenate([self._centres, mean], axis=1)
+        self._scales = np.concatenate(
+            [self._scales, scale if speeds is None else scale * speeds[indices]], axis=1
+        )

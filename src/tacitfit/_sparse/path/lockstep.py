@@ -11,134 +11,121 @@ import scipy.sparse as sp
 
 from tacitfit._sparse.path import screening
 from tacitfit._sparse.path.column_store import INTERCEPT
-from tacitfit._sparse.path.fold_flow import Flow, Stretch, advance_all
-from tacitfit._sparse.path.problem import Problem
+from tacitfit._sparse.path.engine import Engine, Round
+from tacitfit._sparse.path.fold_flow import State
 from tacitfit._sparse.path.screening import Outlook
-from tacitfit._sparse.step.link import radius_below
+from tacitfit._sparse.path.stretch import Stretch
+from tacitfit._sparse.step.link import is_corner, radius_below
 
 SHORTEST_ROUND, LONGEST_ROUND = 1.3, 3.0
 """As ratios of time."""
-_SPARE_ROOM = 48
+_LEAST_SPARE, _MOST_SPARE, _SPARE_CELLS = 8, 48, 2**19
+"""Columns that may join in case they wake. Few do where they are long, and a pass is cheap beside them."""
+_NOBODY = np.empty(0, int)
 
-Round = tuple[np.ndarray, list[Stretch]]
-"""Times, and each fold's points at them."""
 
-
-class Lockstep:
-    def __init__(self, problem: Problem, flow: Flow) -> None:
-        self._problem, self._flow = problem, flow
-        self._folds = problem.start()
-        self._map = problem.design.workers.map
-        self.out_of_memory = False
-
+class Lockstep(Engine):
     def rounds(self, times: np.ndarray) -> Iterator[Round]:
-        """The null model at time 0, then `times` a few at a time. It ends early if `out_of_memory`."""
-        yield np.zeros(1), [fold.stay(self._flow.blends) for fold in self._folds]
-        every = range(len(self._folds))
-        outlooks = self._map(lambda f: self._first_outlook(f, times[0]), every)
-        now = 0.0
+        yield np.zeros(1), [flow.stay() for flow in self.flows]
+        every, now = range(len(self.flows)), 0.0
+        outlooks = self.problem.design.workers.map(lambda f: self._first_outlook(f, times[0]), every)
         while len(times):
-            count = self._steps_ahead(outlooks, times, now)
+            rooms = [self._room(f) for f in every]
+            count = self._steps_ahead(outlooks, rooms, times, now)
             steps, times = times[:count], times[count:]
-            joiners = {f: outlooks[f].soonest(steps[-1] - now, self._room(f)) for f in every}
-            stretches: dict[int, Stretch] = {}
+            joiners = {f: outlooks[f].soonest(steps[-1] - now, rooms[f]) for f in every}
+            stepped: dict[int, tuple[Stretch, State]] = {}
             while joiners:
                 if not self._join(joiners):
                     self.out_of_memory = True
                     return
-                stepped = advance_all(
-                    [self._folds[f] for f in joiners], self._flow, steps, self._problem.design.workers
+                stepped.update(
+                    zip(joiners, self._advance([self.flows[f] for f in joiners], steps), strict=True)
                 )
-                stretches.update(zip(joiners, stepped, strict=True))
-                checked = self._check({f: stretches[f] for f in joiners})
+                checked = self._check({f: stepped[f][1] for f in joiners})
                 for f, (_, outlook) in checked.items():
                     outlooks[f] = outlook
                 joiners = {f: late for f, (late, _) in checked.items() if len(late)}
             for f in every:
-                self._folds[f].state = stretches[f].end
+                self.flows[f].state = stepped[f][1]
             now = steps[-1]
-            yield steps, [stretches[f] for f in every]
+            yield steps, [stepped[f][0] for f in every]
 
     def first_time(self) -> float:
-        """Before any weight matters."""
-        units, link = self._flow.units, self._flow.link
-        radius = radius_below(link._replace(positive=False), 1e-3 * units.weight / units.variance)
+        units, link = self.stepper.units, self.stepper.link
+        if is_corner(link, units.large_weight):
+            return 0.9 / units.gradient
+        radius = radius_below(link._replace(positive=False), 1e-3 * units.large_weight)
         return max(0.9 * radius, min(30 * radius, 0.01)) / units.gradient
 
-    def coefs(self, stretches: list[Stretch], blend: float) -> sp.csr_array:
-        """The full fit's weights on the raw columns: one row per time, outputs by columns."""
-        width, entries, done = self._problem.design.shape[1], [], 0
-        for stretch in stretches:
-            weights = stretch.blended(blend) * (stretch.scale * (stretch.columns != INTERCEPT))[:, None]
-            time, column, output = np.nonzero(weights)
-            entries.append(
-                (weights[time, column, output], done + time, output * width + stretch.columns[column])
-            )
-            done += len(weights)
-        values, *positions = map(np.concatenate, zip(*entries, strict=True))
-        return sp.csr_array((values, positions), shape=(done, weights.shape[2] * width))
+    def coefs(self, weights: np.ndarray) -> sp.csr_array:
+        width, flow, count = self.problem.design.shape[1], self.flows[-1], weights.shape[1]
+        raw = weights * (flow.view().scale * (flow.columns != INTERCEPT))[:count, None]
+        time, column, output = np.nonzero(raw)
+        positions = time, output * width + flow.columns[column]
+        return sp.csr_array((raw[time, column, output], positions), shape=(len(raw), raw.shape[2] * width))
+
+    def _spare(self) -> int:
+        rows, columns = self.problem.design.shape
+        return min(max(_SPARE_CELLS // rows, columns // 32, _LEAST_SPARE), _MOST_SPARE)
 
     def _room(self, f: int) -> int:
         """How many groups may join at once. Of correlated columns, most that look due never wake."""
-        return (
-            int(np.count_nonzero(self._folds[f].state.point.weights)) // len(self._folds[f].state.residual)
-            + _SPARE_ROOM
-        )
+        awake = np.count_nonzero(self.flows[f].state.point.weights)
+        return int(awake) // len(self.problem.response.offset) + self._spare()
 
-    def _steps_ahead(self, outlooks: list[Outlook], times: np.ndarray, now: float) -> int:
+    def _steps_ahead(self, outlooks: list[Outlook], rooms: list[int], times: np.ndarray, now: float) -> int:
         """A round ends before more groups are due than there is room for."""
-        crowded = [
-            np.partition(outlook.waits, room)[room]
-            if len(outlook.waits) > (room := self._room(f))
-            else np.inf
-            for f, outlook in enumerate(outlooks)
-        ]
+        crowded = sorted(outlook.wait_for(room) for outlook, room in zip(outlooks, rooms, strict=True))
         begin = now or times[0]
-        end = max(now + sorted(crowded)[len(crowded) // 2], SHORTEST_ROUND * begin)
+        end = max(now + crowded[len(crowded) // 2], SHORTEST_ROUND * begin)
         end = min(end, self._longest_round() * begin)
-        return max(int(np.searchsorted(times, end, side="right")), 1)
+        return max(int(times.searchsorted(end, side="right")), 1)
 
     def _longest_round(self) -> float:
         """A long round saves passes, but wastes steps if it is redone or runs past the stop."""
-        (rows, columns), working = self._problem.design.shape, len(self._folds[-1].columns)
+        (rows, columns), working = self.problem.design.shape, len(self.flows[-1].columns)
         step_cost, pass_cost = 60 * working * min(working, rows), rows * columns + 4e6
         return min(max(1 + pass_cost / max(step_cost, 1), SHORTEST_ROUND), LONGEST_ROUND)
 
     def _join(self, joiners: dict[int, np.ndarray]) -> bool:
-        layout = self._problem.layout
+        layout = self.problem.layout
         columns = {f: layout.columns(groups) for f, groups in joiners.items()}
-        if not self._problem.store.fetch(np.concatenate(list(columns.values()))):
+        if not self.problem.store.fetch(np.concatenate(list(columns.values()))):
             return False
         for f, groups in joiners.items():
-            self._folds[f].join(groups, columns[f], layout.sizes(groups))
+            if len(groups):
+                self.flows[f].join(groups, columns[f], layout.sizes(groups))
         return True
 
     def _first_outlook(self, f: int, first_time: float) -> Outlook:
-        wait, slopes = LONGEST_ROUND * first_time, self._problem.first_radii[f]
-        negligible = self._flow.negligible(wait, self._folds[f].state.point)
+        wait, slopes = LONGEST_ROUND * first_time, self.problem.first_radii[f]
+        negligible = self.stepper.negligible(wait, self.flows[f].state.point)
         now = np.where(slopes > -np.inf, 0.0, -np.inf)
-        return screening.forecast(self._flow.link, now, wait * slopes, wait, negligible)
+        return screening.forecast(self.stepper, now, wait * slopes, wait, negligible)
 
-    def _check(self, stretches: dict[int, Stretch]) -> dict[int, tuple[np.ndarray, Outlook]]:
+    def _check(self, ends: dict[int, State]) -> dict[int, tuple[np.ndarray, Outlook]]:
         """For each fold, the groups that should have been in its working set, and the outlook from here."""
-        problem, flow, folds = self._problem, self._flow, [self._folds[f] for f in stretches]
-        if all(len(fold.groups) == len(problem.layout) for fold in folds):
-            nobody = np.empty(0, int)
-            return dict.fromkeys(stretches, (nobody, Outlook(nobody, np.empty(0))))
-        residuals = [np.vstack([s.end.residual_integral, s.end.residual]) for s in stretches.values()]
-        products = dict(zip(stretches, problem.correlate(folds, residuals), strict=True))
+        problem, stepper = self.problem, self.stepper
+        if all(len(self.flows[f].groups) == len(problem.layout) for f in ends):
+            return dict.fromkeys(ends, (_NOBODY, Outlook(_NOBODY, np.empty(0))))
+        residuals = np.array([end.residuals for end in ends.values()]).reshape(
+            len(ends), -1, problem.design.shape[0]
+        )
+        products = dict(zip(ends, problem.correlate(residuals, list(ends)), strict=True))
 
         def screen(f: int) -> tuple[np.ndarray, Outlook]:
-            time, point = stretches[f].end.time, stretches[f].end.point
-            wait, inside = (LONGEST_ROUND - 1) * time, self._folds[f].groups
-            duals, slopes = products[f].reshape(2, -1, products[f].shape[1])
-            radii = screening.radii(
-                problem.layout, duals, slopes, problem.scales[f], wait, flow.link.positive
+            time, point, inside = ends[f].time, ends[f].point, self.flows[f].groups
+            wait, (duals, slopes) = (
+                (LONGEST_ROUND - 1) * time,
+                products[f].reshape(2, -1, problem.design.shape[1]),
             )
-            radii[:, inside] = -np.inf
-            negligible = flow.negligible(time, point)
-            late = screening.overdue(flow.link, radii[0], negligible, flow.stepper.lateness)
-            outlook = screening.forecast(flow.link, radii[0], radii[1], wait, negligible)
-            return late.soonest(np.inf, len(inside) + _SPARE_ROOM), outlook
+            now, later = screening.radii(
+                problem.layout, duals, slopes, problem.scales[f], wait, problem.positive
+            )
+            now[inside] = later[inside] = -np.inf
+            negligible = stepper.negligible(time, point)
+            late = screening.overdue(stepper, now, negligible).soonest(np.inf, len(inside) + self._spare())
+            return late, screening.forecast(stepper, now, later, wait, negligible)
 
-        return dict(zip(stretches, self._map(screen, stretches), strict=True))
+        return dict(zip(ends, problem.design.workers.map(screen, ends), strict=True))

@@ -5,11 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tacitfit._compiling import kernel
+from tacitfit._compiling import kernel, lean_kernel
 from tacitfit._sparse.path.layout import Layout
 from tacitfit._sparse.step.link import Link, from_radius, radius_below
+from tacitfit._sparse.step.steppers import ActiveSet, Stepper
 
 _BINS = 128
+_EARLY = 0.97
+"""A group joins at this share of the waking radius, since the forecast is rough."""
 
 
 class Outlook(NamedTuple):
@@ -18,11 +21,13 @@ class Outlook(NamedTuple):
     groups: np.ndarray
     waits: np.ndarray
 
+    def wait_for(self, count: int) -> float:
+        """Until more groups than this are due."""
+        return np.partition(self.waits, count)[count] if len(self.waits) > count else np.inf
+
     def soonest(self, within: float, most: int) -> np.ndarray:
-        if len(self.waits) > most:
-            last = np.partition(self.waits, most)[most]
-            within = min(within, last + 1e-7 * abs(last))  # duplicate columns must join together
-        return self.groups[self.waits <= within]
+        last = self.wait_for(most)
+        return self.groups[self.waits <= min(within, last + 1e-7 * abs(last))]  # duplicates join together
 
 
 def radii(
@@ -34,7 +39,7 @@ def radii(
     return out
 
 
-@kernel
+@lean_kernel
 def _radii(
     members: np.ndarray,
     starts: np.ndarray,
@@ -55,19 +60,24 @@ def _radii(
         return
     for g in range(len(starts) - 1):
         now, later, varies = 0.0, 0.0, False
-        for j in members[starts[g] : starts[g + 1]]:
+        for at in range(starts[g], starts[g + 1]):
+            j = members[at]
             varies = varies or scale[j] > 0
             for k in range(len(duals)):
-                now += (duals[k, j] * scale[j]) ** 2
-                later += ((duals[k, j] + wait * slopes[k, j]) * scale[j]) ** 2
+                first, last = duals[k, j] * scale[j], (duals[k, j] + wait * slopes[k, j]) * scale[j]
+                now, later = now + first * first, later + last * last
         size = len(duals) * (starts[g + 1] - starts[g])
         out[0, g], out[1, g] = (
             (math.sqrt(now / size), math.sqrt(later / size)) if varies else (-np.inf, -np.inf)
         )
 
 
+def _waking_radius(stepper: Stepper, radii: np.ndarray, negligible: float) -> float:
+    return 1.0 if isinstance(stepper, ActiveSet) else _radius_that_matters(stepper.link, radii, negligible)
+
+
 @kernel
-def waking_radius(link: Link, radii: np.ndarray, negligible: float) -> float:
+def _radius_that_matters(link: Link, radii: np.ndarray, negligible: float) -> float:
     """A radius such that the weights of all groups below it have a negligible length together."""
     top = radius_below(link, negligible)
     if top <= 0:
@@ -88,34 +98,29 @@ def waking_radius(link: Link, radii: np.ndarray, negligible: float) -> float:
     return top
 
 
-def overdue(link: Link, now: np.ndarray, negligible: float, lateness: float) -> Outlook:
+def overdue(stepper: Stepper, now: np.ndarray, negligible: float) -> Outlook:
     """The groups past the waking radius, if any is so far past that the steps must be redone."""
-    if now.max() <= waking_radius(link, now, 3 * negligible) * (1 + lateness):
+    if now.max() <= _waking_radius(stepper, now, 3 * negligible) * (1 + stepper.lateness):
         return Outlook(np.empty(0, int), np.empty(0))
-    return forecast(link, now, now, 0.0, negligible)
+    return forecast(stepper, now, now, 0.0, negligible)
 
 
-def forecast(link: Link, now: np.ndarray, later: np.ndarray, wait: float, negligible: float) -> Outlook:
+def forecast(stepper: Stepper, now: np.ndarray, later: np.ndarray, wait: float, negligible: float) -> Outlook:
     """The groups due within `wait`, if their radii go on rising as they do now."""
     groups, waits = np.empty(len(now), np.int64), np.empty(len(now))
-    count = _list_due(link, now, later, wait, negligible, groups, waits)
+    count = _list_due(now, later, wait, _EARLY * _waking_radius(stepper, later, negligible), groups, waits)
     return Outlook(groups[:count].copy(), waits[:count].copy())
 
 
-@kernel
+@lean_kernel
 def _list_due(
-    link: Link,
-    now: np.ndarray,
-    later: np.ndarray,
-    wait: float,
-    negligible: float,
-    groups: np.ndarray,
-    waits: np.ndarray,
+    now: np.ndarray, later: np.ndarray, wait: float, radius: float, groups: np.ndarray, waits: np.ndarray
 ) -> int:
-    radius, count = 0.97 * waking_radius(link, later, negligible), 0
+    count = 0
     for g in range(len(now)):
         groups[count] = g
         count += max(now[g], later[g]) > radius
-    for at, due in enumerate(groups[:count]):
+    for at in range(count):
+        due = groups[at]
         waits[at] = -now[due] if now[due] > radius else wait * (radius - now[due]) / (later[due] - now[due])
     return count

@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tacitfit._compiling import kernel
-from tacitfit._sparse.step.columns import dot
+from tacitfit._compiling import inner, lean_inner, lean_kernel
 from tacitfit._sparse.step.link import (
     Link,
     from_grown,
@@ -21,6 +20,7 @@ from tacitfit._sparse.step.link import (
     mirror_slope,
     radius_of,
 )
+from tacitfit._sparse.step.vectors import dot
 
 
 class Blocks(NamedTuple):
@@ -51,19 +51,19 @@ class Limits(NamedTuple):
     """Below this a block's weights are too small to matter, and are held at zero."""
 
 
-@kernel
+@lean_inner
 def radius_in(link: Link, dual: np.ndarray, begin: int, end: int) -> float:
     if end - begin > 1:
         return math.sqrt(dot(dual, dual, begin, end) / (end - begin))
     return dual[begin] if link.positive else abs(dual[begin])
 
 
-@kernel
+@lean_inner
 def length_in(values: np.ndarray, begin: int, end: int) -> float:
     return abs(values[begin]) if end - begin == 1 else math.sqrt(dot(values, values, begin, end))
 
 
-@kernel
+@lean_kernel
 def hold_back(link: Link, blocks: Blocks, dual: np.ndarray, weights: np.ndarray, most: float) -> None:
     """Cut the radius of each block that has no weight to `most`."""
     starts = blocks.starts
@@ -75,13 +75,13 @@ def hold_back(link: Link, blocks: Blocks, dual: np.ndarray, weights: np.ndarray,
                 dual[e] *= most / radius
 
 
-@kernel
+@inner
 def linearize(link: Link, blocks: Blocks, limits: Limits, dual: np.ndarray, weights: np.ndarray) -> Tangent:
     starts, count = blocks.starts, len(blocks.starts) - 1
     direction = np.ones(len(dual))
     radii, grown, along, across = np.zeros(count), np.zeros(count), np.zeros(count), np.zeros(count)
-    along[: blocks.free] = np.inf
-    across[: blocks.free] = np.inf
+    for b in range(blocks.free):
+        along[b] = across[b] = np.inf
     for b in range(blocks.free, count):
         begin, end = starts[b], starts[b + 1]
         radius = radii[b] = radius_in(link, dual, begin, end)
@@ -98,7 +98,7 @@ def linearize(link: Link, blocks: Blocks, limits: Limits, dual: np.ndarray, weig
     return Tangent(direction, radii, grown, along, across)
 
 
-@kernel
+@lean_inner
 def first_to_vanish(
     link: Link, blocks: Blocks, limits: Limits, tangent: Tangent, change: np.ndarray
 ) -> float:
@@ -112,7 +112,7 @@ def first_to_vanish(
     return share
 
 
-@kernel
+@lean_inner
 def _past_the_knee(link: Link, grown: float, stiffness: float, goal: float) -> float:
     """A Newton step, from below, on radius + stiffness * grown = goal."""
     radius = radius_of(link, grown)
@@ -120,7 +120,7 @@ def _past_the_knee(link: Link, grown: float, stiffness: float, goal: float) -> f
     return grown + max(shortfall, 0.0) / (stiffness + 1 / growth_slope(link, radius, grown))
 
 
-@kernel
+@lean_inner
 def move(
     link: Link,
     blocks: Blocks,

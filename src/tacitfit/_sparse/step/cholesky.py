@@ -1,40 +1,51 @@
-"""A Cholesky factor for use as a preconditioner. Unlike LAPACK's, it survives a singular matrix."""
+"""An upper Cholesky factor that gains and loses columns. Unlike LAPACK's, it survives a singular matrix."""
 
 import math
 
 import numpy as np
 
-from tacitfit._compiling import kernel
-from tacitfit._sparse.step.columns import dot
+from tacitfit._compiling import lean_inner
+from tacitfit._sparse.step.vectors import add_multiple, dot
+
+_DAMPING = 1e-10
+"""Added to the diagonal, as a share of it. It makes duplicate columns share a step equally."""
 
 
-@kernel
-def factor_in_place(matrix: np.ndarray) -> None:
-    """Overwrite the lower triangle. A row that earlier rows explain gets a pivot that mutes it."""
-    size = len(matrix)
-    for j in range(size):
-        row = matrix[j]
-        left = row[j] - dot(row, row, 0, j)
-        row[j] = math.sqrt(left) if left > 1e-14 * row[j] else math.sqrt(abs(row[j])) + 1e-150
-        inverse, whole = 1 / row[j], size - (size - j - 1) % 4
-        for i in range(j + 1, whole, 4):  # four rows share each load of `row`
-            a, b, c, d = matrix[i, j], matrix[i + 1, j], matrix[i + 2, j], matrix[i + 3, j]
-            for k in range(j):
-                a -= matrix[i, k] * row[k]
-                b -= matrix[i + 1, k] * row[k]
-                c -= matrix[i + 2, k] * row[k]
-                d -= matrix[i + 3, k] * row[k]
-            matrix[i, j], matrix[i + 1, j] = a * inverse, b * inverse
-            matrix[i + 2, j], matrix[i + 3, j] = c * inverse, d * inverse
-        for i in range(whole, size):
-            matrix[i, j] = (matrix[i, j] - dot(matrix[i], row, 0, j)) * inverse
+@lean_inner
+def forward(upper: np.ndarray, begin: int, size: int, values: np.ndarray) -> None:
+    """Solve in place with the transpose, for values that are zero before `begin`."""
+    for i in range(begin, size):
+        values[i] /= upper[i, i]
+        add_multiple(values, -values[i], upper[i], i + 1, size)
 
 
-@kernel
-def solve_in_place(lower: np.ndarray, values: np.ndarray) -> None:
-    for i in range(len(values)):
-        values[i] = (values[i] - dot(lower[i], values, 0, i)) / lower[i, i]
-    for i in range(len(values) - 1, -1, -1):
-        solved = values[i] = values[i] / lower[i, i]
-        for j in range(i):
-            values[j] -= lower[i, j] * solved
+@lean_inner
+def backward(upper: np.ndarray, size: int, values: np.ndarray) -> None:
+    for i in range(size - 1, -1, -1):
+        values[i] = (values[i] - dot(upper[i], values, i + 1, size)) / upper[i, i]
+
+
+@lean_inner
+def append(upper: np.ndarray, size: int, column: np.ndarray) -> None:
+    """Extend a factor by the matrix's next `column`, which ends on the diagonal and is overwritten."""
+    forward(upper, np.int64(0), size, column)
+    left = column[size]
+    for i in range(size):
+        upper[i, size] = column[i]
+        left -= column[i] * column[i]
+    upper[size, size] = math.sqrt(max(left, 0.0) + _DAMPING * abs(column[size]) + 1e-300)
+
+
+@lean_inner
+def remove(upper: np.ndarray, size: int, position: int) -> None:
+    """Take out a column, and rotate the rows below it back into a triangle."""
+    for i in range(size):
+        row = upper[i]
+        for j in range(np.uint64(max(position, i - 1)), np.uint64(size - 1)):
+            row[j] = row[j + np.uint64(1)]
+    for i in range(position, size - 1):
+        first, second = upper[i], upper[i + 1]
+        length = math.sqrt(first[i] * first[i] + second[i] * second[i])
+        cosine, sine = first[i] / length, second[i] / length
+        for j in range(np.uint64(i), np.uint64(size - 1)):
+            first[j], second[j] = cosine * first[j] + sine * second[j], cosine * second[j] - sine * first[j]

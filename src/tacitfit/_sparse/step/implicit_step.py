@@ -5,32 +5,36 @@ search on that function finds it.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
-from tacitfit._compiling import kernel
+from tacitfit._compiling import inner, kernel, lean_inner
 from tacitfit._sparse.step.blocks import Blocks, Limits, first_to_vanish, linearize, move, radius_in
+from tacitfit._sparse.step.columns import weighted_squares
 from tacitfit._sparse.step.link import Link, knee, radius_below, radius_of
 from tacitfit._sparse.step.newton_system import newton_step
-from tacitfit._sparse.step.objective import Objective, descent_direction, hessian_diagonal, value_at
+from tacitfit._sparse.step.objective import Objective, to_weights, value_at
 
 MOST_ITERATIONS = 200
 MOST_HALVINGS = 30
 
 
-class Solution(NamedTuple):
-    dual: np.ndarray
-    weights: np.ndarray
-    loss: float
-    curvature: float
-    """Of the loss along a standardized column."""
-    miss: float
-    """The largest error left in the equation."""
-    failed_patience: float
+@inner
+def _hessian_diagonal(objective: Objective, out: np.ndarray) -> float:
+    """Write one value per column, averaged over outputs. Return that of a column of ones."""
+    if objective.is_gram:
+        for j in range(len(out)):
+            out[j] = objective.columns.dense[j, j]
+        return 1.0
+    curvature = objective.derivatives.curvature
+    mean = np.zeros(curvature.shape[1])
+    for k in range(len(curvature)):
+        for i in range(len(mean)):
+            mean[i] += curvature[k, i] / len(curvature)
+    return weighted_squares(objective.columns, mean, out)
 
 
-@kernel
+@inner
 def _limits(
     link: Link, blocks: Blocks, diagonal: np.ndarray, outputs: int, step: float, dormant: float
 ) -> Limits:
@@ -51,7 +55,7 @@ def _limits(
     return Limits(stiffness, knees, knee_radii, min(radius_below(link, dormant), 1 - 1e-12))
 
 
-@kernel
+@lean_inner
 def _miss(
     link: Link,
     blocks: Blocks,
@@ -90,22 +94,22 @@ def implicit_step(
     tolerance: float,
     dormant: float,
     failed_patience: float,
-) -> tuple[float, float, float, float]:
-    """Move the guess (dual, weights) in place to within `tolerance`, and return the rest of its Solution.
+) -> tuple[float, float, float]:
+    """Move the guess (dual, weights) in place to within `tolerance`, and return the rest of its Point.
 
     Weights under `dormant` stay zero.
     """
     size, outputs = len(dual), len(objective.predictor)
     diagonal, every_column = np.empty(size // outputs), np.ones(size // outputs, np.bool_)
     value_at(objective, weights)
-    curvature = hessian_diagonal(objective, diagonal)
+    curvature = _hessian_diagonal(objective, diagonal)
     limits = _limits(link, blocks, diagonal, outputs, step, dormant)
     goal, miss, change = np.empty(size), np.empty(size), np.empty(size)
     new_dual, new_weights = np.empty(size), np.empty(size)
     # The first move is by nothing: it puts the guess on the link and prices it.
     dual_change, weight_change = np.zeros(size), np.zeros(size)
     tangent = linearize(link, blocks, limits, dual, weights)
-    best, loss, worst = np.inf, 0.0, np.inf
+    best, loss = np.inf, 0.0
     for iteration in range(MOST_ITERATIONS):
         length, accepted = 1.0, False
         for _ in range(MOST_HALVINGS):
@@ -114,7 +118,7 @@ def implicit_step(
                 new_dual[e], new_weights[e] = dual[e], weights[e] + length * weight_change[e]
             energy, magnitude = move(link, blocks, limits, tangent, base, new_dual, change, new_weights)
             new_loss = value_at(objective, new_weights)
-            rounding = 1e-14 * (magnitude + step * (abs(new_loss) + abs(objective.loss.threshold)))
+            rounding = 1e-14 * (magnitude + step * (abs(new_loss) + objective.null_loss))
             accepted = energy + step * new_loss <= best + rounding
             if accepted:
                 loss, best = new_loss, energy + step * new_loss
@@ -127,7 +131,7 @@ def implicit_step(
         if not accepted:
             value_at(objective, weights)
             break
-        descent_direction(objective, every_column, goal)
+        to_weights(objective, objective.derivatives.residual, every_column, goal)
         for e in range(size):
             goal[e] = base[e] + step * goal[e]
         worst = _miss(link, blocks, limits, goal, dual, weights, miss)
@@ -137,4 +141,4 @@ def implicit_step(
         dual_change, weight_change, failed_patience = newton_step(
             objective, blocks, tangent, limits.stiffness, step, miss, 0.03 * worst, failed_patience
         )
-    return max(loss, 0.0), curvature, worst, failed_patience
+    return max(loss, 0.0), curvature, failed_patience

@@ -11,7 +11,7 @@ The weight is their difference. The non-negative model has no mirror, and its ra
 import math
 from typing import NamedTuple
 
-from tacitfit._compiling import kernel
+from tacitfit._compiling import lean_inner, lean_kernel
 
 
 class Link(NamedTuple):
@@ -27,10 +27,9 @@ def make_link(depth: int, start: float, unit: float, positive: bool) -> Link:
     return Link(float(start), power, max(1.0, math.log(unit / start)), bool(positive))
 
 
-def linear_link(unit: float) -> Link:
-    """The large-start limit, weight = unit * r: so low a rate that sinh is straight to rounding."""
-    rate = 1e-30
-    return Link(unit / (2 * rate), 0.0, rate, False)
+def is_corner(link: Link, unit: float) -> bool:
+    """Whether every weight over a thousandth of `unit` has a radius within a thousandth of 1."""
+    return link.power > 0 and (link.start / (1e-3 * unit)) ** (1 / link.power) < 1e-3
 
 
 def clock_speed(link: Link, depth: int, start: float) -> float:
@@ -38,12 +37,12 @@ def clock_speed(link: Link, depth: int, start: float) -> float:
     return 8 / link.rate if depth == 2 else 2 * depth * (depth - 2) * start ** (1 - 2 / depth)
 
 
-@kernel
+@lean_inner
 def _raised(base: float, power: float) -> float:
     return base * base * base if power == 3.0 else base**power
 
 
-@kernel
+@lean_inner
 def mirror_at(link: Link, radius: float) -> float:
     if link.positive:
         return 0.0
@@ -52,14 +51,14 @@ def mirror_at(link: Link, radius: float) -> float:
     return link.start / _raised(1 + radius, link.power)
 
 
-@kernel
+@lean_inner
 def radius_of(link: Link, grown: float) -> float:
     if link.power == 0.0:
         return math.log(grown / link.start) / link.rate
     return 1 - (link.start / grown) ** (1 / link.power)
 
 
-@kernel
+@lean_kernel
 def radius_below(link: Link, weight: float) -> float:
     """A radius up to which weights stay under `weight`; tight once it is well above the start."""
     if link.positive:
@@ -69,25 +68,25 @@ def radius_below(link: Link, weight: float) -> float:
     return -math.expm1(-math.log1p(weight / (2 * link.start)) / link.power)
 
 
-@kernel
+@lean_inner
 def _gap(link: Link, radius: float, grown: float) -> float:
     """1 - radius. From a tiny start the radius rounds to 1, and only the weight still knows the gap."""
     return 1 - radius if radius < 1 - 1e-7 else (link.start / grown) ** (1 / link.power)
 
 
-@kernel
+@lean_inner
 def growth_slope(link: Link, radius: float, grown: float) -> float:
     return link.rate * grown if link.power == 0.0 else link.power * grown / _gap(link, radius, grown)
 
 
-@kernel
+@lean_inner
 def mirror_slope(link: Link, radius: float, mirror: float) -> float:
     if link.positive:
         return 0.0
     return link.rate * mirror if link.power == 0.0 else link.power * mirror / (1 + radius)
 
 
-@kernel
+@lean_inner
 def from_grown(link: Link, radius: float, grown: float) -> tuple[float, float]:
     """The weight, and its integral over the radius."""
     mirror = mirror_at(link, radius)
@@ -96,7 +95,7 @@ def from_grown(link: Link, radius: float, grown: float) -> tuple[float, float]:
     return grown - mirror, (grown * _gap(link, radius, grown) + mirror * (1 + radius)) / (link.power - 1)
 
 
-@kernel
+@lean_inner
 def from_radius(link: Link, radius: float) -> tuple[float, float]:
     """As `from_grown`, for a radius short of the pole at 1."""
     if link.power != 0.0:
@@ -108,7 +107,7 @@ def from_radius(link: Link, radius: float) -> tuple[float, float]:
     return scale * (excess + 2), scale * excess / link.rate
 
 
-@kernel
+@lean_inner
 def knee(link: Link, stiffness: float) -> float:
     """The value of `grown` past which a weight holds its own dual back: stiffness * slope = 1."""
     if link.power == 0.0:

@@ -5,9 +5,8 @@ Only the stiff blocks are solved for, by conjugate gradients; the others barely 
 
 import numpy as np
 
-from tacitfit._compiling import kernel
+from tacitfit._compiling import inner, lean_inner
 from tacitfit._sparse.step.blocks import Blocks, Tangent
-from tacitfit._sparse.step.columns import dot
 from tacitfit._sparse.step.objective import Objective, hessian_product
 from tacitfit._sparse.step.preconditioner import (
     Factor,
@@ -17,11 +16,12 @@ from tacitfit._sparse.step.preconditioner import (
     no_factor,
     precondition,
 )
+from tacitfit._sparse.step.vectors import dot
 
 MOST_ITERATIONS = 250
 
 
-@kernel
+@inner
 def _blocks_past(tangent: Tangent, stiffness: np.ndarray, cutoff: float) -> tuple[np.ndarray, float]:
     """The blocks that undo more than this share of their own move, and the sum of the others' shares."""
     along, count, slack = tangent.along, 0, 0.0
@@ -36,7 +36,7 @@ def _blocks_past(tangent: Tangent, stiffness: np.ndarray, cutoff: float) -> tupl
     return chosen[:count], slack
 
 
-@kernel
+@inner
 def _stiff_blocks(tangent: Tangent, stiffness: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The blocks to solve for, and the stiffest of them, which are worth a factor.
 
@@ -51,7 +51,7 @@ def _stiff_blocks(tangent: Tangent, stiffness: np.ndarray) -> tuple[np.ndarray, 
     return stiff, stiffest
 
 
-@kernel
+@lean_inner
 def _to_dual(system: System, change: np.ndarray, out: np.ndarray) -> None:
     """The change of the stiff blocks' duals that gives this change of their weights."""
     starts, (direction, _, _, along, across) = system.starts, system.tangent
@@ -61,7 +61,7 @@ def _to_dual(system: System, change: np.ndarray, out: np.ndarray) -> None:
             out[e] = (change[e] - direction[e] * radial) / across[b] + direction[e] * radial / along[b]
 
 
-@kernel
+@inner
 def _conjugate_gradients(
     objective: Objective,
     system: System,
@@ -74,13 +74,14 @@ def _conjugate_gradients(
     starts, step, size = system.starts, system.step, len(miss)
     residual, search, smoothed, image = miss.copy(), np.zeros(size), np.zeros(size), np.zeros(size)
     product, last_energy = np.zeros(size), np.inf
-    solution[:] = 0.0
+    for e in range(size):
+        solution[e] = 0.0
     for _ in range(most_iterations):
         precondition(system, factor, residual, smoothed)
         energy = dot(residual, smoothed, 0, size)
         for e in range(size):
             search[e] = smoothed[e] + energy / last_energy * search[e]
-        hessian_product(objective, search, system.wanted, product)
+        hessian_product(objective, objective.derivatives, search, system.wanted, product)
         _to_dual(system, search, image)
         bend = dot(search, image, 0, size) + step * dot(search, product, 0, size)
         if not (energy > 0 and bend > 0):
@@ -96,7 +97,7 @@ def _conjugate_gradients(
     return False
 
 
-@kernel
+@inner
 def newton_step(
     objective: Objective,
     blocks: Blocks,
@@ -128,8 +129,9 @@ def newton_step(
     if not solved and cost < np.inf:
         factor = factorize(objective, System(starts, tangent, stiffness, step, stiffest, wanted))
         _conjugate_gradients(objective, system, factor, miss, tolerance, patience + 50, weight_change)
-    wanted[:] = True
-    hessian_product(objective, weight_change, wanted, dual_change)
+    for j in range(len(wanted)):
+        wanted[j] = True
+    hessian_product(objective, objective.derivatives, weight_change, wanted, dual_change)
     for e in range(size):
         dual_change[e] = miss[e] - step * dual_change[e]
     _to_dual(system, weight_change, dual_change)

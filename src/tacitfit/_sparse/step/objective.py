@@ -7,12 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tacitfit._compiling import kernel
-from tacitfit._sparse.losses import Derivatives, Loss, apply_hessian, evaluate
-from tacitfit._sparse.step.columns import Columns, combine, project, total, weighted_squares
-
-GRAM = -1
-"""A kind of loss: squared, with the Gram matrix as columns, X'y as target and y'y/2 as threshold."""
+from tacitfit._compiling import call_at, lean_inner
+from tacitfit._families.loss import Derivatives, Loss, LossData, apply_hessian
+from tacitfit._sparse.step.columns import Columns, combine, project
 
 
 class Objective(NamedTuple):
@@ -22,61 +19,50 @@ class Objective(NamedTuple):
     """Scratch space: those of the point last given to `value_at`."""
     predictor: np.ndarray
     """Scratch space."""
+    is_gram: bool = False
+    null_loss: float = 0.0
+
+    @classmethod
+    def of(cls, columns: Columns, loss: Loss) -> "Objective":
+        return cls(columns, loss, loss.new_derivatives(), np.empty(loss.data.offset.shape))
+
+    @classmethod
+    def of_gram(cls, gram: np.ndarray, moments: np.ndarray, null_loss: float) -> "Objective":
+        """The squared loss, from X'X and X'y. Its residual is then minus the gradient."""
+        loss = Loss(LossData(moments, moments[0], moments), 0, 0, 0)
+        return cls(Columns.of(gram), loss, loss.new_derivatives(), np.empty(moments.shape), True, null_loss)
 
 
-@kernel
+@lean_inner
 def value_at(objective: Objective, weights: np.ndarray) -> float:
-    columns, loss, derivatives, predictor = objective
-    table = weights.reshape(-1, len(predictor))
-    combine(columns, table, predictor)
-    if loss.kind != GRAM:
-        return evaluate(loss, predictor, derivatives)
-    value, target, residual = loss.threshold, loss.target, derivatives.residual
+    columns, loss, derivatives, predictor, is_gram, value = objective
+    combine(columns, weights, predictor)
+    if not is_gram:
+        return call_at(loss.evaluate, (loss.data, predictor, derivatives))
+    target, residual = loss.data.target, derivatives.residual
     for k in range(len(predictor)):
-        for j in range(len(table)):
+        for j in range(predictor.shape[1]):
             residual[k, j] = target[k, j] - predictor[k, j]
-            value -= table[j, k] * (target[k, j] + residual[k, j]) / 2
+            value -= weights[j * len(predictor) + k] * (target[k, j] + residual[k, j]) / 2
     return value
 
 
-@kernel
-def _to_weights(objective: Objective, vectors: np.ndarray, wanted: np.ndarray, out: np.ndarray) -> None:
-    table = out.reshape(-1, len(vectors))
-    if objective.loss.kind != GRAM:
-        project(objective.columns, vectors, wanted, table)
+@lean_inner
+def to_weights(objective: Objective, vectors: np.ndarray, wanted: np.ndarray, out: np.ndarray) -> None:
+    """For at least the wanted columns. Of the residual, this is minus the gradient."""
+    if not objective.is_gram:
+        project(objective.columns, vectors, wanted, out)
         return
     for k in range(len(vectors)):
-        for j in range(len(table)):
-            table[j, k] = vectors[k, j]
+        for j in range(vectors.shape[1]):
+            out[j * len(vectors) + k] = vectors[k, j]
 
 
-@kernel
-def descent_direction(objective: Objective, wanted: np.ndarray, out: np.ndarray) -> None:
-    """Minus the gradient at the last evaluated point, for at least the wanted columns."""
-    _to_weights(objective, objective.derivatives.residual, wanted, out)
-
-
-@kernel
-def hessian_product(objective: Objective, vector: np.ndarray, wanted: np.ndarray, out: np.ndarray) -> None:
-    columns, loss, derivatives, predictor = objective
-    combine(columns, vector.reshape(-1, len(predictor)), predictor)
-    if loss.kind != GRAM:
-        apply_hessian(loss, derivatives, predictor)
-    _to_weights(objective, predictor, wanted, out)
-
-
-@kernel
-def hessian_diagonal(objective: Objective, out: np.ndarray) -> float:
-    """Write one value per column, averaged over outputs. Return that of a column of ones."""
-    if objective.loss.kind == GRAM:
-        gram = objective.columns.dense
-        for j in range(len(out)):
-            out[j] = gram[j, j]
-        return 1.0
-    curvature = objective.derivatives.curvature
-    mean = np.zeros(curvature.shape[1])
-    for k in range(len(curvature)):
-        for i in range(len(mean)):
-            mean[i] += curvature[k, i] / len(curvature)
-    weighted_squares(objective.columns, mean, out)
-    return total(mean)
+@lean_inner
+def hessian_product(
+    objective: Objective, at: Derivatives, vector: np.ndarray, wanted: np.ndarray, out: np.ndarray
+) -> None:
+    combine(objective.columns, vector, objective.predictor)
+    if not objective.is_gram:
+        apply_hessian(objective.loss, at, objective.predictor)
+    to_weights(objective, objective.predictor, wanted, out)

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tacitfit._compiling import kernel
-from tacitfit._sparse.losses import apply_hessian_root
+from tacitfit._compiling import inner, lean_inner
+from tacitfit._families.loss import apply_hessian
+from tacitfit._sparse.step import cholesky
 from tacitfit._sparse.step.blocks import Tangent
-from tacitfit._sparse.step.cholesky import factor_in_place, solve_in_place
-from tacitfit._sparse.step.columns import dot
-from tacitfit._sparse.step.objective import GRAM, Objective, hessian_product
+from tacitfit._sparse.step.objective import Objective, hessian_product
+from tacitfit._sparse.step.vectors import add_multiple, dot
 
 _MOST_FACTORED = 1500
 _STIFFEST = 1e9
@@ -36,22 +36,22 @@ class Factor(NamedTuple):
     """All empty for the diagonal. Only Woodbury's form has the last two."""
 
     blocks: np.ndarray
-    lower: np.ndarray
+    upper: np.ndarray
     root: np.ndarray
     scale: np.ndarray
 
 
-@kernel
+@inner
 def no_factor() -> Factor:
     return Factor(np.empty(0, np.int64), np.empty((0, 0)), np.empty((0, 0)), np.empty(0))
 
 
-@kernel
+@lean_inner
 def _has_rows(objective: Objective) -> bool:
-    return objective.loss.kind != GRAM and not len(objective.columns.indptr)
+    return not objective.is_gram and not len(objective.columns.indptr)
 
 
-@kernel
+@lean_inner
 def factor_cost(objective: Objective, blocks: int) -> float:
     """Roughly, in iterations of conjugate gradients. Infinite if the factor would be too large."""
     size = min(blocks, objective.predictor.size) if _has_rows(objective) else blocks
@@ -60,91 +60,88 @@ def factor_cost(objective: Objective, blocks: int) -> float:
     return size / (3 if len(objective.columns.indptr) else 8)
 
 
-@kernel
-def _hessian_root(objective: Objective, system: System) -> np.ndarray:
-    """One row per stiff block. Their inner products are the loss's Hessian between the blocks' directions."""
-    dense, direction, (outputs, rows) = (
-        objective.columns.dense,
-        system.tangent.direction,
-        objective.predictor.shape,
-    )
-    root = np.zeros((len(system.stiff), outputs, rows))
+@inner
+def _along_blocks(objective: Objective, system: System) -> np.ndarray:
+    """For each stiff block, the predictors (outputs, rows) that a unit step in its direction gives."""
+    (slots, centre, scale, dense, _, _, _), (outputs, rows) = objective.columns, objective.predictor.shape
+    predictors = np.zeros((len(system.stiff), outputs, rows))
     for at, b in enumerate(system.stiff):
         for e in range(system.starts[b], system.starts[b + 1]):
-            column, out, weight = dense[e // outputs], root[at, e % outputs], direction[e]
+            j, out = e // outputs, predictors[at, e % outputs]
+            column, weight, mean = dense[slots[j]], system.tangent.direction[e] * scale[j], centre[j]
             for i in range(rows):
-                out[i] += weight * column[i]
-    apply_hessian_root(objective.loss, objective.derivatives, root)
-    return root.reshape(len(root), outputs * rows)
+                out[i] += weight * (column[i] - mean)
+    return predictors
 
 
-@kernel
+@inner
 def _hessian(objective: Objective, system: System) -> np.ndarray:
     """At least the lower triangle of the loss's Hessian between the stiff blocks' directions."""
-    if _has_rows(objective):
-        root = _hessian_root(objective, system)
-        return root @ root.T
     starts, stiff, direction = system.starts, system.stiff, system.tangent.direction
+    if _has_rows(objective):
+        predictors = _along_blocks(objective, system)
+        images = predictors.copy()
+        for at in range(len(stiff)):
+            apply_hessian(objective.loss, objective.derivatives, images[at])
+        return predictors.reshape(len(stiff), -1) @ images.reshape(len(stiff), -1).T
     hessian = np.empty((len(stiff), len(stiff)))
-    if objective.loss.kind == GRAM and len(starts) - 1 == len(objective.columns.dense) == len(direction):
-        gram = objective.columns.dense
-        for row, a in enumerate(stiff):
-            for column in range(row + 1):
-                b = stiff[column]
-                hessian[row, column] = gram[a, b] * direction[a] * direction[b]
-        return hessian
     probe, product, remaining = np.zeros(len(direction)), np.zeros(len(direction)), system.wanted.copy()
     for row in range(len(stiff) - 1, -1, -1):
         begin, end = starts[stiff[row]], starts[stiff[row] + 1]
         for e in range(begin, end):
             probe[e] = direction[e]
-        remaining[(end - 1) // len(objective.predictor) + 1 :] = False
-        hessian_product(objective, probe, remaining, product)
-        probe[begin:end] = 0.0
+        for j in range((end - 1) // len(objective.predictor) + 1, len(remaining)):
+            remaining[j] = False
+        hessian_product(objective, objective.derivatives, probe, remaining, product)
+        for e in range(begin, end):
+            probe[e] = 0.0
         for column in range(row + 1):
-            b = stiff[column]
-            hessian[row, column] = dot(direction, product, starts[b], starts[b + 1])
+            hessian[row, column] = dot(direction, product, starts[stiff[column]], starts[stiff[column] + 1])
     return hessian
 
 
-@kernel
+@inner
 def factorize(objective: Objective, system: System) -> Factor:
-    along = system.tangent.along
-    if not (_has_rows(objective) and len(system.stiff) > objective.predictor.size):
+    along, root, scale = system.tangent.along, np.empty((0, 0)), np.empty(0)
+    if _has_rows(objective) and len(system.stiff) > objective.predictor.size:
+        root, scale = (
+            _along_blocks(objective, system).reshape(len(system.stiff), -1),
+            np.empty(len(system.stiff)),
+        )
+        by_row = np.sqrt(system.step * objective.derivatives.curvature.ravel())
+        for at, b in enumerate(system.stiff):
+            scale[at] = math.sqrt(min(along[b], _STIFFEST / system.stiffness[b]))
+            for i in range(root.shape[1]):
+                root[at, i] *= scale[at] * by_row[i]
+        matrix = root.T @ root
+        for i in range(len(matrix)):
+            matrix[i, i] += 1
+    else:
         matrix = _hessian(objective, system)
         for at, b in enumerate(system.stiff):
             for column in range(at + 1):
                 matrix[at, column] *= system.step
             matrix[at, at] += 1 / along[b]
-        factor_in_place(matrix)
-        return Factor(system.stiff, matrix, np.empty((0, 0)), np.empty(0))
-    root, scale = _hessian_root(objective, system), np.empty(len(system.stiff))
-    for at, b in enumerate(system.stiff):
-        scale[at] = math.sqrt(min(along[b], _STIFFEST / system.stiffness[b]))
-        size = scale[at] * math.sqrt(system.step)
-        for i in range(root.shape[1]):
-            root[at, i] *= size
-    matrix = root.T @ root
-    for i in range(len(matrix)):
-        matrix[i, i] += 1
-    factor_in_place(matrix)
-    return Factor(system.stiff, matrix, root, scale)
+    upper = np.empty(matrix.shape)
+    for at in range(len(matrix)):
+        cholesky.append(upper, at, matrix[at])
+    return Factor(system.stiff, upper, root, scale)
 
 
-@kernel
-def _solve_over_rows(factor: Factor, values: np.ndarray) -> None:
-    _, lower, root, scale = factor
-    on_rows = np.zeros(len(lower))
-    for at in range(len(values)):
-        value = values[at] = values[at] * scale[at]
-        for i in range(len(on_rows)):
-            on_rows[i] += value * root[at, i]
-    solve_in_place(lower, on_rows)
-    for at in range(len(values)):
-        values[at] = (values[at] - dot(root[at], on_rows, 0, len(on_rows))) * scale[at]
+@inner
+def _solve(factor: Factor, values: np.ndarray) -> None:
+    _, upper, root, scale = factor
+    solved, zero = np.zeros(len(upper)) if len(scale) else values, np.int64(0)
+    for at in range(len(scale)):
+        values[at] *= scale[at]
+        add_multiple(solved, values[at], root[at], zero, len(upper))
+    cholesky.forward(upper, zero, len(upper), solved)
+    cholesky.backward(upper, len(upper), solved)
+    for at in range(len(scale)):
+        values[at] = (values[at] - dot(root[at], solved, zero, len(upper))) * scale[at]
 
 
-@kernel
+@inner
 def precondition(system: System, factor: Factor, residual: np.ndarray, out: np.ndarray) -> None:
     starts, (direction, _, _, along, across), stiffness, _, stiff, _ = system
     radial = np.empty(len(along))
@@ -155,10 +152,7 @@ def precondition(system: System, factor: Factor, residual: np.ndarray, out: np.n
     factored = np.empty(len(factor.blocks))
     for at, b in enumerate(factor.blocks):
         factored[at] = radial[b]
-    if len(factor.scale):
-        _solve_over_rows(factor, factored)
-    else:
-        solve_in_place(factor.lower, factored)
+    _solve(factor, factored)
     for b in stiff:
         radial[b] /= 1 / along[b] + stiffness[b]
     for at, b in enumerate(factor.blocks):

@@ -1,18 +1,21 @@
 """Which weights are too small to matter. The rule decides both exact zeros and the working set."""
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from tacitfit._compiling import kernel
-from tacitfit._sparse.step.blocks import Blocks
-from tacitfit._sparse.step.columns import dot
-from tacitfit._sparse.step.implicit_step import Solution
+from tacitfit._compiling import lean_inner
+
+_SHARE_OF_NOISE = 0.02
+"""Weights of this length move a prediction by a fiftieth of its own error."""
+_SHARE_OF_WAKING = 0.1
+"""Of the weight of a column that wakes now. It keeps early, small weights when the noise is large."""
+_SHARE_OF_LARGEST = 1e-8
+"""Below this a weight is the solver's own error."""
 
 
-@dataclass(frozen=True)
-class Units:
+class Units(NamedTuple):
     """The scales of a problem, taken at the null model."""
 
     loss: float
@@ -27,37 +30,36 @@ class Units:
         """What a weight of 1 on the scaled problem amounts to."""
         return self.gradient / self.curvature
 
-    def negligible(self, time: float, point: Solution) -> float:
-        """The length of a vector of weights that changes no prediction that matters.
+    @property
+    def large_weight(self) -> float:
+        """What the strongest column would have alone."""
+        return self.weight / self.variance
 
-        It is 2% of the noise, or if that is less, a tenth of the weight of a column that wakes at `time`.
-        """
-        curvature = max(point.curvature, 1e-12 * self.curvature) * self.variance
-        length = min(0.02 * math.sqrt(2 * point.loss / curvature), 0.1 / (time * curvature))
-        return max(length, 1e-8 * self.weight / self.variance)
-
-
-def trimmed(weights: np.ndarray, blocks: Blocks, negligible: float) -> np.ndarray:
-    """The weights with their smallest blocks set to zero: as many as have a negligible length together."""
-    kept = weights.copy()
-    _trim(kept, blocks.starts, blocks.free, negligible)
-    return kept
+    def negligible(self, time: float, loss: float, curvature: float) -> float:
+        """The length of a vector of weights that changes no prediction that matters."""
+        curvature = max(curvature, 1e-12 * self.curvature) * self.variance
+        length = min(_SHARE_OF_NOISE * math.sqrt(2 * loss / curvature), _SHARE_OF_WAKING / (time * curvature))
+        return max(length, _SHARE_OF_LARGEST * self.large_weight)
 
 
-@kernel
-def _trim(weights: np.ndarray, starts: np.ndarray, free: int, negligible: float) -> None:
-    budget = negligible**2
-    squares = np.full(len(starts) - 1, np.inf)
-    for b in range(free, len(squares)):
-        squares[b] = dot(weights, weights, starts[b], starts[b + 1])
-    cutoff = budget
+@lean_inner
+def trim(weights: np.ndarray, starts: np.ndarray, free: int, negligible: float, squares: np.ndarray) -> int:
+    """Zero the smallest blocks, as many as have a negligible length together. Returns how many are left."""
+    budget = cutoff = negligible * negligible
+    for b in range(free, len(starts) - 1):
+        squares[b] = 0.0
+        for e in range(starts[b], starts[b + 1]):
+            squares[b] += weights[e] * weights[e]
     while True:  # lowering a cutoff, unlike taking blocks in order, treats equal blocks alike
         dropped = 0.0
-        for square in squares:
-            dropped += square if square <= cutoff else 0.0
-        if dropped <= budget:
+        for b in range(free, len(starts) - 1):
+            dropped += squares[b] if squares[b] <= cutoff else 0.0
+        if not dropped > budget:
             break
         cutoff /= 2
-    for b in range(len(squares)):
-        if squares[b] <= cutoff:
-            weights[starts[b] : starts[b + 1]] = 0.0
+    left = 0
+    for b in range(free, len(starts) - 1):
+        left += squares[b] > cutoff
+        for e in range(starts[b], starts[b + 1] if squares[b] <= cutoff else 0):
+            weights[e] = 0.0
+    return left

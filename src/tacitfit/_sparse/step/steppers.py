@@ -1,134 +1,180 @@
-"""Ways to carry a working set from one time to the next. Both are built from implicit steps."""
+"""Ways to carry a working set through a few times. All are built from implicit steps."""
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from tacitfit._sparse.step.blocks import Blocks
-from tacitfit._sparse.step.implicit_step import Solution, implicit_step
-from tacitfit._sparse.step.link import Link
+from tacitfit._sparse.step import active_set
+from tacitfit._sparse.step.blocks import Blocks, hold_back
+from tacitfit._sparse.step.implicit_step import implicit_step
+from tacitfit._sparse.step.linear_step import linear_steps
+from tacitfit._sparse.step.link import Link, radius_below
 from tacitfit._sparse.step.objective import Objective
+from tacitfit._sparse.step.resolution import Units
+
+_MOST_FOR_A_FACTOR = 4096
+"""Columns in a working set. The active set's factor is a square of this side."""
+_LINEAR_TOLERANCE = 1e-4
 
 
-@dataclass
-class Equation:
-    """The flow on one working set."""
-
-    objective: Objective
-    link: Link
-    blocks: Blocks
-    variance: float = 1.0
-    failed_patience: float = 0.0
-
-    def solve(
-        self, base: np.ndarray, step: float, guess: Solution, tolerance: float, negligible: float
-    ) -> Solution:
-        stiffness = step * guess.curvature * self.variance + 1e-300
-        dormant = min(negligible / max(len(base), 300), 0.1 * tolerance / stiffness)
-        dual, weights = guess.dual.copy(), guess.weights.copy()
-        rest = implicit_step(
-            self.objective,
-            self.link,
-            self.blocks,
-            base,
-            step,
-            dual,
-            weights,
-            tolerance,
-            dormant,
-            self.failed_patience,
-        )
-        solution = Solution(dual, weights, *rest)
-        self.failed_patience = solution.failed_patience
-        return solution
-
-    @property
-    def residual(self) -> np.ndarray:
-        """At the last solution. The next one overwrites it."""
-        return self.objective.derivatives.residual
-
-
-class Stride(NamedTuple):
-    """The end of an interval, and the means over it of the weights and the residual."""
-
-    end: Solution
+class Point(NamedTuple):
+    dual: np.ndarray
     weights: np.ndarray
-    residual: np.ndarray
+    loss: float
+    curvature: float
+    """Of the loss along a standardized column."""
+    failed_patience: float = 0.0
+    """See `newton_step`."""
 
 
-class Stepper(Protocol):
-    """`negligible` is the length of a change of weights that does not matter, and `reach` the duals' size."""
+class Strides(NamedTuple):
+    """A few steps."""
 
-    @property
-    def fineness(self) -> float:
-        """How far below the noise `negligible` should be."""
-
-    @property
-    def lateness(self) -> float:
-        """By what share a column outside the working set may overshoot the radius at which it wakes."""
-
-    def __call__(
-        self, equation: Equation, start: Solution, duration: float, negligible: float, reach: float
-    ) -> Stride: ...
+    end: Point
+    points: np.ndarray
+    """(2, steps, weights): those at each step's end, and their mean over the step."""
+    losses: np.ndarray
+    negligible: np.ndarray
+    residual_sum: np.ndarray
+    """The integral over all the steps."""
 
 
-class BackwardEuler:
-    """One step per interval. It blurs the moment at which a weight wakes, but never overshoots it."""
+@dataclass(frozen=True)
+class Stepper:
+    """One backward Euler step for each time. It blurs when a weight wakes, but never overshoots."""
 
-    fineness = 1.0
-    lateness = 0.03
+    link: Link
+    units: Units
 
-    def __call__(
-        self, equation: Equation, start: Solution, duration: float, negligible: float, reach: float
-    ) -> Stride:
-        end = equation.solve(start.dual, duration, start, 1e-3 * reach, negligible)
-        return Stride(end, end.weights, equation.residual)
+    lateness: ClassVar[float] = 0.03
+    """By what share a column outside the working set may overshoot the radius at which it wakes."""
+    takes_gram: ClassVar[bool] = True
+
+    def negligible(self, time: float, point: Point) -> float:
+        return self.units.negligible(time, point.loss, point.curvature)
+
+    def __call__(self, objective: Objective, blocks: Blocks, point: Point, times: np.ndarray) -> Strides:
+        """From `point`, at the first of `times`, through the others. Its arrays may be overwritten."""
+        # A column that joins a little late may be past the link's pole, where a step has no solution.
+        most = max(radius_below(self.link, 10 * self.negligible(times[1], point)), 0.0)
+        hold_back(self.link, blocks, point.dual, point.weights, most)
+        points, measures = np.empty((2, len(times) - 1, len(point.dual))), np.empty((2, len(times) - 1))
+        residual_sum = np.zeros(objective.predictor.shape)
+        for t, (duration, end) in enumerate(zip(np.diff(times).tolist(), times[1:].tolist(), strict=True)):
+            reach = min(end * self.units.gradient, 1.0)  # the size of the duals
+            point, points[1, t], residual = self._step(objective, blocks, point, duration, end, reach)
+            points[0, t], measures[:, t] = point.weights, (point.loss, self.negligible(end, point))
+            residual_sum += duration * residual
+        return Strides(point, points, measures[0], measures[1], residual_sum)
+
+    def _step(
+        self, objective: Objective, blocks: Blocks, start: Point, duration: float, time: float, reach: float
+    ) -> tuple[Point, np.ndarray, np.ndarray]:
+        """The end, and the means over the step of the weights and the residual."""
+        end = self._solve(objective, blocks, start.dual, duration, start, 1e-3 * reach, time)
+        return end, end.weights, objective.derivatives.residual
+
+    def _solve(
+        self,
+        objective: Objective,
+        blocks: Blocks,
+        base: np.ndarray,
+        step: float,
+        guess: Point,
+        tolerance: float,
+        time: float,
+    ) -> Point:
+        stiffness = step * guess.curvature * self.units.variance + 1e-300
+        dormant = min(self.negligible(time, guess) / max(len(base), 300), 0.1 * tolerance / stiffness)
+        dual, weights = guess.dual.copy(), guess.weights.copy()
+        arguments = base, step, dual, weights, tolerance, dormant, guess.failed_patience
+        return Point(dual, weights, *implicit_step(objective, self.link, blocks, *arguments))
+
+
+@dataclass(frozen=True)
+class ActiveSet(Stepper):
+    """The same steps, far sooner, where the link is a corner and every block is one weight."""
+
+    is_quadratic: bool
+
+    def __call__(self, objective: Objective, blocks: Blocks, point: Point, times: np.ndarray) -> Strides:
+        dual, weights = point.dual, point.weights
+        if len(dual) > _MOST_FOR_A_FACTOR:
+            return super().__call__(objective, blocks, point, times)
+        points, measures = np.empty((2, len(times) - 1, len(dual))), np.empty((2, len(times) - 1))
+        residual_sum, space = np.zeros(objective.predictor.shape), active_set.Workspace.of(objective)
+        kind = blocks.free, self.link.positive, self.is_quadratic
+        active_set.advance(objective, space, *kind, times, dual, weights, points, measures, residual_sum)
+        losses, curvatures = measures.tolist()
+        negligible = np.array(list(map(self.units.negligible, times[1:].tolist(), losses, curvatures)))
+        return Strides(
+            Point(dual, weights, losses[-1], curvatures[-1]), points, measures[0], negligible, residual_sum
+        )
+
+
+@dataclass(frozen=True)
+class Linear(Stepper):
+    """The large start, where a weight is its dual times `large_weight`. No weight is rounded to zero."""
+
+    takes_gram = False
+
+    def __call__(self, objective: Objective, blocks: Blocks, point: Point, times: np.ndarray) -> Strides:
+        unit, columns = self.units.large_weight, objective.columns
+        free, at = (
+            blocks.free // len(objective.predictor),
+            objective.loss.at(columns.predict(point.weights.reshape(len(columns.slots), -1))),
+        )
+        hessian = (columns.dense * at.curvature.mean(axis=0)) @ columns.dense.T
+        steps, base = unit * (times[1:] - times[:-1]), unit * point.dual
+        points, losses, residual_sum = linear_steps(
+            objective, hessian, free, steps, base, point.weights, _LINEAR_TOLERANCE
+        )
+        end = Point(points[-1] / unit, points[-1], losses[-1], point.curvature)
+        return Strides(end, np.array([points, points]), losses, np.zeros(len(steps)), residual_sum / unit)
 
 
 _GAMMA = 1 - math.sqrt(0.5)
 
 
 @dataclass(frozen=True)
-class ErrorControlled:
+class ErrorControlled(Stepper):
     """The two-stage L-stable Runge-Kutta method of order 2, with steps kept short where the path bends."""
 
     tolerance: float
-    unit: float
-    """The size of a large weight."""
 
     lateness = 0.0
 
-    @property
-    def fineness(self) -> float:
-        return self.tolerance
+    def negligible(self, time: float, point: Point) -> float:
+        return self.tolerance * super().negligible(time, point)
 
-    def __call__(
-        self, equation: Equation, start: Solution, duration: float, negligible: float, reach: float
-    ) -> Stride:
-        weights, residual = np.zeros_like(start.weights), np.zeros_like(equation.residual)
+    def _step(
+        self, objective: Objective, blocks: Blocks, start: Point, duration: float, time: float, reach: float
+    ) -> tuple[Point, np.ndarray, np.ndarray]:
+        latest = objective.derivatives.residual
+        weights, residual = np.zeros_like(start.weights), np.zeros_like(latest)
         left, step, accuracy = duration, duration, 1e-3 * self.tolerance * reach
         while left > 0:
             step = left / math.ceil(left / step)
-            middle = equation.solve(start.dual, _GAMMA * step, start, accuracy, negligible)
-            middle_residual = equation.residual.copy()
+            middle = self._solve(objective, blocks, start.dual, _GAMMA * step, start, accuracy, time)
+            middle_residual = latest.copy()
             base = start.dual + (1 - _GAMMA) / _GAMMA * (middle.dual - start.dual)
-            end = equation.solve(base, _GAMMA * step, middle, accuracy, negligible)
+            end = self._solve(objective, blocks, base, _GAMMA * step, middle, accuracy, time)
             bend = self._bend(start, middle, end, reach)
             if bend <= 1 or step < 1e-9 * duration:
                 weights += step * ((1 - _GAMMA) * middle.weights + _GAMMA * end.weights)
-                residual += step * ((1 - _GAMMA) * middle_residual + _GAMMA * equation.residual)
+                residual += step * ((1 - _GAMMA) * middle_residual + _GAMMA * latest)
                 start, left = end, left - step
             step *= min(max(0.8 / math.sqrt(bend + 1e-12), 0.1), 3.0)
-        return Stride(start, weights / duration, residual / duration)
+        return start, weights / duration, residual / duration
 
-    def _bend(self, start: Solution, middle: Solution, end: Solution, reach: float) -> float:
+    def _bend(self, start: Point, middle: Point, end: Point, reach: float) -> float:
         """How far the end is from where the first stage pointed, over what is allowed."""
         dual = np.abs(end.dual - start.dual - (middle.dual - start.dual) / _GAMMA).max(initial=0)
         weights = np.abs(end.weights - start.weights - (middle.weights - start.weights) / _GAMMA).max(
             initial=0
         )
-        size = max(self.unit, np.abs(end.weights).max(initial=0))
+        size = max(self.units.large_weight, np.abs(end.weights).max(initial=0))
         # An error in a dual shifts the time at which its weight wakes, which the link magnifies.
         return max(10 * dual / reach, weights / size) / self.tolerance

@@ -1,4 +1,4 @@
-"""Choosing a time and a blend on a run, and comparing two such choices, by held-out loss."""
+"""A time and a blend on a run, chosen by held-out loss."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -7,58 +7,55 @@ import numpy as np
 
 from tacitfit._flow.stopping import choose_index
 from tacitfit._sparse.path.column_store import INTERCEPT
-from tacitfit._sparse.tuning.rung import Run, Settings
-
-
-def mean_and_error(scores: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Over the first axis, which is the folds. One fold has no spread to measure, and gives an error of 0."""
-    mean = shares @ scores
-    return mean, np.sqrt(shares @ (scores - mean) ** 2 / max(len(shares) - 1, 1))
+from tacitfit._sparse.tuning.held_out import HeldOut
+from tacitfit._sparse.tuning.run import Run, Settings
 
 
 @dataclass(frozen=True)
 class Choice:
     run: Run
-    shares: np.ndarray
+    held_out: HeldOut
     index: int
     blend: float
     scores: np.ndarray
-    """At this blend, (folds and the full fit, times), for as long as `max_features` is met."""
+    """At this blend, (folds, times), for as long as `max_features` is met."""
 
     @cached_property
     def curve(self) -> tuple[np.ndarray, np.ndarray]:
-        """Held-out loss and its standard error against time."""
-        return mean_and_error(self.scores[:-1], self.shares)
+        """Held-out loss and its standard error against time. One fold has no spread, and an error of 0."""
+        shares = self.held_out.shares
+        mean = shares @ self.scores
+        return mean, np.sqrt(shares @ (self.scores - mean) ** 2 / max(len(shares) - 1, 1))
 
-    @property
-    def loss(self) -> float:
-        return float(self.curve[0][self.index])
+    @cached_property
+    def predictions(self) -> np.ndarray:
+        """For the held-out rows."""
+        flows = self.run.engine.flows[:-1]
+        return np.concatenate([flow.held_out(self.weights(f)) for f, flow in enumerate(flows)], axis=-1)
 
-    def beats(self, other: "Choice", errors: float) -> bool:
-        """Whether the held-out loss is lower by this many standard errors of the fold-by-fold difference."""
-        gain, error = mean_and_error(
-            other.scores[:-1, other.index] - self.scores[:-1, self.index], self.shares
-        )
-        return bool(gain > errors * error + 1e-12 * self.curve[0][0])
+    def weights(self, fold: int) -> np.ndarray:
+        return self.run.weights(fold, self.index, self.blend)
+
+    def support(self, fold: int) -> np.ndarray:
+        """Of a run that is not dense."""
+        columns = self.run.engine.flows[fold].columns[np.flatnonzero(self.weights(fold).any(axis=1))]
+        return columns[columns != INTERCEPT]
 
     def at(self, index: int) -> "Choice":
-        return replace(self, index=index)
+        return self if index == self.index else replace(self, index=index)
 
     def stopped_by(self, stop: str | float) -> "Choice":
         return self.at(choose_index(*self.curve, stop))
 
-    def support(self, fold: int) -> np.ndarray:
-        columns, weights = self.run.weights(fold, self.index, self.blend)
-        return columns[weights.any(axis=1) & (columns != INTERCEPT)]
 
-
-def best_of(run: Run, settings: Settings, shares: np.ndarray, intercept: bool) -> Choice:
+def best_of(run: Run, held_out: HeldOut, settings: Settings) -> Choice:
     """The least held-out loss over times and blends, or for a fixed time over blends."""
-    choices = []
-    for blend, scores in zip(settings.blends.tolist(), np.moveaxis(run.scores, 2, 0), strict=True):
+    losses, best = run.scores.T @ held_out.shares, (np.inf, 0, 0, 1)
+    for b, (blend, curve) in enumerate(zip(settings.blends.tolist(), losses, strict=True)):
+        count = len(curve)
         if settings.max_features:
-            too_many = run.columns_used(blend, intercept) > settings.max_features
-            scores = scores[:, : np.argmax(np.append(too_many, True))]
-        choice = Choice(run, shares, 0, blend, scores)
-        choices.append(choice.stopped_by("best" if settings.stop == "1se" else settings.stop))
-    return min(choices, key=lambda choice: choice.loss)
+            count = int(np.argmax(np.append(run.columns_used(blend) > settings.max_features, True)))
+        index = int(curve[:count].argmin()) if isinstance(settings.stop, str) else count - 1
+        best = min(best, (curve[index], b, index, count))
+    _, b, index, count = best
+    return Choice(run, held_out, index, float(settings.blends[b]), run.scores[:, :count, b])

@@ -2,23 +2,25 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from sklearn.utils import check_array, check_consistent_length
 
 from tacitfit._checks import check_count, check_positive
+from tacitfit._families import family_named
+from tacitfit._families.family import Response
 from tacitfit._flow.path import Path
+from tacitfit._flow.reasons import StopReason
 from tacitfit._flow.snapshots import SparseRows
 from tacitfit._operators.as_design import as_design, check_design
-from tacitfit._sparse.path.fold_flow import Flow
 from tacitfit._sparse.path.layout import Layout
 from tacitfit._sparse.path.lockstep import Lockstep
-from tacitfit._sparse.path.problem import Problem
-from tacitfit._sparse.responses import Response
+from tacitfit._sparse.path.problem import SparseProblem
 from tacitfit._sparse.step.link import clock_speed, make_link
 from tacitfit._sparse.step.steppers import ErrorControlled
+from tacitfit._sparse.tuning.fitted import train_losses
+from tacitfit._sparse.tuning.run import joined
 from tacitfit._sparse.tuning.rung import TIME_RATIO
 from tacitfit._threads import worker_threads
 
@@ -55,9 +57,13 @@ def sparse_path(
         raise ValueError(f"y must be one column; got shape {y.shape}.")
     check_consistent_length(X, y)
     with worker_threads(None) as workers:
-        response = Response(y[None], np.ones(len(y)), np.zeros((1, len(y))), intercept=False)
+        response = Response(
+            family_named("gaussian"), y[None], np.ones(len(y)), np.zeros((1, len(y))), intercept=False
+        )
         layout = Layout.of(X.shape[1])
-        problem = Problem(as_design(X, workers), response, layout, [], standardize=False, positive=positive)
+        problem = SparseProblem(
+            as_design(X, workers), response, layout, [], standardize=False, positive=positive
+        )
         return exact_path(problem, depth, init_scale, None if times is None else _check_times(times), rtol)
 
 
@@ -70,14 +76,15 @@ def _check_times(times: Sequence[float] | np.ndarray) -> np.ndarray:
     return times
 
 
-def exact_path(problem: Problem, depth: int, start: float, times: np.ndarray | None, rtol: float) -> Path:
+def exact_path(
+    problem: SparseProblem, depth: int, start: float, times: np.ndarray | None, rtol: float
+) -> Path:
     """The full fit's path at `times`, on the clock of descent on twice the engine's loss."""
     units = problem.units
     if not problem.has_signal:  # nothing sets a scale, but a non-negative start may still decay
-        units = replace(units, gradient=max(start * units.variance, math.sqrt(units.loss * units.variance)))
-    large_weight = units.weight / units.variance
-    link = make_link(depth, start, large_weight, problem.positive)
-    engine = Lockstep(problem, Flow(link, units, ErrorControlled(rtol, large_weight), np.zeros(1)))
+        units = units._replace(gradient=max(start * units.variance, math.sqrt(units.loss * units.variance)))
+    link = make_link(depth, start, units.large_weight, problem.positive)
+    engine = Lockstep(problem, ErrorControlled(link, units, rtol))
     speed = clock_speed(link, depth, start)
     first = engine.first_time() / speed
     if times is None:
@@ -88,16 +95,12 @@ def exact_path(problem: Problem, depth: int, start: float, times: np.ndarray | N
     stretches = [fold for _, (fold,) in engine.rounds(stops[1:])]
     if engine.out_of_memory:
         raise MemoryError("More columns woke than fit in the memory budget. Ask for earlier times.")
-    recorded = np.searchsorted(stops, times * speed)
+    weights = joined(stretches, 0.0)[np.searchsorted(stops, times * speed)]
     width, outputs = problem.design.shape[1], len(problem.response.offset)
     return Path(
         times=times,
-        train_loss=problem.response.reported(
-            np.concatenate([each.scores[:, 0] for each in stretches])[recorded]
-        ),
-        stop_reason="reached the requested time",
-        _points=SparseRows(
-            engine.coefs(stretches, 0.0)[recorded], (width,) if outputs == 1 else (outputs, width)
-        ),
+        train_loss=problem.response.reported(train_losses(engine, weights)),
+        stop_reason=str(StopReason.REQUESTED_TIME),
+        _points=SparseRows(engine.coefs(weights), (width,) if outputs == 1 else (outputs, width)),
         _passes=problem.design.passes,
     )

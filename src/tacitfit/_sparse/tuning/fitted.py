@@ -1,17 +1,18 @@
-"""From a choice on the ladder to a model on the user's own columns."""
+"""From a choice on a run to a model on the user's own columns."""
 
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.sparse as sp
 
 from tacitfit._flow.path import Path
-from tacitfit._flow.progress import Meter
 from tacitfit._flow.snapshots import SparseRows
-from tacitfit._sparse.path.problem import Problem
+from tacitfit._sparse.path.engine import Engine
+from tacitfit._sparse.path.stretch import predict_rows
 from tacitfit._sparse.tuning.choice import Choice
-from tacitfit._sparse.tuning.ladder import Climb, Ladder, climb
-from tacitfit._sparse.tuning.rung import Rung, Settings, run_nothing
+from tacitfit._sparse.tuning.held_out import blended_losses
+from tacitfit._sparse.tuning.rung import Rung
+
+_CELLS_AT_A_TIME = 2**19
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,12 @@ class Fitted:
     intercept: np.ndarray
     predictor: np.ndarray
     """(rows, outputs), without the offset."""
+    held_rows: np.ndarray
+    """The rows that the folds held out, one fold after another. Some splitters repeat or skip rows."""
+    held_predictor: np.ndarray
+    """As `predictor`, for `held_rows`, each from the fold that did not train on it."""
     frequency: np.ndarray
+    """NaN where a column was in every fold's model without being chosen."""
     rung: Rung
     blend: float
     path: Path
@@ -29,66 +35,78 @@ class Fitted:
     cut_short: bool
     effects: np.ndarray
     """For each column with a weight, the size of that weight on the column as the flow saw it."""
+    members: list[dict[str, object]]
 
 
-def fit_problem(
-    problem: Problem, ladder: Ladder, settings: Settings, meter: Meter, coef_shape: tuple[int, ...]
-) -> Fitted:
-    if problem.has_signal:
-        climbed = climb(problem, ladder, settings, meter)
-    else:
-        run = run_nothing(problem, ladder.rungs(problem)[0], settings)
-        climbed = Climb(
-            Choice(run, problem.fold_shares, 0, float(settings.blends[0]), run.scores[..., 0]), []
-        )
-    choice, response = climbed.choice, problem.response
-    path = _path(problem, climbed, coef_shape)
+def fitted_model(choice: Choice, shortfalls: list[str]) -> Fitted:
+    problem = choice.run.engine.problem
+    response, path = problem.response, _path(choice, shortfalls)
     coef = path._points.dense(choice.index).reshape(len(response.offset), -1)
     predictor = problem.design.multiply(coef.T)
     intercept = np.zeros(len(coef))
     if response.intercept:
-        on_centred_columns = response.baseline + choice.run.weights(-1, choice.index, choice.blend)[1][0]
-        intercept = response.unit * on_centred_columns - np.average(
-            predictor, axis=0, weights=response.weights
-        )
+        on_centred_columns = response.baseline + choice.weights(-1)[0]
+        intercept = response.unit * on_centred_columns - problem.shares[-1] @ predictor
     used = coef.any(axis=0)
     return Fitted(
         coef=coef,
         intercept=intercept,
         predictor=predictor + intercept,
-        frequency=_selection_frequency(problem, choice),
+        held_rows=choice.held_out.rows,
+        held_predictor=(choice.predictions.T + response.baseline) * response.unit,
+        frequency=_selection_frequency(choice),
         rung=choice.run.rung,
         blend=choice.blend,
         path=path,
-        folds=len(choice.shares),
-        cut_short=choice.run.cut_short,
+        folds=len(problem.splits),
+        cut_short=choice.run.stop_reason.cut_short,
         effects=np.linalg.norm(coef[:, used] / response.unit[:, None], axis=0) / problem.scales[-1, used],
+        members=[],
     )
 
 
-def _path(problem: Problem, climbed: Climb, coef_shape: tuple[int, ...]) -> Path:
-    choice, response, run = climbed.choice, problem.response, climbed.choice.run
-    count = choice.scores.shape[1]
-    rows: sp.csr_array = run.engine.coefs(run.stretches[-1], choice.blend)[:count]
-    rows.data *= np.broadcast_to(response.unit, len(response.offset))[rows.indices // problem.design.shape[1]]
+def train_losses(engine: Engine, weights: np.ndarray) -> np.ndarray:
+    """The full fit's, for its weights (times, working set, outputs)."""
+    flow, rows = engine.flows[-1], np.arange(engine.problem.design.shape[0])
+    columns, edges, size = (
+        flow.view(),
+        np.array([0, len(rows)]),
+        max(_CELLS_AT_A_TIME // flow.fold.loss.data.offset.size, 1),
+    )
+    parts = (
+        predict_rows(columns, weights[None, begin : begin + size], rows)
+        for begin in range(0, len(weights), size)
+    )
+    return np.concatenate(
+        [blended_losses(flow.fold.loss, part, np.zeros(1), edges).ravel() for part in parts]
+    )
+
+
+def _path(choice: Choice, shortfalls: list[str]) -> Path:
+    run, count = choice.run, choice.scores.shape[1]
+    response, width = run.engine.problem.response, run.engine.problem.design.shape[1]
+    weights = run.full_fit(choice.blend)[:count]
     held, error = choice.curve
     return Path(
         times=run.times[:count],
-        train_loss=response.reported(choice.scores[-1]),
+        train_loss=response.reported(train_losses(run.engine, weights)),
         cv_loss=response.reported(held),
-        cv_se=response.reported(error) if len(choice.shares) > 1 else None,
+        cv_se=response.reported(error) if len(choice.scores) > 1 else None,
         best_index=choice.index,
-        stop_reason="; ".join([run.stop_reason, *climbed.shortfalls][run.cut_short :]),
-        _points=SparseRows(rows, coef_shape),
-        _passes=problem.design.passes,
+        stop_reason="; ".join([str(run.stop_reason), *shortfalls]),
+        _points=SparseRows(run.engine.coefs(weights * response.unit), (*response.shape, width)),
+        _passes=run.engine.problem.design.passes,
     )
 
 
-def _selection_frequency(problem: Problem, choice: Choice) -> np.ndarray:
-    folds = range(len(choice.shares))
-    if choice.run.rung.dense and choice.index:
-        return np.mean(problem.scales[:-1] > 0, axis=0)
-    woken = np.concatenate([choice.support(fold) for fold in folds])
+def _selection_frequency(choice: Choice) -> np.ndarray:
+    problem = choice.run.engine.problem
+    folds, width = range(len(problem.splits)), problem.design.shape[1]
     if choice.run.rung.dense:
-        woken = np.repeat(problem.layout.kept, len(folds))
-    return np.bincount(woken, minlength=problem.design.shape[1]) / len(folds)
+        frequency = np.full(width, np.nan if choice.index else 0.0)
+    else:
+        frequency = np.bincount(
+            np.concatenate([choice.support(fold) for fold in folds]), minlength=width
+        ) / len(folds)
+    frequency[problem.layout.kept] = np.nan
+    return frequency

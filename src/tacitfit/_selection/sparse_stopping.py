@@ -1,0 +1,68 @@
+"""When a sparse run has gone far enough to know its best time.
+
+Held-out loss can pause, or rise a little, between two wake-ups and then fall twentyfold. So waiting is no
+evidence. A run ends when it has fitted much more and predicts no better, or when nothing is left to fit.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from tacitfit._flow.reasons import StopReason
+
+MOST_AWAKE = 10_000
+
+
+class Mark(NamedTuple):
+    """The folds at one time."""
+
+    time: float
+    train_loss: float
+    held_loss: float
+    """At the best blend."""
+    awake: float
+    """Columns or groups with a weight, averaged over folds."""
+    columns: int
+    """Of the full fit."""
+
+
+@dataclass
+class PastTheMinimum:
+    exact_loss: float
+    most_columns: float
+    all_awake: float
+    dense: bool
+    _best: Mark | None = None
+
+    def __call__(self, marks: Sequence[Mark]) -> StopReason | None:
+        now = marks[-1]
+        if self._best is None or now.held_loss < self._best.held_loss:
+            self._best = now
+        if reason := self.too_many_columns(marks):
+            return reason
+        is_improving = len(marks) > 1 and now.held_loss < 0.999 * marks[-2].held_loss
+        if now.train_loss <= max(
+            self.exact_loss, 0 if is_improving else 1e-3 * min(self._best.held_loss, marks[0].train_loss)
+        ):
+            return StopReason.FITTED_EXACTLY
+        if self._overfitted(now, self._best):
+            return StopReason.PAST_THE_MINIMUM
+        if self._at_rest(marks):
+            return StopReason.UNPENALIZED
+        if now.awake > MOST_AWAKE and not self.dense:
+            return StopReason.MOST_AWAKE
+        return None
+
+    def too_many_columns(self, marks: Sequence[Mark]) -> StopReason | None:
+        return StopReason.MOST_FEATURES if marks[-1].columns > self.most_columns else None
+
+    def _overfitted(self, now: Mark, best: Mark) -> bool:
+        worse = now.held_loss / max(best.held_loss, 1e-300)
+        if self.dense:
+            return worse > 1.1 and now.train_loss < 0.5 * best.train_loss
+        return now.awake > (1.2 * best.awake + 12 if worse > 1.02 else 2 * best.awake + 60)
+
+    def _at_rest(self, marks: Sequence[Mark]) -> bool:
+        if len(marks) < 5 or (not self.dense and marks[-5].awake < self.all_awake):
+            return False
+        return marks[-5].train_loss - marks[-1].train_loss < 1e-8 * marks[-1].train_loss

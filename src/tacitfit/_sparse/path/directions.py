@@ -1,0 +1,113 @@
+"""For each fold, a few orthonormal directions in the space of weights, in which its dense flow stays.
+
+Lanczos' process finds them, in two passes over X at a time for all folds, with no matrix of X's size.
+"""
+
+import numpy as np
+
+from tacitfit._sparse.path.problem import SparseProblem
+from tacitfit._sparse.path.stretch import predict_rows
+from tacitfit._sparse.step.columns import Columns
+
+_ROUNDING = 1e-14
+"""A direction whose variance is under this share of the largest is rounding error."""
+_BYTES_ALWAYS_ALLOWED = 2**29
+_ALWAYS_ALLOWED = 8
+"""Directions for each output, however long they are."""
+
+
+class Directions:
+    """A source of columns: the free ones, and then X times each direction.
+
+    A direction is kept as its weights if X is tall, and if X is wide as the mix of rows that gives them.
+    """
+
+    def __init__(self, problem: SparseProblem, scales: np.ndarray) -> None:
+        """`scales` (folds, columns) multiply the raw columns, and so set each one's speed in the flow."""
+        (rows, columns), folds, free = problem.design.shape, len(problem.folds), len(problem.free)
+        self._problem, self._scales, self._free = problem, scales, free
+        self._is_wide, self.count, self.top_variance = columns > rows, 0, np.zeros(folds)
+        self._basis, self._columns = np.empty((folds, 0, min(rows, columns))), np.empty((folds, free, rows))
+        for f in range(folds if free else 0):
+            self._columns[f] = predict_rows(
+                problem.store.view(f, problem.free), np.eye(free)[None], np.arange(rows)
+            )[0]
+        self._per_share = np.reciprocal(problem.shares, where=problem.shares > 0, out=np.zeros((folds, rows)))
+        budget = max(_BYTES_ALWAYS_ALLOWED, problem.design.column_bytes) // (
+            8 * folds * (rows + min(rows, columns))
+        )
+        self._most = max(budget, _ALWAYS_ALLOWED * len(problem.response.offset))
+
+    @property
+    def is_full(self) -> bool:
+        return self.count >= self._most
+
+    def view(self, fold: int, indices: np.ndarray) -> Columns:
+        return Columns.of(self._columns[fold, : len(indices)])
+
+    def extend(self, vectors: np.ndarray, steps: int) -> np.ndarray:
+        """Add the direction of X' `vectors` (folds, outputs, rows), then those that the flow bends to.
+
+        Returns, for each fold, the squared length of the part of the first that was outside the old ones.
+        """
+        outside, before = np.zeros(len(vectors)), self.count
+        for step in range(steps):
+            if self.is_full or (step and self.count == before):
+                break
+            if step:
+                vectors = (
+                    self._columns[:, self._free + before : self._free + self.count]
+                    * self._problem.shares[:, None]
+                )
+            before, lengths = self.count, self._add(vectors)
+            outside = outside if step else lengths
+        return outside
+
+    def to_columns(self, weights: np.ndarray) -> np.ndarray:
+        """The full fit's weights (vectors, free columns and directions) on the raw columns of X."""
+        problem, free, kept = self._problem, self._free, self._problem.layout.kept
+        coefs = weights[:, free:] @ self._basis[-1, : weights.shape[1] - free]
+        if self._is_wide:
+            coefs = problem.correlate(coefs[None], [-1])[0]
+            coefs *= self._scales[-1]
+        coefs *= self._scales[-1]
+        coefs[:, kept] = weights[:, free - len(kept) : free] * problem.store.view(-1, kept).scale
+        return coefs
+
+    def _add(self, vectors: np.ndarray) -> np.ndarray:
+        problem, scales, basis = self._problem, self._scales[:, None], self._basis[:, : self.count]
+        rounding = (
+            _ROUNDING * self.top_variance * np.einsum("fkr,fkr,fr->f", vectors, vectors, self._per_share)
+        )
+        new = vectors if self._is_wide else problem.correlate(vectors) * scales
+        partner = (self._columns[:, self._free : self._free + self.count] if self._is_wide else basis).mT
+        for _ in range(2):  # once is not enough where little is left
+            new = new - new @ partner @ basis
+        weights = new
+        if self._is_wide:
+            weights = problem.correlate(new)
+            weights *= scales
+        lengths, axes = np.linalg.eigh(weights @ weights.mT)
+        is_real = lengths > np.maximum(rounding, _ROUNDING * lengths[:, -1])[:, None]
+        turn = (axes * (is_real / np.sqrt(np.where(is_real, lengths, 1.0)))[:, None]).mT[
+            :, is_real.any(axis=0)
+        ]
+        if turn.size:
+            raw = (weights * scales).reshape(-1, weights.shape[2])
+            columns = turn @ problem.design.multiply(raw.T).T.reshape(vectors.shape)
+            if problem.scaling.centre:
+                columns -= columns @ problem.shares[:, :, None]
+            self._append(turn @ new, columns)
+        return np.sum(lengths * is_real, axis=1)
+
+    def _append(self, basis: np.ndarray, columns: np.ndarray) -> None:
+        begin, end = self.count, self.count + basis.shape[1]
+        if end > self._basis.shape[1]:  # spare room saves a copy at each step
+            room = max(min(max(2 * end, 16), self._most), end) - self._basis.shape[1]
+            self._basis, self._columns = (
+                np.concatenate([old, np.empty((len(old), room, old.shape[2]))], axis=1)
+                for old in (self._basis, self._columns)
+            )
+        self._basis[:, begin:end], self._columns[:, self._free + begin : self._free + end] = basis, columns
+        variances = (np.square(columns) @ self._problem.shares[:, :, None]).max(axis=(1, 2))
+        self.count, self.top_variance = end, np.maximum(self.top_variance, variances)

@@ -1,0 +1,194 @@
+"""Implicit steps from a start so small that the link is a corner: a weight is zero until its dual is 1 or -1.
+
+The awake weights then solve a smooth problem, and its factor is updated as they come and go.
+It serves columns that wake singly, for one output.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tacitfit._compiling import lean_inner, lean_kernel
+from tacitfit._families.loss import Derivatives
+from tacitfit._sparse.step import cholesky
+from tacitfit._sparse.step.objective import Objective, hessian_product, to_weights, value_at
+from tacitfit._sparse.step.pruning import prune
+
+_TOLERANCE = 1e-3
+"""In the duals. One step's own error is far larger."""
+_TIE = 1e-9
+"""Columns whose duals are this close are duplicates, and wake together."""
+_MOST_IDLE = 4
+"""Iterations without progress, after which only rounding is left."""
+_MOST_HALVINGS = 60
+
+
+class Workspace(NamedTuple):
+    members: np.ndarray
+    """The awake columns, in the factor's order. The free ones come first."""
+    upper: np.ndarray
+    frozen: Derivatives
+    """Where the factor's Hessian is taken."""
+    masks: np.ndarray
+    vectors: np.ndarray
+    spare_members: np.ndarray
+    spare_upper: np.ndarray
+
+    @classmethod
+    def of(cls, objective: Objective) -> "Workspace":
+        count = len(objective.columns.slots)
+        members, upper, masks = (
+            np.empty((2, count), np.int64),
+            np.empty((2, count, count)),
+            np.ones((2, count), bool),
+        )
+        frozen = objective.loss.new_derivatives()
+        return cls(members[0], upper[0], frozen, masks, np.zeros((8, count)), members[1], upper[1])
+
+
+@lean_inner
+def _wake(objective: Objective, space: Workspace, size: int, column: int) -> None:
+    members, awake, probe, product, entries = (
+        space.members,
+        space.masks[0],
+        space.vectors[0],
+        space.vectors[1],
+        space.vectors[2],
+    )
+    members[size], awake[column], probe[column] = column, True, 1.0
+    hessian_product(objective, space.frozen, probe, awake, product)
+    probe[column] = 0.0
+    for a in range(size + 1):
+        entries[a] = product[members[a]]
+    cholesky.append(space.upper, size, entries)
+
+
+@lean_inner
+def _move(
+    space: Workspace, size: int, free: int, miss: np.ndarray, sign: np.ndarray, weights: np.ndarray
+) -> int:
+    """Take Newton's step, dropping each weight that reaches zero on the way. Returns how many are left."""
+    members, upper, awake, change = space.members, space.upper, space.masks[0], space.vectors[2]
+    while True:
+        for a in range(size):
+            change[a] = miss[a]
+        cholesky.forward(upper, np.int64(0), size, change)
+        cholesky.backward(upper, size, change)
+        length, leaving = 1.0, np.int64(-1)
+        for a in range(free, size):
+            j = members[a]
+            if sign[j] * (weights[j] + length * change[a]) < 0 and sign[j] * change[a] < 0:
+                length, leaving = max(-weights[j] / change[a], 0.0), a
+        for a in range(size):
+            weights[members[a]] += length * change[a]
+            miss[a] *= 1 - length
+        if leaving < 0:
+            return size
+        weights[members[leaving]], awake[members[leaving]] = 0.0, False
+        cholesky.remove(upper, size, leaving)
+        size -= 1
+        for a in range(leaving, size):
+            members[a], miss[a] = members[a + 1], miss[a + 1]
+
+
+@lean_kernel
+def advance(
+    objective: Objective,
+    space: Workspace,
+    free: int,
+    positive: bool,
+    is_quadratic: bool,
+    times: np.ndarray,
+    dual: np.ndarray,
+    weights: np.ndarray,
+    points: np.ndarray,
+    measures: np.ndarray,
+    residual_sum: np.ndarray,
+) -> None:
+    """Step `dual` and `weights` in place from the first of `times` through the others.
+
+    Each step writes its pruned and its own weights to `points`, and its loss and curvature to `measures`.
+    """
+    members, awake, every, frozen, now = (
+        space.members,
+        space.masks[0],
+        space.masks[1],
+        space.frozen,
+        objective.derivatives,
+    )
+    gradient, sign, miss, excess, before = (
+        space.vectors[3],
+        space.vectors[4],
+        space.vectors[5],
+        space.vectors[6],
+        space.vectors[7],
+    )
+    count, size, batch, age = len(weights), np.int64(0), 2, np.inf
+    loss = value_at(objective, weights)
+    to_weights(objective, now.residual, every, gradient)
+    for j in range(free, count):  # a column that joins a little late is past the corner
+        dual[j] = min(dual[j] if positive else max(dual[j], -1.0), 1.0)
+    for t in range(len(times) - 1):
+        step, least, idle = times[t + 1] - times[t], np.inf, 0
+        for iteration in range(100 + 10 * count):
+            # A new factor is made once the iterations on the old one have cost about as much.
+            if age * (size + count) > size * size / 4:
+                for i in range(now.curvature.shape[1]):
+                    frozen.curvature[0, i] = now.curvature[0, i]
+                    for row in range(len(now.coupling)):
+                        frozen.coupling[row, i] = now.coupling[row, i]
+                size, age = np.int64(0), 0.0
+                for j in range(count):
+                    awake[j], sign[j] = False, 0.0 if j < free else 1.0 if weights[j] > 0 else -1.0
+                for j in range(count):
+                    if j < free or weights[j] != 0:
+                        _wake(objective, space, size, j)
+                        size += 1
+            worst, top, energy = 0.0, 0.0, step * loss
+            for j in range(count):
+                goal, before[j] = dual[j] + step * gradient[j], weights[j]
+                excess[j] = 0.0 if awake[j] else (goal if positive else abs(goal)) - 1
+                worst, top = max(worst, abs(goal - sign[j]) if awake[j] else 0.0), max(top, excess[j])
+                energy += (sign[j] - dual[j]) * weights[j]
+            idle, least = 0 if energy < least else idle + 1, min(least, energy)
+            if (
+                top <= _TOLERANCE and worst <= (_TOLERANCE if iteration else 1e-6 * _TOLERANCE)
+            ) or idle > _MOST_IDLE:
+                break
+            previous = size
+            while top > _TOLERANCE and size < previous + batch:
+                bar, top = top * (1 - _TIE), 0.0
+                for j in range(count):
+                    if excess[j] >= bar:
+                        sign[j], excess[j] = 1.0 if dual[j] + step * gradient[j] > 0 else -1.0, 0.0
+                        _wake(objective, space, size, j)
+                        size += 1
+                    top = max(top, excess[j])
+            for a in range(size):
+                miss[a] = gradient[members[a]] + (dual[members[a]] - sign[members[a]]) / step
+            woken, size, stayed = size - previous, _move(space, size, free, miss, sign, weights), 0
+            for j in range(count):
+                stayed += before[j] == 0 and weights[j] != 0
+            if woken:  # of collinear columns, most that look due go back to sleep
+                batch = max(2 * stayed if stayed >= woken else stayed, 1)
+            loss, age = value_at(objective, weights), age + (not is_quadratic)
+            for _ in range(0 if is_quadratic else _MOST_HALVINGS):
+                reached = step * loss
+                for j in range(free, count):
+                    reached += abs(weights[j]) - dual[j] * weights[j]
+                if reached <= energy + 1e-13 * (abs(energy) + step):
+                    break
+                for j in range(count):
+                    weights[j] = (weights[j] + before[j]) / 2
+                loss, age = value_at(objective, weights), np.inf
+            to_weights(objective, now.residual, every, gradient)
+        curvature = 0.0
+        for i in range(residual_sum.shape[1]):
+            residual_sum[0, i] += step * now.residual[0, i]
+            curvature += now.curvature[0, i]
+        for j in range(count):
+            goal = min(dual[j] + step * gradient[j], 1.0)
+            dual[j] = sign[j] if awake[j] else goal if positive else max(goal, -1.0)
+            points[0, t, j] = points[1, t, j] = weights[j]
+        measures[0, t], measures[1, t] = max(loss, 0.0), 1.0 if is_quadratic else curvature
+        prune(space, size, free, times[t + 1], points[0, t])

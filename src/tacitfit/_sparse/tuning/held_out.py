@@ -1,0 +1,60 @@
+"""Scoring the folds' held-out predictions. They are pooled, since one fold is too few rows for a risk set."""
+
+import numpy as np
+
+from tacitfit._compiling import call_at, lean_kernel
+from tacitfit._families.loss import Derivatives, Loss
+from tacitfit._sparse.path.problem import SparseProblem
+
+
+class HeldOut:
+    """Predictors are (outputs, `rows`): one fold's held-out rows after another's."""
+
+    def __init__(self, problem: SparseProblem) -> None:
+        held = [rows for _, rows in problem.splits]
+        self.rows, self._edges = np.concatenate(held), np.cumsum([0, *map(len, held)])
+        self._loss = problem.response.family.held_out_loss(problem.response, self.rows)
+        self.shares = np.add.reduceat(self._loss.data.share, self._edges[:-1])
+        """Each fold's share of the held-out weight."""
+
+    def __call__(self, predictor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        at = self._loss.at(predictor)
+        return at.row_loss, -at.residual
+
+    def scores(self, predictors: np.ndarray, blends: np.ndarray) -> np.ndarray:
+        """Each fold's loss (folds, times, blends), from the last and the averaged predictor at each time."""
+        return blended_losses(self._loss, predictors, blends, self._edges) / self.shares[:, None, None]
+
+
+def blended_losses(loss: Loss, predictors: np.ndarray, blends: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """Summed over the rows between each two `edges`."""
+    sums = np.zeros((len(edges) - 1, predictors.shape[1], len(blends)))
+    _blend_and_sum(
+        loss, predictors, blends, edges, np.empty(predictors.shape[2:]), loss.new_derivatives(), sums
+    )
+    return sums
+
+
+@lean_kernel
+def _blend_and_sum(
+    loss: Loss,
+    predictors: np.ndarray,
+    blends: np.ndarray,
+    edges: np.ndarray,
+    mixed: np.ndarray,
+    at: Derivatives,
+    sums: np.ndarray,
+) -> None:
+    for t in range(predictors.shape[1]):
+        for b in range(len(blends)):
+            for k in range(len(mixed)):
+                for i in range(mixed.shape[1]):
+                    mixed[k, i] = (1 - blends[b]) * predictors[0, t, k, i] + blends[b] * predictors[
+                        -1, t, k, i
+                    ]
+            call_at(loss.evaluate, (loss.data, mixed, at))
+            for part in range(len(sums)):
+                total = 0.0
+                for i in range(np.uint64(edges[part]), np.uint64(edges[part + 1])):
+                    total += at.row_loss[i]
+                sums[part, t, b] = total
