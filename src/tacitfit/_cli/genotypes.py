@@ -82,8 +82,8 @@ def _own_phenotype(genotypes: Genotypes) -> np.ndarray:
         values = values.replace(0, np.nan)
     if values.nunique() < 2:
         raise ValueError(
-            f"The .fam beside {genotypes._file.path.name} has no phenotype, or cases and controls that are not "
-            "2 and 1. Give the target in a second file, with --labels."
+            f"The .fam beside {genotypes._file.path.name} has no phenotype that varies (a control is 1, "
+            "and a case 2). Give the target in a second file, with --labels."
         )
     return values.to_numpy(float)
 

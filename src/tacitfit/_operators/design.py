@@ -88,5 +88,8 @@ class Design(ABC):
         column = self.columns(np.array([index]))
         values = column.data if isinstance(column, sp.csr_array) else column
         if np.isnan(values).any():
-            raise ValueError(f"Input X contains NaN, in column {index}. Fill or drop the missing values.")
+            raise ValueError(
+                f"Input X contains NaN, in column {index}. Fill or drop the missing values; "
+                'for an array in memory, missing="fill" fills them.'
+            )
         raise ValueError(f"Input X contains infinity or a value too large to square, in column {index}.")

@@ -1,0 +1,117 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from tacitfit._tables.joined import join_columns, lined_up
+from tacitfit._tables.plink import read_plink
+from tacitfit._tables.variants import Variants, variant_names
+
+
+def edit_lines(path, change):
+    path.write_text("".join(change(path.read_text().splitlines(keepends=True))))
+
+
+def test_a_file_known_by_heart(tmp_path):
+    """The bytes are from the format's definition: 00 and 11 are homozygous, 10 is mixed and 01 missing."""
+    pytest.importorskip("bed_reader")
+    (tmp_path / "a.v1.bed").write_bytes(bytes([0x6C, 0x1B, 0x01, 0b01_11_10_00, 0b10]))
+    (tmp_path / "a.v1.bim").write_text("MT  NA 0 12 AT A\r\n\r\n")
+    (tmp_path / "a.v1.fam").write_text("".join(f"f\t00{row} 0 0 1 -9\n" for row in range(5)))
+    for name in ("a.v1", "a.v1.bed", "a.v1.fam"):
+        genotypes = read_plink(tmp_path / name)
+        assert np.asarray(genotypes).tolist() == [[2], [1], [0], [1], [1]]
+    assert genotypes.samples.tolist() == ["000", "001", "002", "003", "004"]
+    assert genotypes.variants.to_numpy().tolist() == [["MT", "NA", 12, "AT", "A"]]
+
+
+@pytest.mark.parametrize(
+    ("ending", "change", "message"),
+    [
+        (".fam", lambda lines: lines[:-1], "calls for more samples than the 202"),
+        (".fam", lambda lines: [*lines, "f x 0 0 0 0\n"], "calls for fewer samples than the 204"),
+        (".fam", lambda lines: lines[:-10], "the 193 samples in its .fam"),
+        (".fam", lambda lines: [], "cannot be read as a PLINK .fam"),
+        (".bim", lambda lines: lines[1:], "the 149 variants in its .bim"),
+        (".bim", lambda lines: [*lines[:-1], lines[-1][:8]], "Line 150 .* does not have 6 columns"),
+        (".bim", lambda lines: ["chr id cm pos a1 a2\n", *lines[1:]], "Line 1 .* has no position"),
+    ],
+)
+def test_lists_that_do_not_fit_the_calls_are_refused(study, ending, change, message):
+    edit_lines(study.path.with_suffix(ending), change)
+    with pytest.raises(ValueError, match=message):
+        read_plink(study.path)
+
+
+def test_a_last_sample_with_only_common_alleles_is_not_taken_for_padding(write_bed):
+    calls = 2.0 - (np.random.default_rng(0).random((202, 300)) < 0.01)
+    calls[-1] = 2
+    assert read_plink(write_bed(calls)).shape == (202, 300)
+
+
+def test_a_truncated_or_foreign_bed_is_refused_even_once_open(study):
+    genotypes = read_plink(study.path)
+    study.path.write_bytes(study.path.read_bytes()[:-1])
+    for read in (lambda: read_plink(study.path), lambda: np.asarray(genotypes)):
+        with pytest.raises(ValueError, match="truncated"):
+            read()
+    study.path.write_text("chr1\t100\t200\n")
+    with pytest.raises(ValueError, match=r"not a PLINK \.bed"):
+        read_plink(study.path)
+
+
+def test_samples_are_matched_by_id(study):
+    genotypes, ids = read_plink(study.path), study.samples["iid"]
+    y = pd.Series([*study.y, 0, 0], [*ids, "stranger", "stranger"])[::-1]
+    assert_allclose(lined_up(genotypes, y, "y"), study.y)
+    assert_allclose(join_columns(genotypes, y.rename("y")).covariates["y"], study.y)
+    with pytest.raises(ValueError, match=r"y has no row for 2 samples: 'p0', 'p1'.*align"):
+        lined_up(genotypes, y[:-2], "y")
+    with pytest.warns(UserWarning, match="Dropped 2 samples"):
+        fewer, rest = genotypes.align(y[:-2])
+    assert fewer.samples.tolist() == rest.index.tolist() == ids[2:].tolist()
+    with pytest.raises(ValueError, match="'p5' has more than one row"):
+        genotypes.align(y.rename({"stranger": "p5"}))
+    with pytest.raises(ValueError, match="No sample is in the table"):
+        genotypes.align(y.rename(str.upper))
+
+
+def test_numbers_are_ids_only_in_an_index_that_has_a_name(write_bed):
+    genotypes, y = read_plink(write_bed(np.eye(3), iid=["2", "1", "0"])), pd.Series([5, 6, 7])
+    assert lined_up(genotypes, y, "y").tolist() == [5, 6, 7]
+    assert lined_up(genotypes, y.rename_axis("IID"), "y").tolist() == [7, 6, 5]
+
+
+def test_ids_that_repeat_need_their_families(write_bed):
+    genotypes = read_plink(write_bed(np.eye(3), fid=["a", "b", "b"], iid=["1", "1", "2"]))
+    table = pd.DataFrame({"FID": ["b", "b", "a"], "IID": [2, 1, 1], "y": [3, 2, 1]})
+    assert genotypes.align(table.set_index(["FID", "IID"]))[1]["y"].tolist() == [1, 2, 3]
+    with pytest.raises(ValueError, match=r"Several samples .* family id"):
+        genotypes.align(table[:2].set_index("IID"))
+
+
+def test_variants_with_no_id_or_a_shared_one_or_one_allele_are_still_found(write_bed):
+    calls = np.array([[0, 1, 2, 0, 0], [1, 2, 0, 1, 0]])
+    ours = {
+        "sid": np.array([".", ".", "rs1", "rs1", "rs2"]),
+        "bp_position": np.array([5, 6, 7, 7, 8]),
+        "allele_1": np.array(list("AACTA")),
+        "allele_2": np.full(5, "G"),
+    }
+    fitted = read_plink(write_bed(calls, **ours))
+    assert variant_names(fitted.variants) == ["0:5", "0:6", "rs1:C:G", "rs1:T:G", "rs2"]
+    theirs = {name: values[::-1] for name, values in (ours | {"allele_1": np.array(list("aaCT0"))}).items()}
+    other = read_plink(write_bed(calls[:, ::-1], "other", **theirs))
+    assert_allclose(Variants.of(fitted, np.full(5, 9.0)).found_in(other, np.ones(5, bool)), calls)
+
+
+def test_a_third_of_the_variants_may_be_absent_and_no_more(study, write_bed):
+    genotypes = read_plink(study.path)
+    variants = Variants.of(genotypes, np.ones(150))
+    with pytest.warns(UserWarning, match="50 of the 150 variants that the model uses are absent"):
+        variants.found_in(genotypes[:, 50:], np.ones(150, bool))
+    with pytest.raises(ValueError, match=r"51 of the 150 .* more than a third"):
+        variants.found_in(genotypes[:, 51:], np.ones(150, bool))
+    strand = study.variants | {"allele_1": np.full(150, "T"), "allele_2": np.full(150, "C")}
+    with pytest.raises(ValueError, match="150 of those ids with other alleles"):
+        variants.found_in(read_plink(write_bed(study.calls, "strand", **strand)), np.ones(150, bool))
