@@ -1,5 +1,7 @@
 import datetime
+import gzip
 import io
+import lzma
 
 import numpy as np
 import openpyxl
@@ -9,6 +11,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_array_equal
 
 from tacitfit._tables.files import ReadOptions
+from tacitfit._tables.kinds import Kind, kind_of
 from tacitfit._tables.reading import read_file
 
 MARKET = "%%MatrixMarket matrix coordinate real symmetric\n"
@@ -114,3 +117,77 @@ def test_a_file_of_another_kind_is_named(read, name):
 def test_pickled_arrays_are_not_loaded(read):
     with pytest.raises(ValueError, match="cannot be read as a NumPy archive"):
         read(saved(np.savez, X=np.array([[{}]], dtype=object)), "a.npz")
+
+
+def test_a_hidden_sheet_is_read_only_when_it_is_named(read):
+    book = openpyxl.load_workbook(io.BytesIO(workbook(Old=[["a"], *[[1]] * 50], New=[["b"], [2]])))
+    book["Old"].sheet_state = "hidden"
+    assert list(read(saved(book.save), "book.xlsx").columns) == ["b"]
+    assert list(read(saved(book.save), "book.xlsx", sheet="old").columns) == ["a"]
+
+
+@pytest.mark.parametrize(
+    ("content", "name"),
+    [
+        (MARKET.replace("real", "integer") + "2 2 2\n2 1 100\n1 2 102\n", "both_halves.mtx"),
+        (saved(sp.save_npz, sp.coo_array((np.int8([100, 102]), ([1, 1], [0, 0])), (2, 2))), "coo.npz"),
+        (saved(sp.save_npz, sp.csr_array(([100, 102], [0, 0], [0, 0, 2]), (2, 2))), "csr.npz"),
+    ],
+    ids=["mtx", "coo", "csr"],
+)
+def test_a_cell_that_is_given_twice_gets_its_mean(read, notes, content, name):
+    assert read(content, name)[1, 0] == 101
+    assert "mean" in notes[-1]
+
+
+@pytest.mark.parametrize(("ending", "pack"), [("gz", gzip.compress), ("xz", lzma.compress)])
+def test_every_format_may_be_compressed(read, ending, pack):
+    eye, frame = np.eye(2), pd.DataFrame({"a": [1, 2]})
+    assert_array_equal(read(pack(saved(np.save, eye)), f"a.npy.{ending}"), eye)
+    assert_array_equal(read(pack(saved(sp.save_npz, sp.csr_array(eye))), f"a.npz.{ending}").toarray(), eye)
+    assert read(pack(f"{MARKET}2 2 1\n2 1 5\n".encode()), f"a.mtx.{ending}")[0, 1] == 5
+    assert read(pack(workbook(S=[["a"], [1]])), f"a.xlsx.{ending}").numbers("a").tolist() == [1]
+    for content in (saved(frame.to_parquet), pack(saved(frame.to_parquet))):
+        assert read(content, f"a.parquet.{ending}").numbers("a").tolist() == [1, 2]
+
+
+def test_a_parquet_folder_is_read_in_the_order_of_its_parts(tmp_path):
+    for number in range(12):
+        (part := tmp_path / f"site={'AB'[number > 10]}").mkdir(exist_ok=True)
+        pd.DataFrame({"n": [number + 0.5 * (number == 3)]}).to_parquet(part / f"part.{number}.parquet")
+    (tmp_path / "_SUCCESS").touch()
+    table = read_file(tmp_path, ReadOptions()).data
+    assert table.numbers("n").tolist() == [0, 1, 2, 3.5, *range(4, 12)]
+    assert table.text("site").tolist() == ["A"] * 11 + ["B"]
+
+
+def test_parquet_lists_wait_until_they_are_asked_for_and_categories_are_declared(read):
+    frame = pd.DataFrame({"tags": [[1, 2], [3]], "stage": pd.Categorical([1, 2])})
+    table = read(saved(frame.to_parquet), "a.parquet")
+    assert [kind_of(table, name) for name in frame] == [Kind.NESTED, Kind.CATEGORIES]
+    with pytest.raises(ValueError, match=r"'tags' is '\[1, 2\]'"):
+        table.numbers("tags")
+
+
+ARFF = """% A comment, with commas
+@RELATION trial
+@attribute 'body mass' numeric
+@ATTRIBUTE grade {1, 2, 3}
+@attribute remark string
+
+@data
+1.5,1,née
+% another
+?, 3, 'it\\'s so, so'
+"""
+
+
+def test_arff_gives_names_and_categories(read):
+    table = read(ARFF, "a.arff")
+    assert_array_equal(table.numbers("body mass"), [1.5, np.nan])
+    assert kind_of(table, "grade") is Kind.CATEGORIES
+    assert table.text("remark").tolist() == ["née", "it's so, so"]
+    with pytest.raises(ValueError, match="line 11: 2 cells"):
+        read(ARFF + "1,2\n", "a.arff")
+    with pytest.raises(ValueError, match="sparse ARFF"):
+        read(ARFF.split("1.5")[0] + "{0 1.5}\n", "a.arff")

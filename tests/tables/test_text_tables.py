@@ -216,3 +216,53 @@ def test_what_pandas_writes_reads_back_exactly(read, values, style):
     frame = pd.DataFrame({"a": [0.5, *values], "b, c": "x;y"})
     table = read(frame.to_csv(sep=style[0], decimal=style[1], index=False))
     assert table.numbers("a").tolist() == [0.5, *values]
+
+
+GEO_TABLE = '"ID_REF"\t"GSM1"\t"GSM2"\n"1007_s_at"\t1.5\tnull\n"1053_at"\t3\t4\n"117_at"\t5\t6\n'
+SERIES = '!Series_title\t"Of 5" discs"\n' * 300 + '\n!Sample_title\t"a"\t"b"\n!series_matrix_table_begin\n'
+SOFT = (
+    "^DATASET = GDS1\n!dataset_title = a, b\n" + "#GSM1 = Value, for one\n" * 300 + "!dataset_table_begin\n"
+)
+
+
+@pytest.mark.parametrize("above", [SERIES, SOFT, "#ID_REF = \n" * 300], ids=["series", "soft", "comments"])
+def test_geo_tables_are_found_below_their_remarks(read, above):
+    table = read(above + GEO_TABLE + "!series_matrix_table_end\n", "GSE1.txt", transpose=True)
+    assert list(table.columns) == ["id", "1007_s_at", "1053_at", "117_at"]
+    assert_array_equal(table.numbers("1007_s_at"), [1.5, np.nan])
+    assert read(above + GEO_TABLE).row_numbers[0] == above.count("\n") + 2
+
+
+def test_a_soft_file_of_many_tables_is_refused(read):
+    with pytest.raises(ValueError, match="holds 2 tables"):
+        read((SOFT + GEO_TABLE + "!dataset_table_end\n") * 2, "family.soft")
+
+
+def test_a_header_may_start_with_the_mark_of_a_remark(read):
+    assert list(read("^GSPC,b\n1,2\n3,4\n").columns) == ["^GSPC", "b"]
+
+
+@pytest.mark.parametrize("separator", [",", "\t", " "])
+@pytest.mark.parametrize("names", [["a"], ["a", "b"], ["a", "b", "c"]])
+def test_write_table_puts_no_name_above_its_row_names(read, separator, names):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(9, len(names))), range(1, 10), names)
+    table = read(frame.to_csv(sep=separator, index_label=False))
+    assert list(table.columns) == ["column 1", *names]
+    assert table.numbers("a").tolist() == frame["a"].tolist()
+
+
+def test_lines_are_numbered_past_blank_lines_and_cells_that_span_lines(read):
+    table = read('a,b\n1,"two\nlines"\n\n2,x\n,\n3,y\n')
+    assert table.row_numbers.tolist() == [2, 5, 7] and table.empty_rows == [6]
+    assert table.text("b")[0] == "two\nlines"
+
+
+@pytest.mark.parametrize("end", ['3,"open\n4,d\n', '3,"open\n', '3,"open'])
+def test_a_quotation_left_open_in_the_last_column_is_refused(read, end):
+    with pytest.raises(ValueError, match="line 4: a quotation mark"):
+        read("a,b\n1,x\n2,y\n" + end)
+
+
+def test_a_file_of_many_blocks_keeps_its_rows_in_order(read):
+    rows = [f"{number},{number / 7},x{'' if number % 999 else ','}" for number in range(60_000)]
+    assert_array_equal(read(lines("n,part,text", *rows)).numbers("n"), np.arange(60_000))

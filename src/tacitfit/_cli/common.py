@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from tacitfit._cli.genotypes import is_plink, read_genotypes
 from tacitfit._cli.result import Result
 from tacitfit._notes import counted
 from tacitfit._tables.files import ReadOptions
@@ -25,22 +26,27 @@ def read_options(args: Namespace, expected_names: Iterable[str | None] = ()) -> 
         sheet=args.sheet,
         missing=args.missing,
         transpose=args.transpose,
+        first_index=args.first_index,
         expected_names=list(filter(None, expected_names)),
     )
 
 
-def read_with_labels(args: Namespace, expected_names: Sequence[str]) -> Contents:
-    """FILE, with the rows of --labels lined up beside it."""
-    contents = read_file(args.file, read_options(args, [args.id, *expected_names]))
-    if args.labels is None:
-        return contents
+def read_with_labels(args: Namespace, expected_names: Sequence[str], kept: Sequence[str] = ()) -> Contents:
+    """FILE, with the rows of --labels lined up beside it. A column that is asked for is no id."""
     options = ReadOptions(
         decimal=args.decimal, encoding=args.encoding, missing=args.missing, expected_names=expected_names
     )
+    if is_plink(args.file):
+        return read_genotypes(args, options)
+    contents = read_file(args.file, read_options(args, [args.id, *expected_names]))
+    if args.labels is None:
+        return contents
     labels = read_table(args.labels, options)
     id_name = contents.data.names.get(args.id) if args.id and isinstance(contents.data, Table) else None
-    not_ids = set(filter(None, map(labels.names.get, expected_names))) - {labels.names.get(args.id or "")}
-    return attach_labels(contents, labels, id_name, not_ids)
+    not_ids = set(filter(None, map(labels.names.get, [*expected_names, *kept])))
+    if isinstance(contents.data, Table):
+        not_ids.discard(labels.names.get(args.id or "") or "")
+    return attach_labels(contents, labels, id_name, not_ids, args.match)
 
 
 def running_arguments(args: Namespace) -> dict[str, Any]:

@@ -6,12 +6,18 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from tacitfit._cli.covariates import wide_new_rows
+from tacitfit._estimators.wide_record import WideRecord
 from tacitfit._notes import counted, listing, note
 from tacitfit._tables.encoding import Numbers
 from tacitfit._tables.origin import origin_of, record_of
+from tacitfit._tables.plink import Genotypes
 from tacitfit._tables.reading import Contents
 from tacitfit._tables.record import TableRecord
+from tacitfit._tables.suspects import is_counter
 from tacitfit._tables.table import Table
+
+match_columns = Table.find_columns
 
 
 def saved_record(model: Any) -> TableRecord | None:
@@ -21,46 +27,73 @@ def saved_record(model: Any) -> TableRecord | None:
     return TableRecord([Numbers(name, np.nan) for name in model.feature_names_in_], missing="error")
 
 
-match_columns = Table.find_columns
-
-
-def model_input(model: Any, contents: Contents, not_features: Collection[str | None]) -> Any:
-    """A matrix whose columns are in the model's order."""
+def model_input(
+    model: Any, contents: Contents, not_features: Collection[str | None], first_index: int | None
+) -> Any:
+    """The model's features. Only columns with a weight are read, so that nobody has to collect the rest."""
     data, record = contents.data, saved_record(model)
-    if (
-        isinstance(data, Table) and record
-    ):  # only columns with a weight, so that nobody has to collect the rest
-        return record.encode(data, needed=record.used(model.support_))
+    width = record.width if isinstance(record, WideRecord) else model.coef_.shape[-1]
     if isinstance(data, Table):
-        names = [name for name in data.columns if name not in not_features]
-        _check_width(model, contents, len(names))
-        note(f"The model has no column names, so it took {listing(names)} in that order.")
-        return np.column_stack([data.complete_numbers(name) for name in names])
+        if record:
+            return record.encode(data, needed=record.used(model.support_))
+        return _by_position(data.without(*filter(None, not_features)), width)
     if contents.is_ragged:
-        data = _as_wide_as_training(model, contents)
-    _check_width(model, contents, data.shape[1])
+        data = _as_wide_as(
+            width, contents, _first_index(model, contents, width) if first_index is None else first_index
+        )
+    if isinstance(record, WideRecord):
+        return wide_new_rows(record, data, contents.labels, model.support_)
+    if isinstance(data, Genotypes):
+        raise ValueError(
+            f"The model was not fitted on a PLINK file, so it knows no variant of {contents.source}."
+        )
+    _check_width(width, contents.source, data.shape[1])
     if record:
         note(f"{contents.source} has no column names, so its columns were taken in the model's order.")
     return data
 
 
-def _as_wide_as_training(model: Any, contents: Contents) -> sp.csr_array:
-    """A libsvm file need not use its first or last column, so the training file says which those are."""
-    first_index = (origin_of(model) or contents).first_index
-    if contents.first_index < first_index:
+def _by_position(table: Table, width: int) -> np.ndarray:
+    names = list(table.columns)
+    if names[:1] == ["column 1"] and (
+        table.parse(names[0])[1].all() or is_counter(names[0], table.numbers(names[0]))
+    ):
+        del names[0]  # row names, which would shift every column
+    _check_width(width, table.source, len(names))
+    note(f"The model has no column names, so it took {listing(names)} in that order.")
+    return np.column_stack([table.complete_numbers(name) for name in names])
+
+
+def _first_index(model: Any, contents: Contents, width: int) -> int:
+    """What a libsvm file calls the model's first column. It need not use that one, or the last."""
+    origin, last_index = origin_of(model), contents.first_index + contents.data.shape[1] - 1
+    uses_zero, ends_at_width = contents.first_index == 0, last_index == width
+    if not (origin and origin.is_libsvm):
+        if uses_zero or ends_at_width:
+            return contents.first_index
+    elif origin.first_index == 1 and uses_zero:
         raise ValueError(
-            f"{contents.source} counts its columns from 0, and the training file counted from 1."
+            f"{contents.source} counts its columns from 0, and the training file seemed to count from 1. "
+            "If that only had nothing in column 0, fit it with --first-index 0. If not, add that flag here."
         )
-    X, width = sp.coo_array(contents.data), model.n_features_in_
+    elif origin.first_index == 1 or uses_zero or not ends_at_width:
+        return origin.first_index
+    raise ValueError(
+        f"{contents.source} could count its columns from 0 or from 1: its indices are within 1 to "
+        f"{last_index:,}, and the model has {counted(width, 'column')}. Add --first-index 0 or 1."
+    )
+
+
+def _as_wide_as(width: int, contents: Contents, first_index: int) -> sp.csr_array:
+    X = sp.coo_array(contents.data)
     positions = X.col + (contents.first_index - first_index)
     if not (is_known := positions < width).all():
         note(f"Ignored the column indices above {width - 1 + first_index:,}, which the model has not seen.")
     return sp.csr_array((X.data[is_known], (X.row[is_known], positions[is_known])), (X.shape[0], width))
 
 
-def _check_width(model: Any, contents: Contents, n_columns: int) -> None:
-    if n_columns != model.n_features_in_:
+def _check_width(width: int, source: object, n_columns: int) -> None:
+    if n_columns != width:
         raise ValueError(
-            f"The model takes {counted(model.n_features_in_, 'column')} by position, "
-            f"and {contents.source} has {n_columns:,}."
+            f"The model takes {counted(width, 'column')} by position, and {source} has {n_columns:,}."
         )

@@ -1,6 +1,7 @@
 """`tacitfit predict`: a saved model applied to a file."""
 
 from argparse import Namespace
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,16 @@ from tacitfit._cli.new_rows import model_input, saved_record
 from tacitfit._cli.result import Result
 from tacitfit._estimators.saving import load
 from tacitfit._notes import listing, note
-from tacitfit._tables.names import numbered_repeats
+from tacitfit._tables.categories import level_codes, spelling
+from tacitfit._tables.names import loose, numbered_repeats
 from tacitfit._tables.numbers import number_text
-from tacitfit._tables.origin import origin_of
+from tacitfit._tables.origin import TrainingFile, origin_of
 from tacitfit._tables.reading import Contents
+from tacitfit._tables.table import Table
 from tacitfit._tables.writing import check_outputs, check_table_ending
+
+NamedColumn = tuple[str, np.ndarray]
+_FROM_PYTHON = TrainingFile("", [], id=None, offset=None, first_index=0, n_rows=0, n_dropped_rows=0)
 
 
 def run(args: Namespace, notes: list[str]) -> Result:
@@ -25,6 +31,10 @@ def run(args: Namespace, notes: list[str]) -> Result:
     model = load(args.model)
     if args.times and not hasattr(model, "predict_survival"):
         raise ValueError(f"--times is for survival models, and {args.model} is a {type(model).__name__}.")
+    if args.strata and not args.times:
+        raise ValueError("--strata chooses the baseline of a survival curve, so it needs --times.")
+    if args.interval and not hasattr(model, "predict_interval"):
+        raise ValueError(f"--interval is for regression, and {args.model} is a {type(model).__name__}.")
     if hasattr(model, "coef_"):
         return table_result(_predict_rows(model, args), args)
     if not hasattr(model, "predict_entries"):
@@ -36,52 +46,84 @@ def run(args: Namespace, notes: list[str]) -> Result:
 
 
 def _predict_rows(model: Any, args: Namespace) -> pd.DataFrame:
-    record = vars(origin) if (origin := origin_of(model)) else {}
-    expected = getattr(saved_record(model), "names", [])
-    contents = read_with_labels(args, list(filter(None, [*expected, record.get("offset")])))
-    ids = _ids(contents, args.id, record.get("id"))
+    origin, record = origin_of(model) or _FROM_PYTHON, saved_record(model)
+    strata_name = (args.strata or origin.strata) if args.times else None
+    expected = [*(column.name for column in getattr(record, "columns", ())), origin.offset, strata_name]
+    contents = read_with_labels(args, list(filter(None, expected)))
+    ids = _ids(contents, args.id, origin.id)
     if not ids and (skipped := getattr(contents.data, "empty_rows", ())):
         note(f"Skipped the empty rows {listing(skipped)} of {args.file}, so later predictions move up.")
-    X = model_input(model, contents, not_features=[*ids, record.get("offset"), *record.get("targets", [])])
+    X = model_input(model, contents, [*ids, origin.offset, strata_name, *origin.targets], args.first_index)
     vars(model).pop("feature_names_in_", None)  # the columns are matched, and X has no names to check
-    offset = _offset(contents, record.get("offset"))
-    columns = [*ids.items(), *_predictions(model, X, offset, args.times, record.get("targets"))]
+    offset = _offset(contents, origin.offset)
+    columns = [*ids.items(), *_predictions(model, X, offset, origin.targets)]
+    if args.times:
+        chances = model.predict_survival(
+            X, args.times, offset=offset, **_strata(model, contents, strata_name)
+        )
+        columns += zip((f"survival_{number_text(time)}" for time in args.times), chances.T, strict=True)
+    if args.interval:
+        ends = model.predict_interval(X, coverage=args.interval, offset=offset)
+        for name, values in zip(("low", "high"), ends, strict=True):
+            columns += _by_target(name, values, origin.targets)
     names, values = zip(*columns, strict=True)
     return pd.DataFrame(dict(zip(numbered_repeats(names), values, strict=True)))
 
 
 def _ids(contents: Contents, typed: str | None, saved: str | None) -> dict[str, np.ndarray]:
-    """The column that --id names, or else the one that the training file had, if this file has it too."""
+    """The column that --id names, or else the training file's, or else the one that matched the labels."""
     table = contents.named_columns()
     if table is None:
         if typed:
             raise ValueError(f"--id: {contents.source} is a bare matrix. Give the ids with --labels.")
         return {}
-    name = table.names.find(typed, "--id") if typed else saved and table.names.get(saved)
+    name = (
+        table.names.find(typed, "--id") if typed else (saved and table.names.get(saved)) or contents.id_name
+    )
     return {name: table.text(name)} if name else {}
 
 
-def _offset(contents: Contents, name: str | None) -> np.ndarray | None:
-    if name is None:
-        return None
+def _side_column(contents: Contents, name: str, what: str) -> tuple[Table, str]:
     if (table := contents.named_columns()) is None:
-        raise ValueError(f"The model needs the offset {name!r}. Give it in a second file, with --labels.")
-    return table.complete_numbers(table.names.find(name, "The model's offset"))
+        raise ValueError(f"The model needs the {what} {name!r}. Give it in a second file, with --labels.")
+    return table, table.names.find(name, f"The model's {what}")
 
 
-def _predictions(
-    model: Any, X: Any, offset: np.ndarray | None, times: list[float] | None, targets: list[str] | None
-) -> list[tuple[str, np.ndarray]]:
-    predicted = model.predict(X, offset=offset)
-    if hasattr(model, "classes_"):
-        chances = model.predict_proba(X, offset=offset)
-        labels = [f"probability_{label}" for label in model.classes_]
-        return [("prediction", predicted), *zip(labels, chances.T, strict=True)]
-    if times:
-        chances = model.predict_survival(X, times, offset=offset)
-        labels = [f"survival_{number_text(time)}" for time in times]
-        return [("log_risk", predicted), *zip(labels, chances.T, strict=True)]
-    if predicted.ndim == 2:
-        labels = [f"prediction_{target}" for target in targets or range(predicted.shape[1])]
-        return list(zip(labels, predicted.T, strict=True))
-    return [("log_risk" if hasattr(model, "predict_survival") else "prediction", predicted)]
+def _offset(contents: Contents, name: str | None) -> np.ndarray | None:
+    return None if name is None else Table.complete_numbers(*_side_column(contents, name, "offset"))
+
+
+def _strata(model: Any, contents: Contents, name: str | None) -> dict[str, np.ndarray]:
+    """The argument that gives each row's stratum, as the model's own label."""
+    if (labels := getattr(model, "strata_", None)) is None:
+        if name:
+            raise ValueError("--strata: the model was fitted without strata.")
+        return {}
+    if name is None:
+        raise ValueError(
+            "The model has a baseline for each stratum. Name the column of strata with --strata."
+        )
+    table, name = _side_column(contents, name, "strata")
+    levels = [spelling(str(label), table) for label in labels]
+    codes = level_codes(table, name, levels, match_case=len({*map(loose, levels)}) < len(levels))
+    if (codes < 0).any():
+        raise ValueError(f"{table.cell(name, codes < 0)}, but the model's strata are {listing(levels)}.")
+    return {"strata": labels[codes]}
+
+
+def _predictions(model: Any, X: Any, offset: np.ndarray | None, targets: Sequence[str]) -> list[NamedColumn]:
+    if not hasattr(model, "classes_"):
+        name = "log_risk" if hasattr(model, "predict_survival") else "prediction"
+        return _by_target(name, model.predict(X, offset=offset), targets)
+    chances = model.predict_proba(X, offset=offset)
+    return [
+        ("prediction", model.predict(X, offset=offset)),
+        *_by_target("probability", chances, model.classes_),
+    ]
+
+
+def _by_target(name: str, values: np.ndarray, targets: Sequence[object]) -> list[NamedColumn]:
+    if values.ndim == 1:
+        return [(name, values)]
+    suffixes = targets if len(targets) else range(values.shape[1])
+    return [(f"{name}_{suffix}", column) for suffix, column in zip(suffixes, values.T, strict=True)]

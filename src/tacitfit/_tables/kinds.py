@@ -1,17 +1,21 @@
 """What a column is: numbers, categories, ids, dates or nothing. A doubtful column is an error."""
 
 import re
+from collections.abc import Collection, Iterable
 from enum import Enum
 
 import numpy as np
 
-from tacitfit._notes import note
-from tacitfit._tables.numbers import has_leading_zero
+from tacitfit._notes import listing, note
+from tacitfit._tables.numbers import has_leading_zero, is_plain
+from tacitfit._tables.suspects import is_counter
 from tacitfit._tables.table import Table
 
 _ID_SHARE = 0.9
 _ID_NAME = re.compile(r"(^|[\W_])(?i:id)$|[a-z]I[dD]$")
-_ROW_NUMBER_NAME = re.compile(r"column 1|unnamed: 0|index|rownames|__index_level_0__", re.IGNORECASE)
+_ROW_NUMBER_NAME = re.compile(
+    r"column 1|unnamed: 0|index|rownames|__(index_level_0|null_dask_index)__", re.IGNORECASE
+)
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE = re.compile(
     rf"(\d{{1,4}}([-/.])\d\d?\2\d{{1,4}}|\d\d?[ -]{_MONTH}[ ,-]+\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}})([ T].*)?",
@@ -31,10 +35,34 @@ class Kind(Enum):
     BOOLEANS = "booleans"
     ID = "an id, not a measurement"
     DATES = "dates, which a model of numbers cannot use"
+    COUNTER = "it only counts the rows. If that is a real trend, put it back with --numeric"
+    NESTED = "lists or records, not single values"
     EMPTY = "no values"
 
 
+def sort_columns(
+    table: Table,
+    names: Iterable[str],
+    categorical: Collection[str] = (),
+    numeric: Collection[str] = (),
+    wanted: Collection[str] = (),
+    way_out: str = "--categorical or --drop",
+) -> dict[str, Kind]:
+    """Each column's kind. A counter is a measurement if it is `wanted`, or if there is no other column."""
+    if both := [name for name in numeric if name in categorical]:
+        raise ValueError(f"{listing(both)} cannot be both --numeric and --categorical.")
+    declared = dict.fromkeys(categorical, Kind.CATEGORIES) | dict.fromkeys(numeric, Kind.NUMBERS)
+    kinds = {name: declared.get(name) or kind_of(table, name, way_out) for name in names}
+    if {Kind.NUMBERS, Kind.CATEGORIES}.isdisjoint(kinds.values()):
+        wanted = kinds
+    return kinds | {name: Kind.NUMBERS for name in wanted if kinds.get(name) is Kind.COUNTER}
+
+
 def kind_of(table: Table, name: str, way_out: str = "--categorical or --drop") -> Kind:
+    if not is_plain(table.columns[name]):
+        return Kind.NESTED
+    if name in table.categorical:
+        return Kind.CATEGORIES
     values, is_word = table.parse(name)
     known = values[~np.isnan(values)]
     if not is_word.any():
@@ -58,7 +86,7 @@ def kind_of(table: Table, name: str, way_out: str = "--categorical or --drop") -
 def _kind_of_numbers(table: Table, name: str, known: np.ndarray) -> Kind:
     if not len(known):
         return Kind.EMPTY
-    if (known % 1).any():
+    if (known != np.round(known)).any():
         return Kind.NUMBERS
     n_distinct = len(np.unique(known))
     is_distinct = n_distinct > _ID_SHARE * len(known)
@@ -66,6 +94,8 @@ def _kind_of_numbers(table: Table, name: str, known: np.ndarray) -> Kind:
         return Kind.ID
     if table.is_text(name) and any(map(has_leading_zero, table.spellings(name)[0])):
         return Kind.ID if is_distinct else Kind.CATEGORIES
+    if table.is_file and len(known) == len(table) and is_counter(name, known):
+        return Kind.COUNTER
     if n_distinct > _FEW_VALUES and _DAY_NUMBERS[0] <= known.min() and known.max() <= _DAY_NUMBERS[1]:
         note(f"{name!r} may hold a spreadsheet's day numbers, that is, dates. It was read as plain numbers.")
     return Kind.NUMBERS

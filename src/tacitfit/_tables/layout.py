@@ -25,10 +25,9 @@ def table_from_grid(grid: Grid, options: ReadOptions) -> Table:
         raise ValueError(f"{grid.source} is empty.")
     head = _Head(grid)
     top, has_header = _locate(head, options)
-    if n_above := top and int(grid.lines[top]) - 1:
-        note(
-            f"Skipped {counted(n_above, grid.row_word)} above the table in {grid.source} (--header sets this)."
-        )
+    if top:
+        skipped = counted(grid.lines[top] - 1, grid.row_word)
+        note(f"Skipped {skipped} above the table in {grid.source} (--header sets this).")
     body = grid[top + has_header :]
     if has_header and head.holds_units(top + 1) and not head.holds_units(top + 2):
         note(f"Skipped {grid.row_word} {body.lines[0]} of {grid.source}: it holds units or labels.")

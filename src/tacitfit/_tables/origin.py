@@ -22,6 +22,7 @@ class TrainingFile:
     n_dropped_rows: int
     score: dict[str, Any] | None = None
     strata: str | None = None
+    is_libsvm: bool = False  # then `first_index` holds for new libsvm files too
 
 
 @storable

@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from tacitfit._notes import listing
-from tacitfit._tables import matrices
+from tacitfit._tables import matrices, plink
 from tacitfit._tables.arff import arff_table
 from tacitfit._tables.files import ReadOptions, check_file_fits, ending, read_utf8
 from tacitfit._tables.layout import table_from_grid
@@ -31,7 +31,7 @@ class Contents:
     """What a file holds. `labels` are columns kept apart from the data, such as an archive's `y`."""
 
     source: Path
-    data: Table | Matrix
+    data: Table | Matrix | plink.Genotypes
     labels: Table | None = None
     id_name: str | None = None  # the column of `data` that the labels were matched by
     is_ragged: bool = False  # libsvm does not state its width
@@ -56,6 +56,8 @@ def read_file(path: Path, options: ReadOptions) -> Contents:
         )
     if path.is_file() and path.stat().st_size == 0:
         raise ValueError(f"{path} is empty.")
+    if path.suffix in plink.ENDINGS:
+        raise ValueError(f"{path} is a PLINK file, which only fit and predict read, as their FILE.")
     if ending(path) == ".npz":
         return _from_archive(path, matrices.read_npz(path), options)
     contents = _read_by_ending(path, options)

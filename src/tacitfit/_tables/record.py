@@ -64,7 +64,10 @@ class TableRecord:
                 left_out["fewer than two values that repeat"].append(name)
         if missing != "leave":  # a table that is being filled keeps such columns as they are
             for reason, names in left_out.items():
-                note(f"Left out {listing(names)}: {reason}.")
+                is_numbering = (
+                    reason == Kind.ID.value and table.is_file and not table.parse(names[0])[1].any()
+                )
+                note(f"Left out {listing(names)}: {reason}{' (--numeric puts it back)' * is_numbering}.")
         return cls(columns, missing, "average" if table.is_file else "reference", list(table.style.missing))
 
     @classmethod

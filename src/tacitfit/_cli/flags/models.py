@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from tacitfit._cli.flags.shared import (
+    add_numeric,
     add_reading,
     add_report,
     add_row_labels,
@@ -14,8 +15,7 @@ from tacitfit._cli.flags.shared import (
     several,
     share,
 )
-
-FAMILIES = ("gaussian", "huber", "poisson", "binomial", "multinomial", "cox")
+from tacitfit._families import family_names
 
 
 def add_fit(parser: argparse.ArgumentParser) -> None:
@@ -25,12 +25,14 @@ def add_fit(parser: argparse.ArgumentParser) -> None:
         "fit genes.tsv --transpose --labels samples.tsv --target class",
         "fit trial.xlsx --target months --event died --keep age --fold-group hospital",
         "fit genotypes.npy --labels height.npy --out height.tacit",
+        "fit study.bed --labels pheno.csv --target height --keep age sex",
     )
     add = parser.add_argument
-    add("file", type=Path, metavar="FILE", help="csv, tsv, xlsx, parquet, npy, npz, mtx or libsvm")
+    add("file", type=Path, metavar="FILE", help="csv, tsv, xlsx, parquet, arff, npy, npz, mtx, libsvm or bed")
     add("--target", **several("COL"), help="the column to predict, or several numeric ones")
     add("--out", type=Path, metavar="MODEL", help="save the model")
     add_report(parser)
+    _add_score_file(parser)
     add(
         "--fdr",
         type=share,
@@ -43,6 +45,7 @@ def add_fit(parser: argparse.ArgumentParser) -> None:
     add_row_labels(add)
     add("--drop", **several("COL"), help="columns to leave out")
     add("--categorical", **several("COL"), help="columns to read as categories, even if they hold numbers")
+    add_numeric(add)
     add("--keep", **several("COL"), help="columns that are always in the model and never shrunk")
     add(
         "--feature-group",
@@ -65,9 +68,9 @@ def add_fit(parser: argparse.ArgumentParser) -> None:
     add(
         "--family",
         type=str.lower,
-        choices=FAMILIES,
+        choices=family_names(),
         metavar="NAME",
-        help=f"{', '.join(FAMILIES)} (default: guess)",
+        help=f"{', '.join(family_names())} (default: guess)",
     )
     add("--max-features", type=at_least(1), metavar="N", help="use at most N columns")
     add("--positive", action="store_true", help="allow no negative weight")
@@ -110,3 +113,9 @@ def add_predict(parser: argparse.ArgumentParser) -> None:
 def add_inspect(parser: argparse.ArgumentParser) -> None:
     parser.epilog = examples("inspect houses.tacit", "inspect houses.tacit --json")
     parser.add_argument("model", type=Path, metavar="MODEL")
+    _add_score_file(parser)
+
+
+def _add_score_file(parser: argparse.ArgumentParser) -> None:
+    text = "for a .bed: write id, allele and weight, for plink --score"
+    parser.add_argument("--score-file", type=Path, metavar="FILE", help=text)

@@ -19,9 +19,18 @@ def add_table_output(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_numeric(add: Callable[..., object]) -> None:
+    add(
+        "--numeric",
+        **several("COL"),
+        help="columns to read as numbers, even if they look like ids or counters",
+    )
+
+
 def add_row_labels(add: Callable[..., object]) -> None:
     add("--id", metavar="COL", help="the column that names each row; it stays text")
     add("--labels", type=Path, metavar="FILE", help="a second file with the target, offset and the like")
+    add("--match", choices=("id", "order"), help="how its rows line up with FILE's (default: by id if any)")
 
 
 def add_reading(parser: argparse.ArgumentParser) -> None:
@@ -49,6 +58,7 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
         help="such as cp1252 (default: UTF-8)",
     )
     add("--missing", **several("TEXT"), help="more marks for a missing value, such as -999")
+    add("--first-index", type=int, choices=(0, 1), help="what libsvm text calls its first column")
 
 
 def add_running(parser: argparse.ArgumentParser) -> None:

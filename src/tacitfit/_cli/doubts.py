@@ -1,0 +1,59 @@
+"""Notes on columns that may not be what they seem. Each names the flag that acts on it."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+
+from tacitfit._notes import LISTED, listing, note
+from tacitfit._tables import suspects
+from tacitfit._tables.encoding import Numbers
+from tacitfit._tables.numbers import number_text
+from tacitfit._tables.record import TableRecord
+from tacitfit._tables.table import Table
+
+
+def note_missing_codes(columns: Iterable[tuple[str, np.ndarray]]) -> None:
+    """Takes each column's name and its numbers."""
+    names_by_code = defaultdict(list)
+    for name, values in columns:
+        for code in suspects.missing_codes(values):
+            names_by_code[number_text(code)].append(name)
+    for code, names in sorted(names_by_code.items(), key=lambda pair: -len(pair[1]))[:LISTED]:
+        note(
+            f"In {listing(names)}, {code} repeats and lies far from the other values. "
+            f"It was read as a number; if it means no value, add --missing {code}"
+        )
+
+
+def note_repeated_ids(table: Table, names: Iterable[str]) -> None:
+    def values(name: str) -> np.ndarray:
+        numbers, is_word = table.style.read_column(table.columns[name])
+        return table.text(name) if is_word.any() else numbers
+
+    if repeated := [name for name in names if suspects.is_repeated_id(name, values(name))]:
+        note(
+            f"{listing(repeated)} looks like an id that repeats. If rows that share it are one subject's, "
+            f"add --fold-group {repeated[0]!r}: without it, scores are too hopeful."
+        )
+
+
+def note_leaks(table: Table, record: TableRecord, X: np.ndarray, targets: Mapping[str, np.ndarray]) -> None:
+    """`targets` holds floats for a measurement, and any other type for classes."""
+    for target, y in targets.items():
+        is_classes = y.dtype.kind != "f"
+        is_leak = suspects.leaks(X, y, is_classes)
+        names = [
+            column.name
+            for column, span in record.spans()
+            if is_leak[span].any()
+            or (
+                not isinstance(column, Numbers)
+                and suspects.is_leaking_category(column.codes(table, column.name), y, is_classes)
+            )
+        ]
+        if names:
+            note(
+                f"{listing(names)} alone predicts {target!r} almost perfectly, which is usually a leak. "
+                "If it is not known before the target is, leave it out with --drop."
+            )

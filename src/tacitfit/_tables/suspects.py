@@ -1,0 +1,107 @@
+"""Finding columns that are not what they seem: counters, codes for missing, repeated ids and leaks."""
+
+import re
+from itertools import product
+
+import numpy as np
+import pandas as pd
+
+COUNTER_NAME = re.compile(
+    r"column 1|unnamed: 0|__(index_level_0|null_dask_index)__|\.\.\.1|#|[xv]1?|n[or]\.?|obs|idx|index"
+    r"|row([ ._]?(names?|no|number))?",
+    re.IGNORECASE,
+)
+_SUBJECT_NAME = re.compile(
+    r"(patient|subject|subj|participant|person|individual|animal|donor|family|household|customer|user)"
+    r"([\W_]?(id|no|nr|number|code))?|(.*[\W_])?id|.*(?-i:[a-z]I[dD])",
+    re.IGNORECASE,
+)
+_FEWEST_ROWS = 10  # in fewer, a column can count up, or follow the target, by chance
+_LEAST_DENSITY = 0.5  # a counter keeps its name after some rows are dropped, but not most
+_CODE_GAP = 5  # times the range of the other values; a long tail leaves smaller gaps
+_MOST_CODES = 2  # at either end, such as -999 for "not asked" and -998 for "refused"
+_NINES = -(10.0 ** np.arange(1, 8) - 1)  # as a column's only negative value, one of these needs no gap
+_FEWEST_SUBJECTS = 15  # fewer values are ordinary categories
+_EVEN_SHARE = 0.8  # of a planned study's subjects have the same number of rows; ages or scores never do
+_LEAK_SHARE = 0.97  # of the target's variation; a real predictor seldom explains as much alone
+_LEAK_CELLS = 2_000_000  # a sample of rows this large settles it
+
+
+def is_counter(name: str, values: np.ndarray) -> bool:
+    """Whole numbers that count up the rows or, under a name that says so, count them in any order."""
+    if len(values) < 3 or (values != np.round(values)).any():
+        return False
+    if _LEAST_DENSITY * np.ptp(values) >= len(values):
+        return False
+    if COUNTER_NAME.fullmatch(name):
+        return len(np.unique(values)) == len(values)
+    starts_low = 0 <= values[0] <= 1 + len(values) // _FEWEST_ROWS
+    return bool(len(values) >= _FEWEST_ROWS and starts_low and (np.diff(values) > 0).all())
+
+
+def missing_codes(values: np.ndarray) -> list[float]:
+    """The extreme values that repeat, far from the rest."""
+    known = values[~np.isnan(values)]
+    if not len(known) or all(np.count_nonzero(known == end) == 1 for end in (known.min(), known.max())):
+        return []
+    distinct, counts = np.unique(known, return_counts=True)
+    for n_low, n_high in sorted(product(range(_MOST_CODES + 1), repeat=2), key=sum, reverse=True)[:-1]:
+        rest = slice(n_low, max(0, len(distinct) - n_high))
+        others, codes = distinct[rest], np.delete(distinct, rest)
+        if len(others) < 2 or np.delete(counts, rest).min() < 2:
+            continue
+        if np.maximum(others[0] - codes, codes - others[-1]).min() > _CODE_GAP * np.ptp(others):
+            return codes.tolist()
+    is_lone_negative = len(distinct) > 2 and distinct[0] in _NINES and counts[0] > 1 and distinct[1] >= 0
+    return [float(distinct[0])] if is_lone_negative else []
+
+
+def is_repeated_id(name: str, values: np.ndarray) -> bool:
+    """Many values that repeat: under a name such as `patient`, equally often, or in runs."""
+    if values.dtype.kind == "f" and (values != np.round(values)).any():
+        return False
+    codes, distinct = pd.factorize(values, use_na_sentinel=False)
+    if len(distinct) < _FEWEST_SUBJECTS or len(distinct) > 0.9 * len(values):
+        return False
+    n_rows = np.bincount(codes)
+    is_even = np.bincount(n_rows)[2:].max() >= _EVEN_SHARE * len(distinct)
+    is_in_runs = (np.diff(codes) >= 0).all() and (values.dtype.kind != "f" or _is_numbering(distinct))
+    return bool(_SUBJECT_NAME.fullmatch(name) or is_even or is_in_runs)
+
+
+def _is_numbering(distinct: np.ndarray) -> bool:
+    """Sorting by a measurement makes runs too, but they seldom go 1, 2, 3, and never at random."""
+    steps = np.diff(distinct)
+    return bool(steps.min() < 0 < steps.max() or (steps == 1).all())
+
+
+def leaks(X: np.ndarray, y: np.ndarray, is_classes: bool) -> np.ndarray:
+    """A mask of the columns of X that alone explain nearly all of y, on any rising or falling scale."""
+    if len(y) < 2 * _FEWEST_ROWS:
+        return np.zeros(X.shape[1], bool)
+    rows = np.random.default_rng(0).permutation(len(y))[: max(200, _LEAK_CELLS // max(1, X.shape[1]))]
+    X, y = pd.DataFrame(X[rows]), y[rows]
+    ranks = X.rank().to_numpy()
+    with np.errstate(invalid="ignore", divide="ignore"):
+        if is_classes:  # the spread of the classes' mean ranks, over what it would be if they did not overlap
+            shares = pd.Series(y).value_counts(normalize=True).to_numpy()
+            return _between(ranks / len(y), y) / ((1 - np.sum(shares**3)) / 12) > _LEAK_SHARE
+        linear, ordinal = _correlations(X.to_numpy(), y), _correlations(ranks, pd.Series(y).rank().to_numpy())
+    return np.fmax(linear**2, ordinal**2) > _LEAK_SHARE
+
+
+def is_leaking_category(codes: np.ndarray, y: np.ndarray, is_classes: bool) -> bool:
+    """Whether the mean of y at each level explains nearly all of it."""
+    targets = pd.get_dummies(y).to_numpy(float) if is_classes else y[:, None]
+    unexplained, n_free = targets.var(axis=0).sum() - _between(targets, codes).sum(), len(y) - len(set(codes))
+    limit = (1 - _LEAK_SHARE) * targets.var(axis=0).sum() * n_free / len(y)
+    return bool(n_free >= 2 * _FEWEST_ROWS and unexplained < limit)
+
+
+def _between(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """For each column, the variance of its means within the groups."""
+    return pd.DataFrame(values).groupby(groups).transform("mean").to_numpy().var(axis=0)
+
+
+def _correlations(X: np.ndarray, y: np.ndarray) -> np.ndarray:
+    return (y - y.mean()) @ (X - X.mean(axis=0)) / (len(y) * X.std(axis=0) * y.std())

@@ -1,0 +1,223 @@
+"""Files that would give a wrong answer without a word. Most tests stop short of the fit."""
+
+import shlex
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.datasets import dump_svmlight_file
+
+import tacitfit
+from tacitfit._cli.arguments import parse_arguments
+from tacitfit._cli.training import prepare
+from tacitfit._notes import gathered_notes
+
+N = 100
+COUNTER = np.arange(1, N + 1)
+
+
+@pytest.fixture
+def data():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(N, 4)).round(3), columns=list("abcd"))
+    return frame.assign(y=(3 * frame["a"] + 2 * frame["d"]).round(3))
+
+
+@pytest.fixture
+def prepared(shell):
+    """The problem that `fit` makes of a frame, and its notes as one text."""
+
+    def prepared(frame, flags="--target y", index=False):
+        frame.to_csv("data.csv", index=index)
+        with gathered_notes() as notes:
+            return prepare(parse_arguments(shlex.split(f"fit data.csv {flags}"))).problem, "\n".join(notes)
+
+    return prepared
+
+
+def is_aligned(problem):
+    return np.allclose(problem.y, 3 * problem.X["a"] + 2 * problem.X["d"], atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("row_names", "label_names"),
+    [
+        (np.delete(np.arange(1, N + 2), 4), COUNTER),
+        (COUNTER, np.delete(np.arange(1, N + 2), 4)),
+        ([f"s{number}" for number in range(N)], COUNTER),
+        (COUNTER - 1, COUNTER),
+        (COUNTER, COUNTER),
+    ],
+    ids=["gap in data", "gap in labels", "text", "from 0 and from 1", "both fresh"],
+)
+def test_a_counter_is_matched_by_order(prepared, data, row_names, label_names):
+    data["y"].set_axis(label_names).to_csv("y.csv")
+    problem, _ = prepared(data.drop(columns="y").set_axis(row_names), "--labels y.csv", index=True)
+    assert len(problem.y) == N and is_aligned(problem) and list(problem.X) == list("abcd")
+
+
+def test_a_subset_under_its_old_numbers_is_matched_by_id(prepared, data):
+    data["y"].to_csv("y.csv")
+    problem, _ = prepared(data.drop(columns="y").sample(60, random_state=0), "--labels y.csv", index=True)
+    assert len(problem.y) == 60 and is_aligned(problem)
+
+
+@pytest.mark.parametrize("match", ["id", "order"])
+def test_shuffled_numbers_beside_a_counter_need_the_flag(prepared, data, match):
+    shuffled = data.sample(frac=1, random_state=0)
+    (data if match == "id" else shuffled.reset_index())["y"].to_csv("y.csv")
+    with pytest.raises(ValueError, match=r"--match id.*--match order"):
+        prepared(shuffled.drop(columns="y"), "--labels y.csv", index=True)
+    assert is_aligned(prepared(shuffled.drop(columns="y"), f"--labels y.csv --match {match}", index=True)[0])
+
+
+def test_two_counters_of_different_lengths_need_the_flag(prepared, data):
+    data["y"].drop(4).reset_index(drop=True).to_csv("y.csv")
+    with pytest.raises(ValueError, match="--match id"):
+        prepared(data.drop(columns="y"), "--labels y.csv", index=True)
+
+
+def test_a_target_of_whole_numbers_is_never_taken_for_ids(prepared, data):
+    pd.DataFrame({"rank": COUNTER[::-1]}).to_csv("y.csv", index=False)
+    problem, _ = prepared(data.set_axis(COUNTER), "--labels y.csv", index=True)
+    assert problem.y.tolist() == COUNTER[::-1].tolist()
+
+
+def test_a_bare_matrix_takes_labels_that_have_a_counter(shell, data):
+    np.save("X.npy", data[list("abcd")])
+    data["y"].to_csv("y.csv")
+    assert shell.json("fit X.npy --labels y.csv")["targets"] == ["y"]
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("No", COUNTER),
+        ("row.names", np.random.default_rng(0).permutation(COUNTER) + 500),
+        ("X", COUNTER * 3 // 2),
+        ("visit", COUNTER - 1),
+    ],
+)
+def test_a_counter_is_left_out_until_it_is_put_back(prepared, data, name, values):
+    frame = data.assign(**{name: values, "y": data["y"].mask(COUNTER % 7 == 0)})
+    problem, notes = prepared(frame)
+    assert name not in problem.X and f"Left out {name!r}" in notes and "--numeric" in notes
+    assert name in prepared(frame, f"--target y --numeric {name}")[0].X
+    assert name in prepared(frame, f"--target y --keep {name}")[0].X
+
+
+@pytest.mark.parametrize(
+    ("name", "values"), [("year", COUNTER + 1900), ("x", COUNTER * 10), ("rank", np.roll(COUNTER, 9))]
+)
+def test_other_whole_numbers_stay(prepared, data, name, values):
+    assert name in prepared(data.assign(**{name: values}))[0].X
+
+
+def test_a_counter_that_is_the_only_column_stays(prepared, data):
+    assert list(prepared(data[["y"]].assign(day=COUNTER))[0].X) == ["day"]
+
+
+@pytest.mark.parametrize(
+    ("column", "level", "codes"),
+    [("b", 20, [-999]), ("b", 20, [9999, -99]), ("b", 20, [-999, -998]), ("y", 0, [999]), ("b", 1e5, [-9])],
+)
+def test_a_code_for_missing_gets_a_note(prepared, data, column, level, codes):
+    data[column] = level + data[column] * max(1, level / 4)
+    data.loc[:5, column] = codes * (6 // len(codes))
+    notes = prepared(data)[1]
+    assert all(f"In {column!r}, {code} repeats" in notes and f"--missing {code}" in notes for code in codes)
+    assert "repeats" not in prepared(data, "--target y --missing " + " ".join(map(str, codes)))[1]
+
+
+def test_ordinary_columns_raise_no_doubt(prepared, data):
+    random = np.random.default_rng(1)
+    frame = data.assign(
+        age=random.integers(20, 60, N),
+        flag=COUNTER % 9 == 0,
+        count=random.poisson(0.5, N),
+        amount=random.lognormal(3, 1.5, N) * (COUNTER % 3 > 0),
+        capped=data["b"].clip(-1, 1),
+        outlier=data["c"].mask(COUNTER == 1, 999),
+    )
+    notes = prepared(frame.sort_values("age"))[1]
+    assert not any(flag in notes for flag in ("--missing", "--fold-group", "--drop", "--numeric"))
+
+
+def test_a_missing_mark_holds_for_new_rows_too(shell, data):
+    data.assign(a=data["a"].mask(COUNTER < 4, -999)).to_csv("data.csv", index=False)
+    shell("fit data.csv --target y --missing -999 --out m.tacit")
+    assert shell.frame("predict m.tacit data.csv")["prediction"].abs().max() < 20
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("patient", np.random.default_rng(0).integers(1, 40, N)),
+        ("subject_id", [f"s{number}" for number in np.random.default_rng(0).integers(1, 40, N)]),
+        ("mouse", np.tile(np.arange(25) * 7, 4)),
+        ("plot", np.repeat(np.arange(40), [1, 2, 3, 4] * 10)),
+    ],
+)
+def test_an_id_that_repeats_gets_a_note(prepared, data, name, values):
+    frame = data.assign(**{name: values})
+    assert f"--fold-group {name!r}" in prepared(frame)[1]
+    assert "--fold-group" not in prepared(frame, f"--target y --fold-group {name}")[1]
+
+
+@pytest.mark.parametrize(
+    ("target", "leak"),
+    [
+        (lambda y: y, lambda y: 1.2 * y + np.sin(COUNTER) / 5),
+        (lambda y: y, lambda y: np.exp(-y)),
+        (lambda y: y > 3, lambda y: (y > 3) * np.exp(COUNTER / 10)),
+        (lambda y: pd.qcut(y, 3, list("LMH")), lambda y: y),
+        (lambda y: y > 0, lambda y: np.where(y > 0, np.where(COUNTER % 2, "cured", "home"), "ward")),
+    ],
+    ids=["linear", "monotone", "two classes", "three classes", "categories"],
+)
+def test_a_leak_gets_a_note(prepared, data, target, leak):
+    assert "leak" not in prepared(data.assign(y=target(data["y"])))[1]
+    assert (
+        "'after' alone predicts 'y'" in prepared(data.assign(y=target(data["y"]), after=leak(data["y"])))[1]
+    )
+
+
+def test_an_event_of_one_and_two_needs_its_value(prepared, data):
+    frame = data.assign(y=data["y"].abs() + 1, status=COUNTER % 2 + 1, start=0.5, site=COUNTER % 3)
+    with pytest.raises(ValueError, match="--event-value 2"):
+        prepared(frame, "--target y --event status")
+    with pytest.raises(ValueError, match="never '3'"):
+        prepared(frame, "--target y --event status --event-value 3")
+    problem, _ = prepared(frame, "--target y --event status --event-value 2.0 --entry start --strata site")
+    np.testing.assert_allclose(problem.y, frame[["start", "y", "status"]] - [0, 0, 1])
+    assert problem.strata.tolist() == frame["site"].tolist() and list(problem.X) == list("abcd")
+    with pytest.raises(ValueError, match="line 2: 'start' is '99', but the start must come before"):
+        prepared(frame.assign(start=99), "--target y --event status --event-value 2 --entry start")
+    with pytest.raises(ValueError, match="--strata is for survival"):
+        prepared(frame, "--target y --strata site")
+
+
+@pytest.mark.parametrize("source", ["csv", "npy", "python"])
+def test_libsvm_columns_are_counted_as_the_file_shows_or_the_flag_says(shell, data, source):
+    X, y = data[list("abcd")].to_numpy(copy=True), data["y"].to_numpy()
+    data.to_csv("data.csv", index=False)
+    np.savez("data.npz", X=X, y=y)
+    if source == "python":
+        tacitfit.SparseRegressor().fit(X, y).save("m.tacit")
+    else:
+        shell(f"fit data.{source.replace('npy', 'npz')} --target y --out m.tacit")
+
+    def error(zero_based, flags=""):
+        dump_svmlight_file(X, y, "new.svm", zero_based=zero_based)
+        return np.abs(shell.frame(f"predict m.tacit new.svm {flags}")["prediction"] - X @ [3, 0, 0, 2]).max()
+
+    assert error(zero_based=True) < 0.05 and error(zero_based=False) < 0.05
+    X[:, 0] = 0
+    assert error(zero_based=False) < 0.05 and error(zero_based=True, flags="--first-index 0") < 0.05
+    assert "--first-index" in shell.error("predict m.tacit new.svm")
+
+
+def test_a_header_that_was_escaped_is_known_again(shell, data):
+    data.rename(columns={"a": "=1+1"}).mask(data > 2.2).to_csv("holes.csv", index=False)
+    shell("complete holes.csv --out filled.csv --model m.tacit")
+    assert pd.read_csv("filled.csv").columns[0] == "'=1+1"
+    pd.testing.assert_frame_equal(shell.frame("predict m.tacit filled.csv"), pd.read_csv("filled.csv"))
