@@ -23,16 +23,16 @@ def assert_acts_as(X, dense):
     random, (rows, width) = np.random.default_rng(1), dense.shape
     shares, vectors = random.dirichlet(np.ones(rows), 3), random.normal(size=(11, rows))
     vectors -= vectors.mean(axis=1, keepdims=True)
-    weights, scale, centred = random.normal(size=(width, 2)), random.random(width), dense - dense.mean(axis=0)
+    weights, centred = random.normal(size=(width, 9)), dense - dense.mean(axis=0)
     with worker_threads(2) as workers:
         design = as_design(check_design(X), workers)
         variances = shares @ centred**2 - (shares @ centred) ** 2
         assert_allclose(design.variances(shares, centre=True), variances, atol=1e-9)
         assert_allclose(design.correlate(vectors), vectors @ centred, atol=1e-7)
         assert_allclose(design.multiply(weights), dense @ weights)
-        centring = np.eye(rows) - 1 / rows
-        kernel = centring @ design.kernel(scale) @ centring
-        assert_allclose(kernel, (centred * scale**2) @ centred.T, atol=1e-6)
+        for share in (0, 0.02, 0.5):
+            few = weights * (random.random((width, 1)) < share)
+            assert_allclose(design.multiply(few), dense @ few)
         for indices in ([0, 7, 8, width - 1], [3], [width - 1]):
             columns = sp.csr_array(design.columns(np.array(indices))).toarray()
             assert_allclose(columns, dense[:, indices].T)

@@ -20,8 +20,8 @@ def _chunk_products(chunk: np.ndarray, vectors: np.ndarray, shift: np.ndarray | 
     return DenseDesign(chunk, Workers())._correlate(vectors, shift)[None]
 
 
-def _chunk_kernel(chunk: np.ndarray, shift: np.ndarray, scale: np.ndarray) -> np.ndarray:
-    return DenseDesign(chunk, Workers())._kernel(shift, scale)[None]
+def _chunk_sums(chunk: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return DenseDesign(chunk, Workers()).multiply(weights)[None]
 
 
 def _chunk_columns(chunk: np.ndarray, indices: np.ndarray) -> np.ndarray:
@@ -47,10 +47,15 @@ class DaskDesign(Design):
         return np.ascontiguousarray(np.block(self._compute(parts)).T, dtype=float)
 
     def multiply(self, weights: np.ndarray) -> np.ndarray:
-        used = np.flatnonzero(weights.any(axis=1))
-        if not len(used):
+        parts = np.split(weights, np.cumsum(self._X.chunks[1])[:-1])
+        used = [position for position, part in enumerate(parts) if part.any()]
+        if not used:
             return np.zeros((self.shape[0], weights.shape[1]))
-        return self._compute(self._X[:, used] @ weights[used])
+        X = self._X.blocks[:, used]
+        by_columns = da.from_array(np.vstack([parts[each] for each in used]), (X.chunks[1], -1), name=False)
+        arguments = X, "ij", by_columns, "jk"
+        sums = da.blockwise(_chunk_sums, "jik", *arguments, adjust_chunks={"j": 1}, meta=np.empty((0, 0, 0)))
+        return self._compute(sums.sum(axis=0))
 
     def _typical_row(self, rows: np.ndarray) -> np.ndarray:
         return median_of_three(self._compute(self._persisted()[rows]))
@@ -61,20 +66,6 @@ class DaskDesign(Design):
 
     def _correlate(self, vectors: np.ndarray, shift: np.ndarray | None) -> np.ndarray:
         return self._summed_over_rows(_chunk_products, vectors, shift, len(vectors))
-
-    def _kernel(self, shift: np.ndarray, scale: np.ndarray) -> np.ndarray:
-        X, rows = self._X.rechunk({0: -1}), self.shape[0]
-        shifts, scales = (da.from_array(each, X.chunks[1:], name=False) for each in (shift, scale))
-        arguments = X, "ij", shifts, "j", scales, "j"
-        parts = da.blockwise(
-            _chunk_kernel,
-            "jik",
-            *arguments,
-            new_axes={"k": rows},
-            adjust_chunks={"j": 1},
-            meta=np.empty((0, 0, 0)),
-        )
-        return self._compute(parts.sum(axis=0))
 
     def _summed_over_rows(
         self, function: Callable[..., np.ndarray], vectors: np.ndarray, shift: np.ndarray | None, height: int

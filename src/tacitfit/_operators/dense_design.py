@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.linalg.blas import dsyrk
 
 from tacitfit._compiling import kernel
 from tacitfit._operators.design import Design
@@ -110,11 +109,3 @@ class DenseDesign(Design):
 
         self.workers.map(correlate, self._strips)
         return products
-
-    def _kernel(self, shift: np.ndarray, scale: np.ndarray) -> np.ndarray:
-        upper = np.zeros((self.shape[0], self.shape[0]), order="F")
-        for strip in slices(self.shape[1], 512):
-            scaled = np.subtract(self._X[:, strip], shift[strip], order="C")
-            scaled *= scale[strip]
-            dsyrk(1.0, scaled.T, beta=1.0, c=upper, trans=1, overwrite_c=True)
-        return upper + np.triu(upper, 1).T

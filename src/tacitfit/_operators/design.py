@@ -39,14 +39,6 @@ class Design(ABC):
     def _correlate(self, vectors: np.ndarray, shift: np.ndarray | None) -> np.ndarray:
         """vectors @ (X - shift)."""
 
-    @abstractmethod
-    def _kernel(self, shift: np.ndarray, scale: np.ndarray) -> np.ndarray:
-        """Z @ Z.T for Z = (X - shift) * scale."""
-
-    @property
-    def stored_cells(self) -> int:
-        return self.shape[0] * self.shape[1]
-
     @property
     def column_bytes(self) -> int:
         """The memory that fetched columns may take."""
@@ -78,11 +70,6 @@ class Design(ABC):
         """vectors @ X. After centred `variances`, each vector must sum to zero."""
         self.passes += 1
         return self._correlate(vectors, self._shift if self._needs_shift else None)
-
-    def kernel(self, scale: np.ndarray) -> np.ndarray:
-        """Inner products of the rows with their columns scaled, up to a shift that centring removes."""
-        self.passes += 1
-        return self._kernel(self._shift, scale)
 
     def _refuse_column(self, index: int) -> None:
         column = self.columns(np.array([index]))

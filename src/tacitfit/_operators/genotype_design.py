@@ -4,14 +4,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tacitfit._operators.dense_design import DenseDesign, slices
 from tacitfit._operators.design import Design
-from tacitfit._operators.packed_calls import called_sums, in_lanes, missing_sums
+from tacitfit._operators.packed_calls import PackedCalls, from_lanes, in_lanes
 from tacitfit._tables.plink import Genotypes
 from tacitfit._threads import Workers
 
 _BLOCK_VARIANTS = 4096  # enough that making the look-up tables costs little beside using them
-_BLOCK_BYTES = 2**25  # for each thread, packed or decoded
+_BLOCK_BYTES = 2**25  # for each thread
+_PARTIAL_SUMS = 16  # held at once. A fixed number, so that any count of threads rounds alike
 
 
 class GenotypeDesign(Design):
@@ -22,32 +22,35 @@ class GenotypeDesign(Design):
 
     def __init__(self, X: Genotypes, workers: Workers) -> None:
         super().__init__(X.shape, workers)
-        self._X = X
-        self._decoded_at_once = max(_BLOCK_BYTES // (8 * len(X)), 1)
+        self._X, self._samples = X, X._fam.index.to_numpy()
+        self._block_size = int(np.clip(_BLOCK_BYTES // X._file.record_bytes, 1, _BLOCK_VARIANTS))
+        self.means = self._called_means() if X._means is None else X._means
+        """What stands in for each variant's missing calls."""
 
-    @property
-    def means(self) -> np.ndarray:
-        """What stands in for each variant's missing calls: the mean of the others, or 0 if it has none."""
-        if self._X._means is None:
+    def _called_means(self) -> np.ndarray:
+        """0 for a variant with no calls."""
 
-            def mean(records: np.ndarray, lanes: np.ndarray, _: slice) -> np.ndarray:
-                return called_sums(records, lanes) / np.maximum(
-                    len(self._X) - missing_sums(records, lanes), 1
-                )
+        def mean(calls: PackedCalls, lanes: np.ndarray, _: np.ndarray) -> np.ndarray:
+            counts = self.shape[0] - calls.missing_by_variant(lanes)
+            return calls.by_variant(lanes) / np.maximum(counts, 1)
 
-            self._X = self._X._with_means(self._pass(mean, np.ones((1, len(self._X))))[0])
-        assert self._X._means is not None
-        return self._X._means
+        return self._by_variant(mean, np.ones((1, self.shape[0])))[0]
 
     def columns(self, indices: np.ndarray) -> np.ndarray:
-        return self._X._columns(indices)
+        calls = self._X._calls(indices)
+        np.copyto(calls, self.means[indices, None], where=np.isnan(calls))
+        return calls
 
     def multiply(self, weights: np.ndarray) -> np.ndarray:
-        used = np.flatnonzero(weights.any(axis=1))
-        product = np.zeros((self.shape[0], weights.shape[1]))
-        for part in slices(len(used), self._decoded_at_once):
-            product += self.columns(used[part]).T @ weights[used[part]]
-        return product
+        def multiply(block: np.ndarray) -> np.ndarray:
+            calls, lanes = PackedCalls(self._X._records(block)), in_lanes(weights[block])
+            sums = calls.by_sample(lanes) + calls.missing_by_sample(lanes * self.means[block, None])
+            return from_lanes(sums, weights.shape[1])[self._samples]
+
+        blocks = self._blocks(np.flatnonzero(weights.any(axis=1)))
+        shares = [blocks[first::_PARTIAL_SUMS] for first in range(_PARTIAL_SUMS)]
+        parts = self.workers.map(lambda share: sum(map(multiply, share)), shares)
+        return sum(parts, np.zeros((self.shape[0], weights.shape[1])))
 
     def _typical_row(self, rows: np.ndarray) -> np.ndarray:
         return np.zeros(self.shape[1])
@@ -58,28 +61,27 @@ class GenotypeDesign(Design):
     def _correlate(self, vectors: np.ndarray, shift: np.ndarray | None) -> np.ndarray:
         return self._products(vectors, powers=(1,))[0]
 
-    def _kernel(self, shift: np.ndarray, scale: np.ndarray) -> np.ndarray:
-        kernel, everything = np.zeros((self.shape[0],) * 2), np.arange(self.shape[1])
-        for part in slices(self.shape[1], self._decoded_at_once):
-            block = DenseDesign(self.columns(everything[part]).T, self.workers)
-            kernel += block._kernel(self.means[part], scale[part])
-        return kernel
-
     def _products(self, vectors: np.ndarray, powers: tuple[int, ...]) -> np.ndarray:
-        means = self.means
+        def multiply(calls: PackedCalls, lanes: np.ndarray, block: np.ndarray) -> np.ndarray:
+            missing, means = calls.missing_by_variant(lanes), self.means[block, None]
+            return np.stack([calls.by_variant(lanes, power) + missing * means**power for power in powers])
 
-        def multiply(records: np.ndarray, lanes: np.ndarray, block: slice) -> np.ndarray:
-            missing = missing_sums(records, lanes)
-            return np.stack([called_sums(records, lanes, k) + missing * means[block] ** k for k in powers])
+        return self._by_variant(multiply, vectors)
 
-        return self._pass(multiply, vectors)
-
-    def _pass(
-        self, work: Callable[[np.ndarray, np.ndarray, slice], np.ndarray], vectors: np.ndarray
+    def _by_variant(
+        self, work: Callable[[PackedCalls, np.ndarray, np.ndarray], np.ndarray], vectors: np.ndarray
     ) -> np.ndarray:
-        """`work` gives (..., lanes, variants) for a block."""
-        X, record_bytes = self._X, self._X._file.record_bytes
-        lanes = in_lanes(vectors, X._fam.index.to_numpy(), record_bytes)
-        blocks = slices(self.shape[1], int(np.clip(_BLOCK_BYTES // record_bytes, 1, _BLOCK_VARIANTS)))
-        parts = self.workers.map(lambda block: work(X._records(block), lanes, block), blocks)
-        return np.concatenate([part[..., : len(vectors), :] for part in parts], axis=-1)
+        """One pass, as (..., vectors, variants). `work` takes a block, the vectors, and its indices."""
+        spread = np.zeros((4 * self._X._file.record_bytes, len(vectors)))
+        np.add.at(spread, self._samples, vectors.T)  # a resample repeats rows
+        lanes = in_lanes(spread)
+
+        def run(block: np.ndarray) -> np.ndarray:
+            return from_lanes(work(PackedCalls(self._X._records(block)), lanes, block), len(vectors)).mT
+
+        return np.concatenate(self.workers.map(run, self._blocks(np.arange(self.shape[1]))), axis=-1)
+
+    def _blocks(self, variants: np.ndarray) -> list[np.ndarray]:
+        return [
+            variants[first : first + self._block_size] for first in range(0, len(variants), self._block_size)
+        ]

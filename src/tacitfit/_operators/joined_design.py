@@ -1,5 +1,6 @@
 """Two operators side by side: a matrix of any kind, and then a few dense covariates."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -19,12 +20,8 @@ class JoinedDesign(Design):
         self._left, self._right = slice(self._width), slice(self._width, None)
 
     @property
-    def stored_cells(self) -> int:
-        return self._matrix.stored_cells + self._covariates.stored_cells
-
-    @property
     def column_bytes(self) -> int:
-        return self._matrix.column_bytes + 8 * self._covariates.stored_cells
+        return self._matrix.column_bytes + 8 * math.prod(self._covariates.shape)
 
     def columns(self, indices: np.ndarray) -> np.ndarray | sp.csr_array:
         left, right = np.split(indices, [np.searchsorted(indices, self._width)])
@@ -47,10 +44,6 @@ class JoinedDesign(Design):
 
     def _correlate(self, vectors: np.ndarray, shift: np.ndarray | None) -> np.ndarray:
         return self._side_by_side(self._matrix._correlate, self._covariates._correlate, vectors, shift)
-
-    def _kernel(self, shift: np.ndarray, scale: np.ndarray) -> np.ndarray:
-        left = self._matrix._kernel(shift[self._left], scale[self._left])[self._rows][:, self._rows]
-        return left + self._covariates._kernel(shift[self._right], scale[self._right])
 
     def _side_by_side(
         self,

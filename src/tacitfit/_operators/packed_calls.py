@@ -4,17 +4,15 @@ A byte has 256 values, so for each place in a record a table gives its four samp
 One look-up then does the work of decoding four calls and multiplying each by eight vectors.
 """
 
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 
 from tacitfit._compiling import lean_kernel
+from tacitfit._compiling.lanes import LINE_BYTES, aligned, load, lowest_bit, prefetch, store
 
-_LANES = 8  # vectors that are summed at once: one cache line
+LANES = LINE_BYTES // 8  # vectors of float64 that are summed at once
 _TILE_BYTES = 16  # of each record at a time; their tables take 256 kB, to stay in the second-level cache
 _LOOK_AHEAD = 16  # records: they lie too far apart for the processor to fetch them unasked
 _LOW_BITS = np.uint64(0x5555555555555555)
@@ -22,47 +20,87 @@ _LOW_BITS = np.uint64(0x5555555555555555)
 _COPIES = np.array([2.0, 0.0, 1.0, 0.0])[np.arange(256)[:, None] >> np.arange(0, 8, 2) & 3]
 
 
-def in_lanes(vectors: np.ndarray, samples: np.ndarray, record_bytes: int) -> np.ndarray:
-    """Vectors over these samples of a file, as (groups, every place in a record, lanes)."""
-    groups = -(-len(vectors) // _LANES)
-    spread = np.zeros((4 * record_bytes, groups * _LANES))
-    np.add.at(spread[:, : len(vectors)], samples, vectors.T)  # a resample repeats rows
-    return np.ascontiguousarray(spread.reshape(len(spread), groups, _LANES).swapaxes(0, 1))
+def in_lanes(columns: np.ndarray) -> np.ndarray:
+    """A matrix as (groups, its rows, lanes), with its last group padded."""
+    padded = np.pad(columns, ((0, 0), (0, -columns.shape[1] % LANES)))
+    return np.ascontiguousarray(padded.reshape(len(padded), -1, LANES).swapaxes(0, 1), float)
 
 
-def called_sums(records: np.ndarray, lanes: np.ndarray, power: int = 1) -> np.ndarray:
-    """Each vector times a power of each variant's calls, as (vectors, variants)."""
-    sums = np.zeros((len(lanes), len(records), _LANES))
-    values, room = _COPIES**power, np.empty((_TILE_BYTES * 256 + 1) * _LANES)
-    start = -room.ctypes.data % 64 // room.itemsize  # a look-up must not straddle two cache lines
-    tables = room[start : start - _LANES].reshape(_TILE_BYTES, 256, _LANES)
-    for group, out in zip(lanes.reshape(len(lanes), -1, 4, _LANES), sums, strict=True):
-        for first in range(0, records.shape[1], _TILE_BYTES):
-            tile = group[first : first + _TILE_BYTES]
-            np.matmul(values, tile, out=tables[: len(tile)])
-            _add_called(records, first, tables[: len(tile)], out)
-    return sums.swapaxes(1, 2).reshape(-1, len(records))
+def from_lanes(lanes: np.ndarray, width: int) -> np.ndarray:
+    return np.concatenate(np.moveaxis(lanes, -3, 0), axis=-1)[..., :width]
 
 
-def missing_sums(records: np.ndarray, lanes: np.ndarray) -> np.ndarray:
-    """Each vector summed over each variant's missing calls, as (vectors, variants)."""
-    sums = np.zeros((len(lanes), len(records), _LANES))
-    words = np.zeros(-(-records.shape[1] // 8), "<u8")
-    for group, out in zip(lanes, sums, strict=True):
-        _add_missing(records, words.view(np.uint8), words, group, out)
-    return sums.swapaxes(1, 2).reshape(-1, len(records))
+@dataclass(frozen=True)
+class PackedCalls:
+    """A block of a .bed. Vectors come and go in lanes, and those over samples include the padding."""
+
+    records: np.ndarray
+
+    def by_variant(self, lanes: np.ndarray, power: int = 1) -> np.ndarray:
+        """A power of each variant's calls, times vectors over the samples."""
+        sums, values = np.zeros((len(lanes), len(self.records), LANES)), _COPIES**power
+        for group, out in zip(lanes, sums, strict=True):
+            for first, tables, samples in self._tiles(group):
+                np.matmul(values, samples, out=tables)
+                _visit_calls(self.records, first, tables.reshape(-1, LANES), out, False)
+        return sums
+
+    def by_sample(self, lanes: np.ndarray) -> np.ndarray:
+        """Each sample's calls, times vectors over the variants. The tables gather each byte's weight."""
+        sums = np.zeros((len(lanes), 4 * self.records.shape[1], LANES))
+        for group, out in zip(lanes, sums, strict=True):
+            for first, tables, samples in self._tiles(out):
+                tables[:] = 0
+                _visit_calls(self.records, first, tables.reshape(-1, LANES), group, True)
+                np.matmul(_COPIES.T, tables, out=samples)
+        return sums
+
+    def missing_by_variant(self, lanes: np.ndarray) -> np.ndarray:
+        """Vectors over the samples, summed over each variant's missing calls."""
+        return self._over_missing(lanes, len(self.records), by_sample=False)
+
+    def missing_by_sample(self, lanes: np.ndarray) -> np.ndarray:
+        return self._over_missing(lanes, 4 * self.records.shape[1], by_sample=True)
+
+    def _over_missing(self, lanes: np.ndarray, length: int, by_sample: bool) -> np.ndarray:
+        sums, words = np.zeros((len(lanes), length, LANES)), np.zeros(-(-self.records.shape[1] // 8), "<u8")
+        for group, out in zip(lanes, sums, strict=True):
+            _add_missing(self.records, words.view(np.uint8), words, group, out, by_sample)
+        return sums
+
+    def _tiles(self, over_samples: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+        """Each tile's first byte, room for its tables, and its vectors as (bytes, 4, lanes)."""
+        tables = aligned(_TILE_BYTES * 256, LANES, float).reshape(_TILE_BYTES, 256, LANES)
+        for first in range(0, self.records.shape[1], _TILE_BYTES):
+            samples = over_samples.reshape(-1, 4, LANES)[first : first + _TILE_BYTES]
+            yield first, tables[: len(samples)], samples
 
 
 @lean_kernel
-def _add_called(records: np.ndarray, first: int, tables: np.ndarray, sums: np.ndarray) -> None:
+def _visit_calls(
+    records: np.ndarray, first: int, tables: np.ndarray, rows: np.ndarray, to_tables: bool
+) -> None:
+    """Add each variant's row to the table entries that its bytes name, or else those entries to its row."""
     for variant in range(len(records)):
-        _prefetch(records[min(variant + _LOOK_AHEAD, len(records) - 1), first:])
-        _add_looked_up(records[variant, first : first + len(tables)], tables, sums[variant])
+        prefetch(records, min(variant + _LOOK_AHEAD, len(records) - 1), first)
+        row, codes = load(rows, variant, 0), records[variant, first : first + len(tables) // 256]
+        if to_tables:
+            for place, code in enumerate(codes):
+                store(tables, 256 * place + code, 0, load(tables, 256 * place + code, 0) + row)
+        else:
+            for place, code in enumerate(codes):
+                row = row + load(tables, 256 * place + code, 0)
+            store(rows, variant, 0, row)
 
 
 @lean_kernel
 def _add_missing(
-    records: np.ndarray, spelled: np.ndarray, words: np.ndarray, lanes: np.ndarray, sums: np.ndarray
+    records: np.ndarray,
+    spelled: np.ndarray,
+    words: np.ndarray,
+    lanes: np.ndarray,
+    sums: np.ndarray,
+    by_sample: bool,
 ) -> None:
     """`words` shares the memory of `spelled`, so that 32 calls are searched at once."""
     one = np.uint64(1)
@@ -72,49 +110,7 @@ def _add_missing(
         for place in range(len(words)):
             missing = words[place] & ~(words[place] >> one) & _LOW_BITS
             while missing:
-                sample = 32 * place + _lowest_bit(missing) // 2
-                for lane in range(_LANES):
-                    sums[variant, lane] += lanes[sample, lane]
+                sample = 32 * place + lowest_bit(missing) // 2
+                source, target = (variant, sample) if by_sample else (sample, variant)
+                store(sums, target, 0, load(sums, target, 0) + load(lanes, source, 0))
                 missing &= missing - one
-
-
-@intrinsic
-def _prefetch(_: Any, array: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        start = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        for_reading, to_keep, as_data = map(cgutils.int32_t, (0, 3, 1))
-        kind = ir.FunctionType(ir.VoidType(), [start.type, *[cgutils.int32_t] * 3])
-        prefetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch")
-        builder.call(prefetch, [start, for_reading, to_keep, as_data])
-
-    return types.void(array), generate
-
-
-@intrinsic
-def _lowest_bit(_: Any, word: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.cttz(arguments[0], cgutils.true_bit)
-
-    return types.int64(word), generate
-
-
-@intrinsic
-def _add_looked_up(_: Any, codes: Any, tables: Any, total: Any) -> Any:
-    """`total += tables[place, codes[place]]` for each place. Numba would add the lanes one by one."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        codes, tables, total = (
-            context.make_array(kind)(context, builder, value)
-            for kind, value in zip(signature.args, arguments, strict=True)
-        )
-        row = ir.VectorType(ir.DoubleType(), _LANES)
-        rows, out = (builder.bitcast(array.data, row.as_pointer()) for array in (tables, total))
-        running = cgutils.alloca_once_value(builder, builder.load(out, align=8))
-        with cgutils.for_range(builder, codes.nitems) as loop:
-            code = builder.zext(builder.load(builder.gep(codes.data, [loop.index])), loop.index.type)
-            position = builder.add(builder.mul(loop.index, loop.index.type(256)), code)
-            found = builder.load(builder.gep(rows, [position]), align=8)
-            builder.store(builder.fadd(builder.load(running), found), running)
-        builder.store(builder.load(running), out, align=8)
-
-    return types.void(codes, tables, total), generate

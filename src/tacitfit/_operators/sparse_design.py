@@ -17,10 +17,6 @@ class SparseDesign(Design):
             self._transposed = self._transposed.copy()  # it may share its arrays with the caller's
             self._transposed.sum_duplicates()
 
-    @property
-    def stored_cells(self) -> int:
-        return self._transposed.nnz
-
     def columns(self, indices: np.ndarray) -> sp.csr_array:
         return self._transposed[indices]
 
@@ -66,7 +62,3 @@ class SparseDesign(Design):
         products = np.empty((len(vectors), self.shape[1]))
         self._products(vectors, shift, 1, products)
         return products
-
-    def _kernel(self, shift: np.ndarray, scale: np.ndarray) -> np.ndarray:
-        scaled = sp.diags_array(scale) @ self._strip(slice(0, self.shape[1]), shift)
-        return (scaled.T @ scaled).toarray()

@@ -46,11 +46,6 @@ class TorchDesign(Design):
         sent = self._sent(vectors)
         return to_numpy(self._torch.cat([sent @ values for _, values in self._strips(shift)], dim=1))
 
-    @device_memory()
-    def _kernel(self, shift: np.ndarray, scale: np.ndarray) -> np.ndarray:
-        sent = self._sent(scale**2)
-        return to_numpy(sum((values * sent[strip]) @ values.T for strip, values in self._strips(shift)))
-
     def _sent(self, array: Any) -> Any:
         if not is_tensor(array) and (min(array.strides) < 0 or not array.dtype.isnative):
             array = np.array(array, array.dtype.newbyteorder("="))  # torch reads neither

@@ -30,8 +30,12 @@ def write_model(path: str | os.PathLike[str], model: dict[str, Any]) -> None:
         "checksum": _checksum(tree, arrays),
         "model": tree,
     }
-    with replacing(path) as temporary, temporary.open("wb") as file:
-        np.savez_compressed(file, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
+    arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
+    # NumPy's own savez leaves its archive open when the disk is full.
+    with replacing(path) as temporary, zipfile.ZipFile(temporary, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as part:
+                np.save(part, array, allow_pickle=False)
 
 
 def read_model(path: str | os.PathLike[str]) -> dict[str, Any]:

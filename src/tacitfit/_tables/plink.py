@@ -166,7 +166,9 @@ class Genotypes:
     def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
         """Every cell in memory, for a small part of a file."""
         check_fits(8 * self.shape[0] * self.shape[1], f"{self!r}, as an array,")
-        return np.asarray(self._columns(np.arange(self.shape[1])).T, dtype)
+        calls = pd.DataFrame(self._calls(np.arange(self.shape[1])).T)
+        means = calls.mean().fillna(0).to_numpy() if self._means is None else self._means
+        return np.asarray(np.where(calls.isna(), means, calls), dtype)
 
     def align(self, table: Frame) -> tuple[Self, Frame]:
         """The samples that `table` has a row for, and those rows in the same order.
@@ -198,17 +200,6 @@ class Genotypes:
             )
         return positions
 
-    def _columns(self, indices: np.ndarray) -> np.ndarray:
-        """These columns as float64, one to a row, with missing calls filled."""
-        calls = self._calls(indices)
-        is_missing = np.isnan(calls)
-        if self._means is not None:
-            means = self._means[indices]
-        else:
-            means = np.sum(calls, axis=1, where=~is_missing) / np.maximum((~is_missing).sum(axis=1), 1)
-        np.copyto(calls, means[:, None], where=is_missing)
-        return calls
-
     def _calls(self, indices: np.ndarray) -> np.ndarray:
         places, is_swapped = self.variants.index.to_numpy()[indices], self._is_swapped[indices]
         calls = self._file.calls(self._fam.index.to_numpy(), np.maximum(places, 0))
@@ -216,9 +207,9 @@ class Genotypes:
         calls[places < 0] = np.nan
         return calls
 
-    def _records(self, block: slice) -> np.ndarray:
+    def _records(self, indices: np.ndarray) -> np.ndarray:
         """The same calls packed, for every sample in the file."""
-        places, is_swapped = self.variants.index[block].to_numpy(), self._is_swapped[block]
+        places, is_swapped = self.variants.index.to_numpy()[indices], self._is_swapped[indices]
         records = self._file.records(np.maximum(places, 0))
         is_homozygous = ~(records[is_swapped] ^ records[is_swapped] >> 1) & _LOW_BITS
         records[is_swapped] ^= 3 * is_homozygous
