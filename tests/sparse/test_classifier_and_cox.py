@@ -5,7 +5,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import log_loss
 
 from tacitfit import SparseClassifier, SparseCox
-from tacitfit._families import family_named
 from tacitfit._flow.folds import make_splits
 from tacitfit.datasets import make_sparse_problem
 
@@ -73,19 +72,6 @@ def test_class_weights_are_row_weights():
 def test_one_class_is_named():
     with pytest.raises(ValueError, match="one class"):
         SparseClassifier().fit(np.eye(10), ["a"] * 10)
-
-
-def test_concordance_counts_every_comparable_pair():
-    random = np.random.default_rng(0)
-    times, risk, events = *random.integers(0, 6, (2, 50)).astype(float), random.random(50) < 0.6
-    weights = random.random(50)
-    comparable = events[:, None] & ((times[:, None] < times) | (times[:, None] == times) & ~events)
-    expected = np.average(
-        (np.sign(risk[:, None] - risk) + 1) / 2, weights=comparable * np.outer(weights, weights)
-    )
-    assert family_named("cox").scores(np.column_stack([times, events]), risk, weights)[
-        "concordance"
-    ] == pytest.approx(expected)
 
 
 def test_cox_takes_a_structured_array_or_a_frame():

@@ -151,7 +151,7 @@ def spoiled(array, value):
         ({"sample_weight": spoiled(np.ones(100), -1)}, "sample_weight is negative in row 3"),
         ({"sample_weight": np.zeros(100)}, "zero in every row"),
         ({"offset": np.zeros(7)}, "offset"),
-        ({"groups": np.zeros(7)}, "groups must be one label"),
+        ({"groups": np.zeros(7)}, "X and groups"),
         ({"groups": np.arange(100) % 3}, "Too few groups"),
     ],
 )
@@ -166,7 +166,7 @@ def test_bad_data_is_named_and_the_last_model_survives(arguments, message):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"family": "gamma"}, "family must be"),
+        ({"family": "tweedie"}, "family must be"),
         ({"family": "poisson"}, "negative in row"),
         ({"depth": 1}, "depth must be"),
         ({"init_scale": 0}, "init_scale must be"),
@@ -183,6 +183,8 @@ def test_bad_data_is_named_and_the_last_model_survives(arguments, message):
         ({"keep": [300]}, "300"),
         ({"feature_groups": [1, 2]}, "one label for each"),
         ({"feature_groups": [0] * 300, "positive": True}, "one weight to a column"),
+        ({"ensemble": True, "depth": 2}, "leave depth and init_scale out"),
+        ({"ensemble": True, "stop": 5.0}, "its own time"),
         ({"n_jobs": 0}, "n_jobs"),
     ],
 )

@@ -26,6 +26,7 @@ def with_events(y):
         SparseRegressor(),
         SparseRegressor(family="huber"),
         SparseRegressor(family="poisson"),
+        SparseRegressor(family="gamma", missing="fill"),
         SparseClassifier(),
         CoxOnTimes(),
     ]

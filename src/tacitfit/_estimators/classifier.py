@@ -1,7 +1,6 @@
 """Sparse logistic and multinomial regression."""
 
-import warnings
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 from scipy.special import log_softmax
@@ -10,9 +9,9 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils import compute_class_weight
 
 from tacitfit._estimators.sparse_base import SparseEstimator
-from tacitfit._families import family_named
-from tacitfit._families.family import Response
-from tacitfit._sparse.tuning.fitted import Fitted
+from tacitfit._families import family_of_classes
+from tacitfit._families.classes import Multinomial
+from tacitfit._families.family import Family, Response
 
 
 class SparseClassifier(ClassifierMixin, SparseEstimator):
@@ -49,6 +48,7 @@ class SparseClassifier(ClassifierMixin, SparseEstimator):
         positive: bool = False,
         fit_intercept: bool = True,
         standardize: bool = True,
+        missing: str = "error",
         n_jobs: int | None = None,
         device: Any = None,
         random_state: Any = 0,
@@ -56,12 +56,21 @@ class SparseClassifier(ClassifierMixin, SparseEstimator):
     ) -> None:
         self._take_arguments(locals())
 
-    def _response(self, y: Any, weights: np.ndarray, offset: Any) -> Response:
-        y = family_named("multinomial").check(y, len(weights))
+    @property
+    def _family(self) -> Family:
+        return family_of_classes(len(self.classes_))
+
+    def _family_for(self, y: Any) -> Family:
+        return family_of_classes(len(np.unique(self._labels(y, len(y)))))
+
+    def _labels(self, y: Any, rows: int) -> np.ndarray:
+        return family_of_classes(2).check(y, rows)  # either family checks them alike
+
+    def _response(self, y: Any, weights: np.ndarray, **row_data: Any) -> Response:
+        y = self._labels(y, len(weights))
         weights = weights * self._class_weights(y, weights)
         self.classes_ = np.unique(y[weights > 0])
-        family = family_named("binomial" if len(self.classes_) == 2 else "multinomial")
-        return family.response(y, weights, intercept=self.fit_intercept, offset=offset)
+        return self._family.response(y, weights, intercept=self.fit_intercept, **row_data)
 
     def _class_weights(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray | float:
         if self.class_weight is None:
@@ -77,13 +86,6 @@ class SparseClassifier(ClassifierMixin, SparseEstimator):
         by_row[used] = by_class[codes]
         return by_row
 
-    def _finish(self, response: Response, fitted: Fitted) -> None:
-        counts = np.unique(np.asarray(response.balance)[response.weights > 0], return_counts=True)[1]
-        if rare := self.classes_[counts < fitted.folds].tolist():
-            note = f"Some folds hold out no row of these rare classes: {', '.join(map(str, rare))}."
-            self._facts["notes"] = [note]
-            warnings.warn(note, stacklevel=4)
-
     def _output_names(self) -> list[str]:
         return list(map(str, self.classes_))
 
@@ -94,7 +96,7 @@ class SparseClassifier(ClassifierMixin, SparseEstimator):
 
     def _logits(self, X: Any, offset: Any) -> np.ndarray:
         predictor = self._linear(X, offset)
-        return np.hstack([np.zeros_like(predictor), predictor]) if predictor.shape[1] == 1 else predictor
+        return cast(Multinomial, self._family).logits(predictor)
 
     def predict_log_proba(self, X: Any, offset: Any = None) -> np.ndarray:
         """The logarithm of `predict_proba`."""
@@ -111,4 +113,6 @@ class SparseClassifier(ClassifierMixin, SparseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """Accuracy."""
-        return float(accuracy_score(y, self.predict(X, offset), sample_weight=sample_weight))
+        predicted = self.predict(X, offset)
+        y, weights = self._truth(X, y, sample_weight, len(predicted))
+        return float(accuracy_score(y, predicted, sample_weight=weights))

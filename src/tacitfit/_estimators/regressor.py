@@ -1,15 +1,17 @@
 """Sparse regression."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 
+from tacitfit._estimators.intervals import HeldOutErrors
 from tacitfit._estimators.sparse_base import SparseEstimator
-from tacitfit._families import family_named
-from tacitfit._families.family import Response
+from tacitfit._families import family_named, family_names
+from tacitfit._families.family import Family, Response
+from tacitfit._sparse.tuning.fitted import Fitted
 
 
 class SparseRegressor(RegressorMixin, SparseEstimator):
@@ -43,6 +45,8 @@ class SparseRegressor(RegressorMixin, SparseEstimator):
     path_ : the `Path` of the chosen run.
     """
 
+    _saved: ClassVar[tuple[str, ...]] = (*SparseEstimator._saved, "_errors")
+
     def __init__(
         self,
         *,
@@ -60,6 +64,7 @@ class SparseRegressor(RegressorMixin, SparseEstimator):
         positive: bool = False,
         fit_intercept: bool = True,
         standardize: bool = True,
+        missing: str = "error",
         n_jobs: int | None = None,
         device: Any = None,
         random_state: Any = 0,
@@ -67,22 +72,46 @@ class SparseRegressor(RegressorMixin, SparseEstimator):
     ) -> None:
         self._take_arguments(locals())
 
-    def _response(self, y: Any, weights: np.ndarray, offset: Any) -> Response:
-        family = family_named(self.family, "numbers")
-        return family.response(y, weights, intercept=self.fit_intercept, offset=offset)
+    @property
+    def _family(self) -> Family:
+        return family_named(self._facts["family"])
+
+    def _family_for(self, y: Any) -> Family:
+        return family_named(self.family, "numbers")
+
+    def _response(self, y: Any, weights: np.ndarray, **row_data: Any) -> Response:
+        return self._family_for(y).response(y, weights, intercept=self.fit_intercept, **row_data)
+
+    def _finish(self, response: Response, fitted: Fitted) -> None:
+        rows, family, unit = fitted.held_rows, response.family, response.unit
+        mean = family.mean(fitted.held_predictor + unit * response.offset.T[rows])
+        errors = (unit * response.target.T[rows] - mean) / family.noise(mean)
+        self._errors = HeldOutErrors.of(errors, response.weights[rows])
 
     def predict(self, X: Any, offset: Any = None) -> np.ndarray:
-        """The predicted target; for counts, their mean."""
+        """The predicted target; with a log link, its mean."""
         predictor = self._linear(X, offset)
-        predictor = family_named(self._facts["family"]).mean(predictor)
-        return predictor[:, 0] if self.coef_.ndim == 1 else predictor
+        return self._family.mean(predictor[:, 0] if self.coef_.ndim == 1 else predictor)
+
+    def predict_interval(
+        self, X: Any, coverage: float = 0.9, offset: Any = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """`low, high`: bounds that hold the targets of a share `coverage` of new rows."""
+        mean = self.predict(X, offset)
+        if self._errors is None:
+            raise ValueError("Intervals need a new fit: this model was saved before they were recorded.")
+        half = self._errors.half_width(coverage) * self._family.noise(mean)
+        return np.maximum(mean - half, self._family.least), mean + half
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """R squared."""
-        return float(r2_score(y, self.predict(X, offset), sample_weight=sample_weight))
+        predicted = self.predict(X, offset)
+        y, weights = self._truth(X, y, sample_weight, len(predicted))
+        return float(r2_score(y, predicted, sample_weight=weights))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = self.family != "poisson"  # that tag promises negative targets too
-        tags.target_tags.positive_only = self.family == "poisson"
+        is_bounded = self.family in family_names("numbers") and family_named(self.family).least == 0
+        tags.target_tags.multi_output = not is_bounded  # that tag promises negative targets too
+        tags.target_tags.positive_only = is_bounded
         return tags

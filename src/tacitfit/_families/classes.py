@@ -11,7 +11,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from tacitfit._compiling import routine
 from tacitfit._families.family import Family, Response, Words
 from tacitfit._families.loss import Derivatives, Loss, LossData
-from tacitfit._families.rows import check_rows, offsets, with_nan
+from tacitfit._families.rows import check_labels, check_rows, offsets, with_nan
 from tacitfit._families.scores import area_under_roc
 from tacitfit._operators.torch_device import to_numpy
 
@@ -90,6 +90,7 @@ class Multinomial(Family):
 
     def check(self, y: Any, rows: int) -> np.ndarray:
         y = with_nan(to_numpy(y))
+        check_labels(y, "y")
         labels = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
         check_rows(labels, "y", rows)
         check_classification_targets(labels)

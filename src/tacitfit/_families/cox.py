@@ -70,6 +70,9 @@ class Cox(Family):
             raise ValueError("y has no events: every row is censored, so there is nothing to fit.")
         if labels is not None and len(labels) == len(weights):
             raise ValueError("Every row is alone in its stratum, so there are no rows to compare.")
+        if labels is not None:  # a stratum whose rows all have no weight was not seen
+            is_seen = np.bincount(stratum := target[STRATUM].astype(int), weights) > 0
+            target[STRATUM], labels = np.maximum(np.cumsum(is_seen) - 1, 0)[stratum], labels[is_seen]
         offset, balance = offsets(offset, len(weights), 1), target[EVENT].astype(int)
         return Response(self, target, weights, offset, False, (), balance, {"strata": labels, "ties": ties})
 
@@ -89,15 +92,21 @@ class Cox(Family):
         return np.column_stack([np.minimum(event_time, censoring_time), event_time <= censoring_time])
 
     def facts(self, response: Response) -> dict[str, Any]:
-        events = np.count_nonzero(response.target[EVENT] * response.weights)
-        return {"events": int(events), "ties": response.extras["ties"]}
+        events, strata = (
+            np.count_nonzero(response.target[EVENT] * response.weights),
+            response.extras["strata"],
+        )
+        return {
+            "events": int(events),
+            "strata": 0 if strata is None else len(strata),
+            "ties": response.extras["ties"],
+        }
 
     def notes(self, response: Response, folds: int) -> list[str]:
         if (labels := response.extras["strata"]) is None:
             return []
-        stratum, weights = response.target[STRATUM].astype(int), response.weights
-        is_idle = (np.bincount(stratum, weights) > 0) & (
-            np.bincount(stratum, response.target[EVENT] * weights) == 0
+        is_idle = (
+            np.bincount(response.target[STRATUM].astype(int), response.target[EVENT] * response.weights) == 0
         )
         text = "These strata have no events, so they add nothing to the fit, and their survival is 1"
         return [f"{text}: {listing(labels[is_idle])}."] if is_idle.any() else []

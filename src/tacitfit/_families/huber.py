@@ -1,5 +1,6 @@
 """Numbers with outliers, by Huber's loss."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,13 @@ from tacitfit._families.loss import Derivatives, LossData
 
 THRESHOLD = 1.345
 """In spreads: 95% as efficient as least squares on normal noise."""
-_LEAST_SPREAD = 1e-3
+_LEAST_SPREAD = 1e-6
 """Of the target's. If a pilot fit is exact its errors are rounding, and every row would be an outlier."""
+_SETTLED = 0.3
+"""Outliers move a fit by a small part of its threshold. A spread that falls less far is the noise's."""
+_MOST_PILOTS = 8
+_CLEAR_OUTLIER = 4.0
+"""In spreads. Such rows are left out of the spread, which they would widen by their number alone."""
 _OUTLIER_CURVATURE = 0.02
 """The true one is 0; a trace keeps Newton's system solvable."""
 
@@ -54,9 +60,30 @@ class Huber(Gaussian):
         return 4e-16 * float(np.abs(self.guess_intercepts(response)).max())
 
     def refined(self, response: Response, pilot: Pilot) -> Response:
-        # The spread of y includes the signal, so outliers are judged by a first fit's residuals.
-        errors = response.target - response.offset - pilot(response) / response.unit[:, None]
-        return response.in_units([max(self.spread(response, each), _LEAST_SPREAD) for each in errors])
+        """The spread of y includes the signal, so outliers are judged by the residuals of quick fits.
+
+        Outliers on one side pull each fit by a share of its threshold, so the fits go on until that settles.
+        """
+        least = _LEAST_SPREAD * response.unit
+        for _ in range(_MOST_PILOTS):
+            errors = response.target - response.offset - pilot(response) / response.unit[:, None]
+            spreads = np.maximum(
+                [self._noise_spread(response, each) for each in errors], least / response.unit
+            )
+            response = response.in_units(spreads.tolist())
+            if spreads.min() > _SETTLED:
+                break
+        return response
+
+    def _noise_spread(self, response: Response, errors: np.ndarray) -> float:
+        """About the errors' own median, and then again without the clear outliers."""
+        for _ in range(2):
+            errors = errors - _weighted_median(errors, response.weights)
+            spread = self.spread(response, errors)
+            response = replace(
+                response, weights=response.weights * (np.abs(errors) <= _CLEAR_OUTLIER * spread)
+            )
+        return spread
 
     def facts(self, response: Response) -> dict[str, Any]:
         return {"threshold": (THRESHOLD * response.unit).tolist()}

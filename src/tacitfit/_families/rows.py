@@ -31,6 +31,11 @@ def check_rows(array: Any, name: str, rows: int) -> None:
         raise ValueError(f"X and {name} have inconsistent numbers of samples: {rows} and {len(array)} rows.")
 
 
+def check_labels(labels: Any, name: str) -> None:
+    if len(missing := np.argwhere(np.atleast_1d(pd.isna(labels)))):
+        raise ValueError(f"Input {name} contains NaN: row {missing[0, 0]} has no label.")
+
+
 def per_row(values: Any, name: str, rows: int) -> np.ndarray:
     """Finite floats with one entry or row for each row of X."""
     if np.isscalar(values):
@@ -47,8 +52,7 @@ def labelled(values: Any, name: str, rows: int) -> tuple[np.ndarray, np.ndarray]
         values = [values] * rows
     frame = pd.DataFrame(values)
     check_rows(frame, name, rows)
-    if (is_missing := frame.isna().to_numpy().any(axis=1)).any():
-        raise ValueError(f"{name} contains NaN: row {np.argmax(is_missing)} has no label.")
+    check_labels(frame, name)
     labels = frame.iloc[:, 0] if frame.shape[1] == 1 else pd.MultiIndex.from_frame(frame)
     return pd.factorize(labels.to_numpy(), sort=True)
 

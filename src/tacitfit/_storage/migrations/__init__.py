@@ -8,11 +8,17 @@ tests/saving that were written by its own code, with the answers that they gave.
 from collections.abc import Callable
 from typing import Any
 
-from tacitfit._storage.migrations import format1, format1_layout, format1_table
+from tacitfit._storage.migrations import format1, format1_layout, format1_sparse, format1_table
 
 FORMAT_VERSION = 2
 _STEPS_FROM: dict[int, list[Callable[[dict[str, Any]], None]]] = {
-    1: [format1_layout.check_layout, format1.add_new_parts, format1_table.make_record],
+    1: [
+        format1_layout.check_layout,
+        format1.add_new_parts,
+        format1_table.make_record,
+        format1_sparse.make_baselines,
+        format1_sparse.list_members,
+    ],
 }
 
 
