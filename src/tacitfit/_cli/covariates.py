@@ -10,7 +10,7 @@ import pandas as pd
 from tacitfit._estimators.wide_record import WideRecord
 from tacitfit._notes import listing
 from tacitfit._tables.joined import Joined
-from tacitfit._tables.kinds import Kind, kind_of
+from tacitfit._tables.kinds import sort_columns
 from tacitfit._tables.names import Names
 from tacitfit._tables.plink import Genotypes
 from tacitfit._tables.reading import Contents, matrix_names
@@ -51,7 +51,8 @@ def wide_input(
         )
     table = labels.take(rows)
     categorical = table.names.find_all(args.categorical, "--categorical")
-    kinds = {name: Kind.CATEGORIES if name in categorical else kind_of(table, name) for name in names}
+    numeric = table.names.find_all(args.numeric, "--numeric")
+    kinds = sort_columns(table, names, categorical, numeric, wanted=names, way_out="--categorical")
     X = Joined(matrix, pd.DataFrame(index=range(len(labels))))
     X = X[rows] if len(rows) < len(labels) else X
     record = WideRecord.beside(X.matrix, TableRecord.learn(table, kinds), args.threads, contents.first_index)
