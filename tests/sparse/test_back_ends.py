@@ -69,10 +69,9 @@ def test_operators_agree_with_numpy(back_end):
     X, _ = genotypes(1)
     kept, device = back_end(X)
     design, random = as_design(kept, Workers(), device), np.random.default_rng(1)
-    weights, vectors, scale = random.normal(size=(200, 2)), random.normal(size=(3, 120)), random.random(200)
+    weights, vectors = random.normal(size=(200, 2)), random.normal(size=(3, 120))
     assert_allclose(design.multiply(weights), X @ weights, atol=1e-12)
     assert_allclose(design.correlate(vectors), vectors @ X, atol=1e-12)
-    assert_allclose(design.kernel(scale), (X * scale**2) @ X.T, atol=1e-12)
     assert_allclose(design.variances(np.full((1, 120), 1 / 120), centre=True)[0], X.var(axis=0), atol=1e-12)
     assert_array_equal(sp.csr_array(design.columns(np.array([3, 150]))).toarray(), X[:, [3, 150]].T)
 

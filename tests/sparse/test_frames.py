@@ -177,3 +177,37 @@ def test_an_unseen_level_gets_the_reference_and_a_warning():
 def test_a_refit_forgets_the_last_table():
     model = SparseRegressor().fit(FRAME, Y).fit(FRAME[["m3"]].to_numpy(), Y)
     assert model.coef_table().index.tolist() == ["x0"]
+
+
+def test_a_code_for_missing_is_named_even_in_a_wide_frame():
+    wide = FRAME.join(pd.DataFrame(np.random.default_rng(1).poisson(20, (ROWS, 80))).add_prefix("gene"))
+    with pytest.warns(UserWarning, match="In 'last', -999 repeats"):
+        SparseRegressor().fit(wide.assign(last=FRAME.age.mask(FRAME.index < 15, -999)), Y)
+
+
+@pytest.mark.parametrize("name", ["No", "Unnamed: 0"])
+def test_a_row_counter_that_the_model_uses_is_named(name):
+    order = np.argsort(IS_CASE.to_numpy(), kind="stable")
+    with pytest.warns(UserWarning) as caught:
+        SparseClassifier().fit(FRAME.iloc[order].assign(**{name: range(ROWS)}), IS_CASE.iloc[order])
+    assert f"{name!r}, which looks like a row counter" in str(caught[0].message)
+
+
+@pytest.mark.parametrize("form", [int, "P{}".format])
+def test_a_repeated_id_is_named_unless_the_folds_allow_for_it(form):
+    frame = FRAME.assign(patient=[form(row // 3) for row in range(ROWS)])
+    with pytest.warns(UserWarning, match="'patient' looks like an id that repeats.*groups="):
+        SparseRegressor().fit(frame, Y)
+    SparseRegressor().fit(frame, Y, groups=frame.patient)
+
+
+@pytest.mark.parametrize(
+    ("kind", "leak"),
+    [
+        (SparseRegressor, 3 * Y + 0.1 * FRAME.m0),
+        (SparseClassifier, np.where(IS_CASE, np.where(FRAME.smoker, "drug", "surgery"), "none")),
+    ],
+)
+def test_a_leak_is_named(kind, leak):
+    with pytest.warns(UserWarning, match="'after' alone predicts y"):
+        kind().fit(FRAME.assign(after=leak), TARGETS[kind])

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import scipy.sparse as sp
 
 from tacitfit._estimators.terms import Terms
 from tacitfit._families.family import Response
@@ -41,6 +42,11 @@ class Prepared:
         columns = self.terms.columns
         return None if columns is None else [columns[position] for position in self.terms.source]
 
+    def values(self, terms: np.ndarray) -> np.ndarray:
+        """These few terms, in rising order, on the rows that have weight: (terms, rows)."""
+        block = self.design.columns(terms)
+        return (block.toarray() if isinstance(block, sp.csr_array) else block)[:, self.response.weights > 0]
+
     def fit(self, ladder: Ladder, settings: Settings) -> Fitted:
         problem = SparseProblem(
             self.design,
@@ -56,3 +62,8 @@ class Prepared:
     def pilot(self) -> Fitted:
         """A quick fit, which is never dense."""
         return self.fit(Ladder(3, None, may_be_dense=False), Settings(np.array([0.0, 1.0]), "best", None))
+
+
+def strongest_terms(fitted: Fitted) -> np.ndarray:
+    """Those with a weight, by how far they move the prediction."""
+    return np.flatnonzero(fitted.coef.any(axis=0))[np.argsort(-fitted.effects, kind="stable")]

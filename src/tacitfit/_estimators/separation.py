@@ -1,13 +1,11 @@
 """Kept columns are never shrunk, so one that separates the outcomes gets a weight that means nothing."""
 
 import numpy as np
-import scipy.sparse as sp
 
-from tacitfit._estimators.prepared import Prepared
+from tacitfit._estimators.prepared import Prepared, strongest_terms
 from tacitfit._estimators.terms import term_names
 from tacitfit._families.family import Response
 from tacitfit._notes import listing
-from tacitfit._operators.design import Design
 from tacitfit._sparse.tuning.fitted import Fitted
 
 _FLAT = 1e-4
@@ -22,8 +20,8 @@ def separation_notes(prepared: Prepared, fitted: Fitted) -> list[str]:
     family, kept = prepared.response.family, prepared.layout.kept
     if not (len(kept) and (family.separable or family.words.ratio)):
         return []
-    unbounded = _unbounded(prepared.design, prepared.response, kept, fitted.predictor.T)
-    strongest = np.flatnonzero(fitted.coef.any(axis=0))[np.argsort(-fitted.effects)]
+    unbounded = kept[_is_unbounded(prepared.values(kept), prepared.response, fitted.predictor.T)]
+    strongest = strongest_terms(fitted)
     if not (names := term_names(prepared.names, strongest[np.isin(strongest, unbounded)])):
         return []
     return [
@@ -32,14 +30,13 @@ def separation_notes(prepared: Prepared, fitted: Fitted) -> list[str]:
     ]
 
 
-def _unbounded(design: Design, response: Response, kept: np.ndarray, predictor: np.ndarray) -> np.ndarray:
-    """Those of `kept` that take part in a direction along which the fitted model's loss is flat.
+def _is_unbounded(columns: np.ndarray, response: Response, predictor: np.ndarray) -> np.ndarray:
+    """Which of these columns take part in a direction along which the fitted model's loss is flat.
 
     `predictor` is (outputs, rows), with the intercept and without the offset.
     """
-    rows = np.flatnonzero(response.weights)
-    loss, block = response.loss(rows), design.columns(kept)
-    columns = (block.toarray() if isinstance(block, sp.csr_array) else block)[:, rows]
+    count, rows = len(columns), np.flatnonzero(response.weights)
+    loss = response.loss(rows)
     if response.centred:
         columns -= columns.mean(axis=1, keepdims=True)
     if response.intercept:
@@ -58,4 +55,4 @@ def _unbounded(design: Design, response: Response, kept: np.ndarray, predictor: 
         curvatures, turns = np.linalg.eigh(curved.reshape(basis.shape) @ basis.T)
         flat = to_columns @ turns[:, curvatures < _FLAT * one_row]
         is_involved |= (np.abs(flat) > _INVOLVED * np.linalg.norm(flat, axis=0)).any(axis=1)
-    return kept[is_involved[: len(kept)]]
+    return is_involved[:count]

@@ -15,6 +15,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from tacitfit._estimators import sparse_arguments
+from tacitfit._estimators.frame_doubts import doubts
 from tacitfit._estimators.notebook import ShowsSummary
 from tacitfit._estimators.prepared import Prepared
 from tacitfit._estimators.rollback import rolling_back
@@ -95,10 +96,12 @@ class SparseEstimator(ShowsSummary, Saveable, BaseEstimator):
         with rolling_back(self):
             plan = sparse_arguments.plan(self)
             with self._prepared(X, y, **row_data) as prepared:
-                fitted, response = prepared.fit(*plan), prepared.response
+                fitted = prepared.fit(*plan)
                 self._store(prepared, fitted, has_offset=row_data["offset"] is not None)
-            self._finish(response, fitted)
-            for note in self._facts["notes"]:
+                has_own_folds = prepared.groups is not None or not isinstance(self.cv, Integral | None)
+                notes = self._facts["notes"] + doubts(X, prepared, fitted, has_own_folds=has_own_folds)
+            self._finish(prepared.response, fitted)
+            for note in notes:
                 warnings.warn(note, stacklevel=3)
             if fitted.cut_short:
                 reason = fitted.path.stop_reason

@@ -33,6 +33,10 @@ def summarize(model: Any) -> Summary:
         notes.append("This model is dense: a ridge-like fit predicted best, and nothing was selected.")
     elif path.best_index == 0:
         notes.append("No column was selected: no fit predicted clearly better than the model without any.")
+    if known.get("suggests_ensemble"):
+        notes.append(
+            "Many columns seem to matter a little, so ensemble=True (--ensemble) may predict better."
+        )
     return Summary(type(model).__name__, facts, _rows(model), notes + known.get("notes", []))
 
 
