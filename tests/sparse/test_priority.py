@@ -38,5 +38,5 @@ def test_a_priority_of_zero_never_wakes(options):
 def test_a_priority_of_two_wakes_on_half_the_evidence(priority, first):
     X = np.array([[1, 1], [1, -1], [-1, 1], [-1, -1]] * 50, float)
     model = SparseRegressor(feature_priority=[1, priority]).fit(X, X @ [2, 1])
-    weights = np.array([model.path_.at(index) for index in range(len(model.path_.times))])
+    weights = model.path_.coefs
     assert np.argmin(np.argmax(weights > [0.2, 0.1], axis=0)) == first
