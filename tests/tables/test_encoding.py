@@ -66,7 +66,7 @@ def test_new_rows_are_filled_with_the_training_median(column, notes):
 
 def test_categories_ignore_case_and_give_an_unseen_value_the_average(column, notes):
     record = learn(column(["Rome", "rome.", "Rome", "Rome", "Oslo", "Oslo", "", "NA", "Bern"]))
-    X = TableRecord.from_tree(record.to_tree()).encode(column(["OSLO", "Lima", "Rome", ""]))
+    X = record.encode(column(["OSLO", "Lima", "Rome", ""]))
     assert record.features == ["c=(missing)", "c=Oslo"]
     np.testing.assert_allclose(X, [[0, 1], [0.25, 0.25], [0, 0], [1, 0]])
     assert "'Lima'" in notes[-1]

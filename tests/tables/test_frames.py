@@ -50,7 +50,7 @@ def test_holes_are_refused_by_name_or_filled_from_the_training_rows(frame, with_
 
 
 def test_an_unseen_level_gets_the_reference(frame, notes):
-    record = TableRecord.from_tree(TableRecord.of_frame(frame, "error").to_tree())
+    record = TableRecord.of_frame(frame, "error")
     assert not record.encode(frame.assign(region="Asia"))[:, 1].any()
     assert "reference level, 'EU'" in notes[-1] and "'Asia'" in notes[-1]
 

@@ -1,4 +1,5 @@
 import bz2
+import csv
 import gzip
 import io
 import lzma
@@ -246,9 +247,26 @@ def test_a_header_may_start_with_the_mark_of_a_remark(read):
 @pytest.mark.parametrize("names", [["a"], ["a", "b"], ["a", "b", "c"]])
 def test_write_table_puts_no_name_above_its_row_names(read, separator, names):
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(9, len(names))), range(1, 10), names)
-    table = read(frame.to_csv(sep=separator, index_label=False))
+    table = read(
+        frame.rename(index=str).to_csv(sep=separator, index_label=False, quoting=csv.QUOTE_NONNUMERIC)
+    )
     assert list(table.columns) == ["column 1", *names]
     assert table.numbers("a").tolist() == frame["a"].tolist()
+
+
+def test_a_comma_in_every_row_is_not_taken_for_row_names(read):
+    assert list(read("a,b\n1,5,0.5\n2,7,1.5\n").columns) == ["column 1", "a", "b"]
+    with pytest.raises(ValueError, match="line 2: 4 cells"):
+        read("id,price,share\n1,1,200,0.5\n2,3,400,0.6\n3,2,100,0.7\n")
+
+
+@pytest.mark.parametrize("above", ["Heights\n\n", "# one\n# two\n"])
+def test_one_column_may_have_a_title(read, above):
+    assert read(above + "y\n1.5\n2\n3\n4\n").numbers("y").tolist() == [1.5, 2, 3, 4]
+
+
+def test_rows_that_start_like_remarks_are_kept(read):
+    assert len(read("#1,2\n#2,4\n#3,5\n#4,7\n")) == 4
 
 
 def test_lines_are_numbered_past_blank_lines_and_cells_that_span_lines(read):

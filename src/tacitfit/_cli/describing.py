@@ -38,6 +38,7 @@ def describe(model: Any, with_columns: bool = False) -> Result:
     summary, origin, record = model.summary(), origin_of(model), record_of(model)
     data: dict[str, Any] = {"estimator": type(model).__name__}
     data |= vars(origin) if origin else {}
+    data.pop("is_libsvm", None)
     data |= {name.rstrip("_"): getattr(model, name) for name in _FITTED if hasattr(model, name)}
     data |= {"stop_reason": model.path_.stop_reason, "remarks": list(summary._notes)}
     if hasattr(model, "coef_"):
@@ -53,7 +54,9 @@ def describe(model: Any, with_columns: bool = False) -> Result:
     if isinstance(origin, TrainingFile):
         parts.insert(0, _training_file(origin))
     if with_columns and record and hasattr(model, "coef_"):
-        data["columns"] = record.to_tree()["columns"]
+        data["columns"] = [
+            {"type": type(column).__name__.lower(), **vars(column)} for column in record.columns
+        ]
         parts.append(_reading_rules(record, model.support_))
     return Result("\n\n".join(parts), data)
 

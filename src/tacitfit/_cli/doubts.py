@@ -19,10 +19,10 @@ def note_missing_codes(columns: Iterable[tuple[str, np.ndarray]]) -> None:
     for name, values in columns:
         for code in suspects.missing_codes(values):
             names_by_code[number_text(code)].append(name)
-    for code, names in sorted(names_by_code.items(), key=lambda pair: -len(pair[1]))[:LISTED]:
+    for text, names in sorted(names_by_code.items(), key=lambda pair: -len(pair[1]))[:LISTED]:
         note(
-            f"In {listing(names)}, {code} repeats and lies far from the other values. "
-            f"It was read as a number; if it means no value, add --missing {code}"
+            f"In {listing(names)}, {text} repeats and lies far from the other values. "
+            f"It was read as a number; if it means no value, add --missing {text}"
         )
 
 

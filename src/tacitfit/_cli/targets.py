@@ -155,7 +155,7 @@ def labels_of(table: Table, name: str) -> np.ndarray:
 
 def _class_labels(table: Table, name: str, family: Family) -> np.ndarray:
     labels = labels_of(table, name)
-    classes = np.unique(labels)
+    classes = np.unique(labels).tolist()
     if len(classes) > 2 and family == family_of_classes(2):
         raise ValueError(f"--family {family.name} needs two classes, but {name!r} holds {listing(classes)}.")
     if len(classes) > max(_MOST_CLASS_CODES, len(table) / 2):

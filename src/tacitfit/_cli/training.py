@@ -33,14 +33,9 @@ class Training:
     encoding: TableRecord | None
     origin: TrainingFile
 
-    @property
-    def record(self) -> dict[str, Any]:
-        return vars(self.origin) | {"columns": self.encoding and self.encoding.to_tree()["columns"]}
-
     def attach(self, model: Any, score: dict[str, Any] | None) -> None:
         """Give the fitted model what it needs to read new files, and to describe itself."""
         model._record, model._origin = self.encoding, replace(self.origin, score=score)
-        model._table = self.record | {"score": score}
 
 
 def prepare(args: Namespace) -> Training:

@@ -25,6 +25,7 @@ class Grid:
     lines: np.ndarray
     style: NumberStyle
     separator: str | None = None  # None in a worksheet
+    is_quoted: bool = False  # the first column is in quotation marks
     empty_lines: Sequence[int] = ()  # those that have cells, unlike a blank line
 
     def __len__(self) -> int:

@@ -44,7 +44,7 @@ def attach_labels(
 
 
 def _is_distinct_text(table: Table, name: str) -> bool:
-    return len(table.spellings(name)[0]) == len(table) and table.parse(name)[1].all()
+    return len(table.spellings(name)[0]) == len(table) and bool(table.parse(name)[1].all())
 
 
 def _is_counter(table: Table, name: str) -> bool:

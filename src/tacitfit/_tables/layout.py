@@ -76,6 +76,8 @@ class _Head:
     def is_title(self, index: int) -> bool:
         """A comment, or a few cells that start with a word and stop short of the table's right edge."""
         row = self.rows[index]
+        if self.width == 1 and any(map(self.style.is_word, self.in_numeric_columns(index + 1))):
+            return row[0].startswith(("#", "sep=")) or self.grid.lines[index + 1] > self.grid.lines[index] + 1
         filled = [cell for cell in row if cell]
         is_sparse = len(filled) <= max(2, self.width // 2) and _extent(row) < self.width
         is_comment = row[0].startswith(("#", "!", "^")) and len(row) != self.grid.lengths[-1]
@@ -203,13 +205,33 @@ def _summarizes(
 
 
 def _has_row_names(header: list[str], body: Grid) -> bool:
-    """R's write.table puts no cell above its row names, which are distinct."""
-    if not len(body) or (body.lengths != len(header) + 1).any():
+    """R's write.table puts no cell above its row names, which are distinct, and quoted by default."""
+    if (
+        not len(body)
+        or (body.lengths != len(header) + 1).any()
+        or not is_filled(body.column(len(header))).any()
+    ):
         return False
     names = body.column(0)
     if (body.separator == "," or len(header) < 3) and len(names.unique()) < len(body):
-        return False  # likelier a stray comma in every row, or a title
-    return is_filled(body.column(len(header))).any() and not (body.style.read_column(names)[0] % 1 > 0).any()
+        return False
+    if body.is_quoted:
+        return True
+    is_fraction = body.style.read_column(names)[0] % 1 > 0
+    return (
+        len(header) > 1
+        and not is_fraction.any()
+        and not (body.separator == "," and _may_split_a_number(body))
+    )
+
+
+def _may_split_a_number(body: Grid) -> bool:
+    """Whether two columns could be the halves of one, such as 1,200 or 3,5."""
+    rows = [body.row(index) for index in range(min(len(body), _HEAD_ROWS))]
+    is_digits = np.array([[cell.lstrip("-").isdecimal() for cell in row] for row in rows]).all(axis=0)
+    if is_digits[0] and (np.diff([int(row[0]) for row in rows]) > 0).all():  # row numbers
+        is_digits[0] = False
+    return bool((is_digits[:-1] & is_digits[1:]).any())
 
 
 def check_lengths(body: Grid, header: list[str], has_header: bool) -> None:

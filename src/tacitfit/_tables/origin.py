@@ -52,6 +52,4 @@ def origin_of(model: Any) -> Any:
 
 def record_of(model: Any) -> TableRecord | None:
     """None for a model that takes its columns as they are."""
-    if (old := getattr(model, "_table", {}).get("columns")) and not getattr(model, "_record", None):
-        return TableRecord.from_tree({"columns": old})
     return getattr(model, "_record", None)

@@ -77,7 +77,9 @@ def read_table(path: Path, options: ReadOptions) -> Table:
     data = read_file(path, options).data
     if isinstance(data, Table):
         return data
-    return table_from_matrix(path, data.toarray() if isinstance(data, sp.csr_array) else data, options)
+    return table_from_matrix(
+        path, data.toarray() if isinstance(data, sp.csr_array) else np.asarray(data), options
+    )
 
 
 def table_from_matrix(

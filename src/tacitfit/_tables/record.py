@@ -30,7 +30,6 @@ from tacitfit._tables.names import numbered_repeats
 from tacitfit._tables.table import Table
 
 Missing = Literal["error", "fill", "leave"]
-_COLUMN_TYPES: dict[str, Any] = {kind.__name__.lower(): kind for kind in (Numbers, Categories, Booleans)}
 
 
 @storable
@@ -145,7 +144,7 @@ class TableRecord:
     ) -> dict[str, np.ndarray]:
         """Returns the holes of each column that has some."""
         holes = {}
-        for position in np.flatnonzero(np.isnan(X).any(axis=0)):
+        for position in np.flatnonzero(np.isnan(X).any(axis=0)).tolist():
             column = numbers[position]
             holes[column.name] = np.isnan(X[:, position])
             X[holes[column.name], position] = column.fill
@@ -190,15 +189,6 @@ class TableRecord:
         for column, (name, values) in zip(self.columns, self.decode(table, X).items(), strict=True):
             columns[name] = values if isinstance(column, Numbers) else _filled(columns[name], column, values)
         return pd.DataFrame(columns, frame.index).set_axis(frame.columns, axis=1)
-
-    def to_tree(self) -> dict[str, Any]:
-        columns = [{"type": type(column).__name__.lower(), **vars(column)} for column in self.columns]
-        return {"columns": columns, "missing": self.missing, "unseen": self.unseen, "marks": list(self.marks)}
-
-    @classmethod
-    def from_tree(cls, tree: dict[str, Any]) -> Self:
-        columns = [_COLUMN_TYPES[entry.pop("type")](**entry) for entry in map(dict, tree["columns"])]
-        return cls(**tree | {"columns": columns})
 
 
 def _medians(block: np.ndarray) -> list[float]:

@@ -80,13 +80,13 @@ def leaks(X: np.ndarray, y: np.ndarray, is_classes: bool) -> np.ndarray:
     if len(y) < 2 * _FEWEST_ROWS:
         return np.zeros(X.shape[1], bool)
     rows = np.random.default_rng(0).permutation(len(y))[: max(200, _LEAK_CELLS // max(1, X.shape[1]))]
-    X, y = pd.DataFrame(X[rows]), y[rows]
-    ranks = X.rank().to_numpy()
+    X, y = X[rows], y[rows]
+    ranks = pd.DataFrame(X).rank().to_numpy()
     with np.errstate(invalid="ignore", divide="ignore"):
         if is_classes:  # the spread of the classes' mean ranks, over what it would be if they did not overlap
             shares = pd.Series(y).value_counts(normalize=True).to_numpy()
             return _between(ranks / len(y), y) / ((1 - np.sum(shares**3)) / 12) > _LEAK_SHARE
-        linear, ordinal = _correlations(X.to_numpy(), y), _correlations(ranks, pd.Series(y).rank().to_numpy())
+        linear, ordinal = _correlations(X, y), _correlations(ranks, pd.Series(y).rank().to_numpy())
     return np.fmax(linear**2, ordinal**2) > _LEAK_SHARE
 
 

@@ -22,8 +22,8 @@ from tacitfit._tables.table import TEXT
 
 _SEPARATORS = ("::", "\t", ";", ",", "|")  # ties go to the earlier one, which is less likely inside a cell
 _ONE_COLUMN_OF_DECIMALS = re.compile(rb"[^,;|\t\n]+\n(-?\d+(,\d+)?(\n|\Z))+")
-# Remarks above the table, as GEO writes them. The last is left to be judged, since it may be a header.
-_REMARKS = re.compile(rb'("?[!^#].*\n+(?="?[!^#]))*')
+# Remarks above a table, as GEO writes them. The last is left to be judged, since it may be a header.
+_REMARKS = re.compile(rb'("?[!^#].*\n+(?="?[!^#]))*+(?=.*\n+.)|')
 _SAMPLE_LINES = 200
 _BLOCK_BYTES = (2**20, 2**30)  # Arrow is quickest on small blocks, but each must hold many lines
 
@@ -65,8 +65,8 @@ def split_text(path: Path, text: bytes, options: ReadOptions, first_line: int, q
     style = NumberStyle(
         options.decimal or find_decimal_mark(cells, separator, path), options.missing, not options.decimal
     )
-    steps = np.where(is_other, 1, len(table))
-    grid = Grid(path, cells, starts, steps, lengths, lines, style, separator).without_empty_rows()
+    steps, is_quoted = np.where(is_other, 1, len(table)), sample[-1].startswith(quote.encode())
+    grid = Grid(path, cells, starts, steps, lengths, lines, style, separator, is_quoted).without_empty_rows()
     written = (
         text.split(b"\n", grid.empty_lines[-1]) if grid.empty_lines else []
     )  # Arrow gives a blank line cells
