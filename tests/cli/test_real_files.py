@@ -59,7 +59,7 @@ def test_fit_and_predict_ratings_as_a_table(shell, raw):
     [
         ("Hitters.csv", pd.read_csv),
         ("winequality-red.csv", partial(pd.read_csv, sep=";", decimal=",")),
-        ("Concrete_Data.xlsx", pd.read_excel),
+        ("Concrete_Data.xlsx", partial(pd.read_excel, engine="openpyxl")),
         ("leukemia_expression.tsv", partial(pd.read_csv, sep="\t")),
     ],
 )

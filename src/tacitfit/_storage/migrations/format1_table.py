@@ -7,7 +7,7 @@ from tacitfit._storage.records import Stored
 
 def make_record(model: dict[str, Any]) -> None:
     attributes = model["attributes"]
-    if table := attributes.pop("_table", None):
+    if table := dict(attributes.get("_table", {})):
         if columns := table.pop("columns", None):
             stored = [Stored(column.pop("type").title(), column) for column in map(dict, columns)]
             attributes["_record"] = Stored("TableRecord", {"columns": stored})
