@@ -1,5 +1,6 @@
 """`tacitfit predict`: a saved model applied to a file."""
 
+import warnings
 from argparse import Namespace
 from collections.abc import Sequence
 from typing import Any
@@ -54,7 +55,9 @@ def _predict_rows(model: Any, args: Namespace) -> pd.DataFrame:
     if not ids and (skipped := getattr(contents.data, "empty_rows", ())):
         note(f"Skipped the empty rows {listing(skipped)} of {args.file}, so later predictions move up.")
     X = model_input(model, contents, [*ids, origin.offset, strata_name, *origin.targets], args.first_index)
-    vars(model).pop("feature_names_in_", None)  # the columns are matched, and X has no names to check
+    warnings.filterwarnings(
+        "ignore", "X does not have valid feature names"
+    )  # its columns are matched already
     offset = _offset(contents, origin.offset)
     columns = [*ids.items(), *_predictions(model, X, offset, origin.targets)]
     if args.times:
