@@ -37,6 +37,5 @@ def test_a_priority_of_zero_never_wakes(options):
 @pytest.mark.parametrize(("priority", "first"), [(1.8, 0), (2.2, 1)])
 def test_a_priority_of_two_wakes_on_half_the_evidence(priority, first):
     X = np.array([[1, 1], [1, -1], [-1, 1], [-1, -1]] * 50, float)
-    model = SparseRegressor(feature_priority=[1, priority]).fit(X, X @ [2, 1])
-    weights = model.path_.coefs
-    assert np.argmin(np.argmax(weights > [0.2, 0.1], axis=0)) == first
+    model = SparseRegressor(feature_priority=[1, priority], max_features=1).fit(X, X @ [2, 1])
+    assert np.flatnonzero(model.support_).tolist() == [first]

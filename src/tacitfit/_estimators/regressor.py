@@ -19,18 +19,22 @@ class SparseRegressor(RegressorMixin, SparseEstimator):
 
     Parameters
     ----------
-    family : "gaussian", "poisson" (counts, with a log link) or "huber" (resists outliers in y).
-        A y of several columns gives one model for each, on a shared support.
-    depth, init_scale : N in `w = u^N - v^N`, and a weight's size at the start. "auto" climbs a ladder
-        from the sparsest choice to `init_scale=inf`, which is dense and acts like ridge.
+    family : "gaussian", "huber" (resists outliers in y), or with a log link "poisson" (counts) or "gamma"
+        (positive amounts). A y of several columns gives one model for each, on a shared support.
+    ensemble : average several fits into one linear model, for the best prediction.
+    depth, init_scale : N in `w = u^N - v^N`, and a weight's size at the start. "auto" gives a short list of
+        columns, unless `init_scale=inf`, which is dense and acts like ridge, predicts clearly better.
     stop : "best" (least held-out loss), "1se" (the earliest time within a standard error of it), or a time.
     cv : a number of folds, a splitter, or (train, test) index pairs.
     average : 0 is the flow's last point, which is unshrunk; 1 is its running average, which is shrunk.
     max_features : the most columns to use. Setting it rules out a dense model.
-    feature_groups : a label for each column. Columns with one label wake together.
+    feature_groups : a label for each column, or a dict by name. Columns with one label are chosen together.
     keep : names, indices or a mask of columns that are always in and never shrunk.
+    feature_priority : a number for each column, or a dict by name; the default is 1. A column with 2 is
+        chosen on half the evidence, and one with 0 never.
     positive : allow no negative weight, other than in `keep`.
     fit_intercept, standardize : centre the columns, and scale them, inside each fold.
+    missing : "error" refuses NaN in X, and "fill" fills it from the training rows.
     n_jobs : threads; None is one and -1 is all.
     device : "cuda" or "cpu" makes the passes over X with torch.
     random_state : shuffles the folds.
@@ -38,10 +42,13 @@ class SparseRegressor(RegressorMixin, SparseEstimator):
 
     Attributes
     ----------
-    coef_, intercept_ : on the scale of the columns as given.
+    coef_, intercept_ : on the scale of the columns as given. A DataFrame's text or categorical column has a
+        weight for each level but its reference, and `feature_names_in_` names them all.
     support_ : a mask of the columns that have a weight.
     selection_frequency_ : the share of folds in which each column has a weight at the chosen stop.
-    depth_, init_scale_, average_, stop_time_ : what was chosen.
+        It is NaN for kept columns and in a dense model, where nothing was chosen.
+    depth_, init_scale_, average_, stop_time_ : what was chosen; in an ensemble, for its largest member.
+    ensemble_ : a table of the fits that were averaged, and their shares.
     path_ : the `Path` of the chosen run.
     """
 

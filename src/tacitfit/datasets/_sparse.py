@@ -25,12 +25,12 @@ def make_sparse_problem(
 
     Parameters
     ----------
-    noise : standard deviation of the noise on y, for the gaussian family.
+    noise : standard deviation of the noise on y, for the gaussian family; for gamma, as a share of the mean.
     correlation : between neighbouring columns; it decays geometrically with their distance.
     entries : "signs" (+1 or -1, independent) or "normal".
     weights : the size of every true weight, or one size for each.
     signed : give the true weights random signs.
-    family : "gaussian", "binomial", "poisson" or "cox" (y is then two columns, time and event).
+    family : "gaussian", "binomial", "poisson", "gamma" or "cox" (y is then two columns, time and event).
     """
     if entries not in ("signs", "normal"):
         raise ValueError(f'entries must be "signs" or "normal"; got {entries!r}.')
