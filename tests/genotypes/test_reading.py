@@ -60,6 +60,14 @@ def test_a_truncated_or_foreign_bed_is_refused_even_once_open(study):
         read_plink(study.path)
 
 
+def test_nothing_large_is_made_into_an_array(study):
+    genotypes = read_plink(study.path)
+    with pytest.raises(ValueError, match="too large to make into an array"):
+        np.asarray(genotypes[np.zeros(20_000, int), np.zeros(6000, int)])
+    with pytest.raises(TypeError, match="never copied"):
+        np.asarray(join_columns(genotypes, study.y))
+
+
 def test_samples_are_matched_by_id(study):
     genotypes, ids = read_plink(study.path), study.samples["iid"]
     y = pd.Series([*study.y, 0, 0], [*ids, "stranger", "stranger"])[::-1]

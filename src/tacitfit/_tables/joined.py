@@ -2,7 +2,7 @@
 
 import dataclasses
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import numpy as np
 import pandas as pd
@@ -53,6 +53,11 @@ class Joined:
     def __repr__(self) -> str:
         return (
             f"<Joined matrix of shape {self.shape}, with the covariates {listing(self.covariates.columns)}>"
+        )
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> NoReturn:
+        raise TypeError(
+            "Joined columns are never copied into one array. Only tacitfit's sparse models take them."
         )
 
     def __getitem__(self, key: Any) -> Self:

@@ -2,6 +2,7 @@
 
 import csv
 import dataclasses
+import math
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +13,6 @@ import pandas as pd
 
 from tacitfit._extras import require
 from tacitfit._notes import counted, listing, note
-from tacitfit._tables.memory import check_fits
 
 ENDINGS = (".bed", ".bim", ".fam")
 _BED_START = b"\x6c\x1b\x01"  # the last byte says that the file has one record for each variant
@@ -22,6 +22,7 @@ _LOW_BITS = np.uint8(0b01010101)  # of a byte's four calls: 00 and 11 are homozy
 # A record is padded with zeros to whole bytes. So many variants tell padding from a sample's calls.
 _VARIANTS_CHECKED = 200
 _NOT_BY_CHANCE = 1e-12
+_MOST_CELLS_AS_ARRAY = 100_000_000  # so that another library's np.asarray cannot fill the memory unasked
 
 Frame = TypeVar("Frame", pd.DataFrame, pd.Series)
 
@@ -165,7 +166,11 @@ class Genotypes:
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
         """Every cell in memory, for a small part of a file."""
-        check_fits(8 * self.shape[0] * self.shape[1], f"{self!r}, as an array,")
+        if math.prod(self.shape) > _MOST_CELLS_AS_ARRAY:
+            raise ValueError(
+                f"{self!r} is too large to make into an array; the limit is {_MOST_CELLS_AS_ARRAY:,} cells. "
+                "The sparse estimators take it as it is, and X[rows, columns] chooses a part."
+            )
         calls = pd.DataFrame(self._calls(np.arange(self.shape[1])).T)
         means = calls.mean().fillna(0).to_numpy() if self._means is None else self._means
         return np.asarray(np.where(calls.isna(), means, calls), dtype)
