@@ -4,17 +4,19 @@ import warnings
 
 import numpy as np
 import pandas as pd
+from joblib import Memory
 from sklearn.impute import KNNImputer
 
 from benchmarks.completion_problems import hidden
-from benchmarks.measuring import timed
+from benchmarks.measuring import cpu_timed
 from benchmarks.peers import completion
+from benchmarks.peers.external import ENVIRONMENTS
 
 FACTORS, EM_STEPS = 3, 10
 
 
 def interpolation(table):
-    return timed(lambda: pd.DataFrame(table).interpolate(limit_direction="both").fillna(0).to_numpy())
+    return cpu_timed(lambda: pd.DataFrame(table).interpolate(limit_direction="both").fillna(0).to_numpy())
 
 
 def soft_impute(table):
@@ -25,11 +27,13 @@ def soft_impute(table):
 
 
 def iterative_imputer(table):
-    return timed(completion.IterativeImputer(keep_empty_features=True, random_state=0).fit_transform, table)
+    return cpu_timed(
+        completion.IterativeImputer(keep_empty_features=True, random_state=0).fit_transform, table
+    )
 
 
 def knn_imputer(table):
-    return timed(KNNImputer(keep_empty_features=True).fit_transform, table)
+    return cpu_timed(KNNImputer(keep_empty_features=True).fit_transform, table)
 
 
 def dynamic_factors(table):
@@ -41,7 +45,7 @@ def dynamic_factors(table):
         smoothed = model.fit(maxiter=EM_STEPS, disp=False).smoother_results.smoothed_forecasts.T
         return np.where(np.isnan(table), smoothed, table)
 
-    return timed(fill)
+    return cpu_timed(fill)
 
 
 def filled_by(peer, given):
@@ -51,3 +55,14 @@ def filled_by(peer, given):
     with warnings.catch_warnings(action="ignore"):  # that a limit on the iterations was reached
         filled, seconds = peer((given - means) / spreads)
     return means + spreads * filled, seconds
+
+
+PEERS = {
+    peer.__name__: peer
+    for peer in (interpolation, soft_impute, iterative_imputer, knn_imputer, dynamic_factors)
+}
+
+
+@Memory(ENVIRONMENTS / "fits", verbose=0).cache
+def remembered_fill(name, given):
+    return filled_by(PEERS[name], given)[0]

@@ -60,7 +60,7 @@ def test_an_exact_fit_ends_the_flow():
 
 def test_a_rise_of_the_held_out_loss_ends_the_flow():
     path = completed((150, 100), 60, 6000, {"init_scale": 1e-6}, **SLOW_SPECTRUM)[1].path_
-    assert "passed its least value" in path.stop_reason
+    assert "passed its minimum" in path.stop_reason
     assert len(path.times) - path.best_index < 6
 
 
@@ -84,7 +84,7 @@ def test_a_flow_that_has_spent_its_training_loss_ends():
 def test_the_staircase_ends_soon_after_its_best_rank():
     error, model = sensed((12, 12), 2, 400, {"init_scale": 0}, noise=0.01)
     assert error < 0.02
-    assert "passed its least value" in model.path_.stop_reason
+    assert "passed its minimum" in model.path_.stop_reason
 
 
 def test_the_staircase_ends_at_the_widest_rank():

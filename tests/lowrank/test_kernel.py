@@ -3,12 +3,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tacitfit._lowrank.completion.kernel import Partners, step_block
 from tacitfit._lowrank.completion.lanes import padded
-from tacitfit._lowrank.completion.problem import Partners, step_block
 from tacitfit._lowrank.completion.tally import Tally
 from tacitfit._lowrank.flow.model import Model
-from tacitfit._lowrank.tuning.blend import blend_weights, blended
-from tacitfit._operators.entries import Block, Cells, Holdout
+from tacitfit._lowrank.tuning.blend import blended
+from tacitfit._operators.entries import Block, Cells, HashedHoldout
+from tacitfit._selection.candidates import Candidate
+from tacitfit._selection.path_blend import combine_points
 
 
 @pytest.mark.parametrize("width", [0, 5, 16, 40])
@@ -42,7 +44,9 @@ def test_blend_weights_minimize_the_error_over_the_simplex():
     steps = np.linspace(0, 1, 101)
     grid = np.array([(a, b, 1 - a - b) for a in steps for b in steps if a + b <= 1])
     np.testing.assert_allclose(
-        blend_weights(errors), grid[np.argmin(np.sum((grid @ errors) ** 2, 1))], atol=0.01
+        combine_points([Candidate("", row, None) for row in errors]),
+        grid[np.argmin(np.sum((grid @ errors) ** 2, 1))],
+        atol=0.01,
     )
 
 
@@ -59,7 +63,7 @@ def test_a_blend_of_runs_is_their_weighted_sum():
 
 
 def test_the_holdout_takes_its_share_of_every_row_and_treats_mirror_images_alike():
-    picks = Holdout(0.1, seed=3).picks(*np.indices((400, 400)))
+    picks = HashedHoldout(0.1, seed=3).picks(*np.indices((400, 400)))
     assert picks.mean() == pytest.approx(0.1, abs=0.003)
     assert 0.04 < picks.mean(axis=1).min() < picks.mean(axis=1).max() < 0.17
     np.testing.assert_array_equal(picks, picks.T)

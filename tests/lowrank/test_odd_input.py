@@ -8,7 +8,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 from tacitfit import MatrixCompleter, MatrixSensor
-from tacitfit._lowrank.tuning import ladder
+from tacitfit._selection import matrix_rules
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -89,6 +89,7 @@ CELLS = st.sampled_from([np.nan, np.nan, 0.0, 1.0, -2.5, 1e-8, 1e8]) | st.floats
     arrays(float, array_shapes(min_dims=2, max_dims=2, max_side=9), elements=CELLS, fill=st.nothing()),
     st.fixed_dictionaries({"offsets": st.booleans(), "standardize": st.sampled_from(["auto", True, False])}),
 )
+@pytest.mark.filterwarnings("ignore:Did not learn from")
 def test_any_small_table_is_filled_with_finite_values(table, arguments):
     table[0, 0] = 1
     model = MatrixCompleter(**arguments)
@@ -105,7 +106,7 @@ def test_any_small_table_is_filled_with_finite_values(table, arguments):
         (np.full((3, 3), np.nan), "no observed entries"),
         (sp.csr_array((3, 3)), "no observed entries"),
         (np.empty((0, 3)), "0 sample"),
-        (pd.DataFrame({"a": ["x", "y"]}), "could not convert"),
+        (pd.DataFrame({"a": ["x", "y"]}), "no column of numbers"),
         ([[1e200, 1], [1, 1]], "rescale"),
         (sp.coo_array(([1.0], ([0], [0])), (10**12, 10**12)), "limit is this machine's memory"),
     ],
@@ -168,7 +169,7 @@ def test_an_unfitted_model_says_so():
 
 
 def test_the_iteration_limit_warns_and_is_in_the_stop_reason(planted, monkeypatch):
-    monkeypatch.setattr(ladder, "MAX_STEPS", 4)
+    monkeypatch.setattr(matrix_rules, "MAX_STEPS", 4)
     rows, columns, values = planted().entries
     with pytest.warns(ConvergenceWarning, match="iteration limit"):
         completer = MatrixCompleter().fit_entries(rows, columns, values)

@@ -2,42 +2,45 @@
 
 import math
 import warnings
-from contextlib import AbstractContextManager
-from dataclasses import replace
-from functools import partial, reduce
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from numbers import Real
-from operator import add
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-import scipy.sparse as sp
 from pandas.api.types import is_list_like
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, validate_data
 
-from tacitfit._checks import check_count
-from tacitfit._estimators.matrix_base import MatrixEstimator, check_size, check_switch
+from tacitfit._checks import check_count, check_share
+from tacitfit._estimators.matrix_base import MatrixEstimator, check_switch
 from tacitfit._estimators.matrix_entries import as_ids, check_lengths, positions, read_entries
-from tacitfit._estimators.matrix_tables import HoledTable, row_fingerprints, table_ids
-from tacitfit._lowrank.completion.problem import CompletionData, CompletionOptions, holdout_for
-from tacitfit._lowrank.completion.symmetric_units import choose_symmetric_units
-from tacitfit._lowrank.completion.tally import Tally
-from tacitfit._lowrank.completion.units import Choice, MatrixUnits, choose_bounds, choose_units
+from tacitfit._estimators.matrix_frames import GivenTable, numeric_features, record_for
+from tacitfit._estimators.matrix_remarks import remarks_on_columns, remarks_without_order, wild_cells_warning
+from tacitfit._estimators.matrix_tables import row_fingerprints
+from tacitfit._flow.progress import Meter
+from tacitfit._lowrank.completion.units import Choice
+from tacitfit._lowrank.filling.hole_errors import HoleErrors
+from tacitfit._lowrank.filling.low_rank import CompletionSettings
+from tacitfit._lowrank.filling.shapes import Shape
+from tacitfit._lowrank.filling.table_filler import ResistantFiller
+from tacitfit._lowrank.filling.table_fit import DenseTable, TableFit, fit_cells, fit_table, surroundings
+from tacitfit._lowrank.filling.time_order import TimeOrder
+from tacitfit._lowrank.filling.wild import WildCells
 from tacitfit._lowrank.predict.completed import Completed, factors_in_units
-from tacitfit._lowrank.predict.filling import Filler
-from tacitfit._lowrank.predict.fold_in import stopping_time
 from tacitfit._lowrank.predict.ranking import best_columns
-from tacitfit._lowrank.predict.second_pass import SecondPass, choose_second_pass, is_narrow
-from tacitfit._lowrank.tuning.fitting import Fit, MatrixSettings
-from tacitfit._operators.entries import Block, Cells, GroupedEntries
-from tacitfit._operators.pools import Handle, Pool, ThreadPool
+from tacitfit._lowrank.predict.rows import Filler
+from tacitfit._lowrank.predict.second_pass import SecondPass
+from tacitfit._operators.entries import Block, CellParts, Cells
+from tacitfit._operators.pools import ThreadPool
 from tacitfit._operators.torch_device import open_device
 from tacitfit._tables.memory import check_fits
-from tacitfit._threads import Workers, worker_threads
+from tacitfit._threads import worker_threads
 
-# A step holds about six float32 copies of the factors.
-_BYTES_PER_FACTOR_CELL = 24
+# A weight on popularity that orders equal predictions, and leaves their scores as they are.
+_TIE_BREAK = 1e-9
 
 
 class MatrixCompleter(OneToOneFeatureMixin, TransformerMixin, MatrixEstimator):
@@ -59,7 +62,13 @@ class MatrixCompleter(OneToOneFeatureMixin, TransformerMixin, MatrixEstimator):
     standardize : give each column its own centre and scale. "auto" does so for a table whose columns
         look to be in different units, and not for entries or a sparse matrix. With `psd` it scales rows and
         columns alike, as from a covariance to a correlation.
-    clip : keep predictions within the observed range. "auto" does so at an end where values pile up.
+    clip : keep predictions within the observed range. "auto" does so at an end where values pile up,
+        and keeps a column that is never negative from going below zero.
+    ordered : the rows are consecutive times, so a hole is also filled from the rows around it. An index of
+        dates, periods or durations gives the rows' times, in any order; "index" takes one of numbers too.
+    max_gap : with `ordered`, a gap of more than this many steps is left empty.
+    robust : leave wild cells out of the fit, and warn. "auto" does so for cells that are clearly wild, True
+        also for doubtful ones, and False for none. They are never changed in the output.
     validation_fraction : the share of entries held out for tuning, up to 100,000. The final fit uses all.
     n_jobs : threads. None is one, and -1 is every core.
     device : None for the compiled kernel, or a torch device such as "cuda".
@@ -73,9 +82,15 @@ class MatrixCompleter(OneToOneFeatureMixin, TransformerMixin, MatrixEstimator):
     row_ids_, column_ids_ : the ids of the fitted rows and columns.
     row_factors_, column_factors_ : U and V, with a row for each id.
     init_scale_, stop_time_, path_ : the start that did best, its best time, and its run.
+    outliers_ : the wild cells, as a DataFrame of row, column, observed and expected.
+    hole_errors_ : the RMSE on the held-out cells, for each column of numbers and each shape of hole.
     """
 
     _second_pass: dict[str, Any]
+    _wild: WildCells | None
+    _time_order: TimeOrder | None
+    _hole_errors: HoleErrors | None
+    _remarks: list[str]
     _saved = (
         *MatrixEstimator._saved,
         *(
@@ -88,6 +103,10 @@ class MatrixCompleter(OneToOneFeatureMixin, TransformerMixin, MatrixEstimator):
             "_second_pass",
             "_fold_in_time",
             "_rescaled",
+            "_wild",
+            "_time_order",
+            "_hole_errors",
+            "_remarks",
         ),
     )
 
@@ -101,6 +120,9 @@ class MatrixCompleter(OneToOneFeatureMixin, TransformerMixin, MatrixEstimator):
         offsets: bool = True,
         standardize: Choice = "auto",
         clip: Choice = "auto",
+        ordered: bool | Literal["index"] = False,
+        max_gap: int | None = None,
+        robust: Choice = "auto",
         validation_fraction: float = 0.1,
         n_jobs: int | None = None,
         device: Any = None,
@@ -114,6 +136,9 @@ class MatrixCompleter(OneToOneFeatureMixin, TransformerMixin, MatrixEstimator):
         self.offsets = offsets
         self.standardize = standardize
         self.clip = clip
+        self.ordered = ordered
+        self.max_gap = max_gap
+        self.robust = robust
         self.validation_fraction = validation_fraction
         self.n_jobs = n_jobs
         self.device = device
@@ -123,27 +148,29 @@ class MatrixCompleter(OneToOneFeatureMixin, TransformerMixin, MatrixEstimator):
     def fit(self, X: Any, y: None = None, weights: Any = None) -> Self:
         """Fit a table in which NaN is a hole, or a sparse matrix in which a cell not stored is one.
 
-        `weights` has a weight for each cell, and `y` is ignored.
+        A DataFrame's text, boolean and categorical columns are learned from too, but not its ids, dates
+        and free text. `weights` has a weight for each cell, and `y` is ignored.
         """
-        settings, table = self._settings(), HoledTable.checked(self, X, reset=True)
-        if self.psd and table.shape[0] != table.shape[1]:
-            raise ValueError(f"psd=True needs a square matrix; got the shape {table.shape}.")
-        weights, spans = table.cell_weights(weights), list(table.spans(dense=False))
-        with self._threads() as workers:
-            parts = workers.map(partial(table.cells, weights=weights), spans)
-            whole_rows = parts if weights is None else map(table.cells, spans)
-            fingerprints = np.concatenate(list(map(row_fingerprints, whole_rows, spans)))
-            ids, is_sparse = table_ids(X, table.shape), sp.issparse(table.values)
-            fit, units = self._fit_cells(ThreadPool(workers), parts, ids, settings, has_one_unit=is_sparse)
-            # A rank, a stop or weights of the user's own describe the low-rank model alone.
-            is_plain = self.max_rank is None and self.stop == "best" and weights is None
-            if is_plain and is_narrow(table.shape) and not is_sparse and fit.best_index is not None:
-                cells = units.reduced(Cells.joined(workers.map(table.cells, spans)))
-                holdout = holdout_for(len(cells), settings.validation_fraction, settings.seed)
-                if second_pass := choose_second_pass(cells, holdout, fit.rung.best_model, fit.model):
-                    self._second_pass = vars(second_pass)
-        self._fingerprints = fingerprints
-        self._warn_if_cut_short(fit)
+        with self._fitting_on_threads() as (settings, pool, meter):
+            self._record = record_for(X)
+            given = GivenTable.read(X, self._record, self.ordered, self)
+            validate_data(self, X, reset=True, skip_check_array=True)
+            self._check_table(given, weights)
+            table, ids = given.table, given.ids
+            weights, spans = table.cell_weights(weights), table.spans(dense=False)
+            cells = CellParts(pool, pool.keep(table.cells, [(span, weights) for span in spans]), table.shape)
+            whole_rows = cells.parts if weights is None else map(table.cells, spans)
+            self._fingerprints = np.concatenate(list(map(row_fingerprints, whole_rows, spans)))
+            if table.is_sparse:
+                self._keep_table_fit(fit := fit_cells(cells, settings, meter), ids)
+            else:
+                dense = DenseTable(table.values, given.owners, given.timeline() if self.ordered else None)
+                fit = fit_table(dense, cells, settings, meter, is_weighted=weights is not None)
+                self._keep_table_fit(fit, ids)
+                self._remarks = remarks_on_columns(self._column_counts[:-1], ids[1])
+                self._remarks += [] if self.ordered else remarks_without_order(table.values, ids[0])
+        self._warn_if_cut_short(fit.resistant.low_rank.fit)
+        self._warn_of_wild_cells()
         return self
 
     def fit_entries(self, rows: Any, columns: Any = None, values: Any = None, weights: Any = None) -> Self:
@@ -153,39 +180,57 @@ class MatrixCompleter(OneToOneFeatureMixin, TransformerMixin, MatrixEstimator):
         workers of the current Client. A pair given more than once counts once, with the weighted mean of
         its values. An entry whose value is NaN, or whose weight is 0, is left out.
         """
-        settings = self._settings()
-        with self._threads() as workers:
-            pool, parts, ids = read_entries([rows, columns, values, weights], ThreadPool(workers), self.psd)
-            fit, _ = self._fit_cells(pool, parts, ids, settings, has_one_unit=True)
-        self._fingerprints = np.empty(0, np.uint64)
-        for name in ("n_features_in_", "feature_names_in_"):
-            self.__dict__.pop(name, None)
-        self._warn_if_cut_short(fit)
+        with self._fitting_on_threads() as (settings, pool, meter):
+            if self.ordered:
+                raise ValueError("ordered needs a table with a row for each time, and not a list of entries.")
+            cells, ids = read_entries([rows, columns, values, weights], pool, self.psd)
+            self._keep_table_fit(fit := fit_cells(cells, settings, meter), ids)
+            self._fingerprints = np.empty(0, np.uint64)
+            for name in ("n_features_in_", "feature_names_in_"):
+                self.__dict__.pop(name, None)
+        self._warn_if_cut_short(fit.resistant.low_rank.fit)
+        self._warn_of_wild_cells()
         return self
 
-    def transform(self, X: Any) -> np.ndarray:
+    def transform(self, X: Any) -> Any:
         """A dense copy of X with its holes filled and its observed cells untouched.
 
-        A row that was fitted gets the fit's values. Any other row gets its own factor, from an
-        early-stopped flow with the columns' factors held fixed. A narrow table may also get a second
-        pass, which `predict_entries` does not have.
+        It is an array, or a DataFrame if X has more than numbers and booleans. A row that was fitted gets
+        the fit's values. Any other row gets its own factor, from an early-stopped flow with the columns'
+        factors held fixed. Time order and a narrow table's second pass add what `predict_entries` lacks.
         """
-        check_is_fitted(self)
-        table = HoledTable.checked(self, self._with_checked_columns(X), reset=False)
-        check_fits(8 * math.prod(table.shape), "The filled matrix", "Use predict_entries or recommend.")
-        filled, spans = np.empty(table.shape, table.values.dtype), list(table.spans(dense=True))
-        second_pass = SecondPass(**self._second_pass) if self._second_pass else None
-        filler = Filler(self._matrix, self._counts()[0] > 0, self._fold_in_time, second_pass)
+        given = self._read(X)
+        filled, wild = self._low_rank_fill(given)
+        if self._time_order is not None:
+            timeline, calm = given.timeline(self._time_order.step), given.table.values.astype(float)
+            calm[wild.rows, wild.columns] = np.nan
+            in_order = self._matrix.clipped(self._time_order.fill(calm, filled, timeline))
+            np.copyto(filled, in_order, where=(holes := given.table.holes()))
+            if self.max_gap is not None:
+                filled[timeline.in_long_gaps(holes, self.max_gap)] = np.nan
+        filled[wild.rows, wild.columns] = wild.values
+        return given.decoded(filled)
 
-        def fill(span: slice) -> None:
-            cells = table.cells(span)
-            filled[span] = filler.rows(replace(cells, rows=cells.rows - span.start), fitted[span])
+    def transform_interval(self, X: Any, coverage: float = 0.9) -> tuple[Any, Any]:
+        """`low` and `high`, each like `transform(X)`, between which about `coverage` of the holes' values lie.
 
-        with worker_threads(self.n_jobs) as workers:
-            fingerprints = workers.map(lambda span: row_fingerprints(table.cells(span), span), spans)
-            fitted = self._fitted_rows(np.concatenate(fingerprints))
-            workers.map(fill, spans)
-        return filled
+        A width depends on the column, and on how much is known near the cell. An observed cell, and a
+        category, is the same in both.
+        """
+        check_share(coverage=coverage)
+        given = self._read(X)
+        if self._hole_errors is None:
+            raise ValueError(
+                "Intervals come from held-out cells, and this model has none: it was given a time for stop "
+                "or too few values, or was saved by an earlier version. Fit it again."
+            )
+        filled, holes = self.transform(X), given.table.holes()
+        timeline = None if self._time_order is None else given.timeline(self._time_order.step)
+        widths = np.zeros(holes.shape)
+        around = surroundings(holes, holes, self._hole_errors.with_runs, timeline)
+        widths[holes] = self._hole_errors.half_widths(around, coverage)
+        low, high = (given.shifted(filled, side * widths, self._matrix) for side in (-1, 1))
+        return low, high
 
     def predict_entries(self, rows: Any, columns: Any, return_known: bool = False) -> Any:
         """The prediction for each (row, column) pair of ids. A single id goes with each of the other list.
@@ -233,6 +278,12 @@ class MatrixCompleter(OneToOneFeatureMixin, TransformerMixin, MatrixEstimator):
         if counts.max() < min_count:
             warnings.warn(f"No item has min_count={min_count} entries, so none is offered.", stacklevel=2)
         error = self._tuning_rmse or math.sqrt(self.path_.train_loss[-1])
+        if error == 0 or (self._matrix.lows == self._matrix.highs).all():
+            warnings.warn(
+                "No item's ratings differ, so taste is unknown: the lists favour the commonest items.",
+                stacklevel=2,
+            )
+            error, popularity = 1.0, popularity or _TIE_BREAK
         bonuses = popularity * error * np.log(np.maximum(counts, 1) / counts.max())
         bonuses[counts < min_count] = -np.inf
         with worker_threads(self.n_jobs) as workers:
@@ -263,6 +314,20 @@ class MatrixCompleter(OneToOneFeatureMixin, TransformerMixin, MatrixEstimator):
     def column_factors_(self) -> np.ndarray:
         return self._matrix.low_rank_part()[1]
 
+    @property
+    def outliers_(self) -> pd.DataFrame:
+        matrix, wild = self._matrix, self._wild or Cells.empty()
+        places = {"row": self.row_ids_[wild.rows], "column": self.column_ids_[wild.columns]}
+        return pd.DataFrame(
+            places | {"observed": wild.values, "expected": matrix.cells(wild.rows, wild.columns)}
+        )
+
+    @property
+    def hole_errors_(self) -> pd.DataFrame:
+        numeric, errors = numeric_features(self._record, len(self.column_ids_)), self._hole_errors
+        sizes = np.nan if errors is None else (errors.rmse * errors.spreads).T[numeric]
+        return pd.DataFrame(sizes, self.column_ids_[numeric], [shape.words for shape in Shape])
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
@@ -277,68 +342,100 @@ class MatrixCompleter(OneToOneFeatureMixin, TransformerMixin, MatrixEstimator):
     def _matrix(self) -> Completed:
         return Completed(**self._arrays)
 
-    def _settings(self) -> MatrixSettings:
+    def _checked_settings(self) -> CompletionSettings:
         check_switch("offsets", self.offsets)
-        check_switch("standardize", self.standardize, auto=True)
-        check_switch("clip", self.clip, auto=True)
+        for name in ("standardize", "clip", "robust"):
+            check_switch(name, getattr(self, name), word="auto")
+        check_switch("ordered", self.ordered, word="index")
         if self.device is not None:
             open_device(self.device)
-        return super()._settings()
+        if self.max_gap is not None:
+            check_count("max_gap", self.max_gap, 0)
+        tuning = self._settings()
+        for is_refused, message in (
+            (self.max_gap is not None and not self.ordered, "max_gap needs ordered=True."),
+            (self.ordered and self.psd, "ordered cannot go with psd=True, whose rows are not times."),
+            (
+                self.ordered and not isinstance(tuning.stop, str),
+                "ordered needs held-out cells, not a time for stop.",
+            ),
+            (self.psd and self.robust not in ("auto", False), "robust=True cannot go with psd=True."),
+        ):
+            if is_refused:
+                raise ValueError(message)
+        return CompletionSettings(
+            tuning, self.psd, self.offsets, self.standardize, self.clip, self.robust, self.device
+        )
 
-    def _threads(self) -> AbstractContextManager[Workers]:
+    def _check_table(self, given: GivenTable, weights: Any) -> None:
+        shape, has_categories = given.table.shape, given.has_categories
+        if self.psd and (shape[0] != shape[1] or has_categories):
+            raise ValueError(f"psd=True needs a square matrix of numbers; got the shape {np.shape(given.X)}.")
+        if weights is not None and (self.ordered or shape != np.shape(given.X)):
+            raise ValueError("weights cannot go with ordered, or with a table that has text or categories.")
+
+    @contextmanager
+    def _fitting_on_threads(self) -> Iterator[tuple[CompletionSettings, ThreadPool, Meter]]:
         # torch spreads its own work over the cores, and threads on top of that would oversubscribe them.
-        return worker_threads(self.n_jobs if self.device is None else None)
+        settings, n_jobs = self._checked_settings(), self.n_jobs if self.device is None else None
+        with self._fitting() as meter, worker_threads(n_jobs) as workers:
+            yield settings, ThreadPool(workers), meter
 
-    def _fit_cells(
-        self,
-        pool: Pool,
-        parts: list[Handle],
-        ids: list[np.ndarray],
-        settings: MatrixSettings,
-        has_one_unit: bool,
-    ) -> tuple[Fit, MatrixUnits]:
-        """`parts` is emptied, to free its memory for the fit."""
-        if self.psd:
-            parts[:] = pool.keep(Cells.mirrored, [(part,) for part in parts])
-        shape = len(ids[0]), len(ids[1])
-        width = min(settings.widest, *shape)
-        check_fits(
-            _BYTES_PER_FACTOR_CELL * sum(shape) * width,
-            f"A {shape} matrix of rank {width}",
-            "Lower max_rank.",
-        )
-        tally = reduce(add, pool.fetch(Tally.of, [(part, shape) for part in parts]))
-        if tally.count == 0:
-            raise ValueError("There are no observed entries: every value is missing or has a weight of 0.")
-        check_size("the values", tally.magnitudes.max())
-        offsets = self.offsets and not self.psd
-        if self.psd:
-            units = choose_symmetric_units(pool, parts, tally, self.standardize)
-        else:
-            standardize = False if self.standardize == "auto" and has_one_unit else self.standardize
-            units = choose_units(tally, centre=offsets, standardize=standardize)
-        shared = pool.share(units)
-        parts[:] = pool.keep(MatrixUnits.reduced, [(shared, part) for part in parts])
-        entries = GroupedEntries.grouped(
-            pool, parts, [tally.row_counts, tally.counts][: 1 if self.psd else 2]
-        )
-        parts.clear()
-
-        options = CompletionOptions(offsets=offsets, free_columns=units.by_column, device=self.device)
-        data = CompletionData(entries, tally.count, options)
-        fit = self._follow(data, settings, units.unit, partial(factors_in_units, units=units))
-        # Clipping would make a positive semidefinite matrix indefinite.
-        clip = False if self.psd and self.clip == "auto" else self.clip
-        bounds = choose_bounds(tally, clip, by_column=units.by_column)
-        self._arrays = vars(Completed.of(fit.model, units, bounds))
-        self._fold_in_time = stopping_time(
-            self.path_.train_loss[self.path_.best_index] / units.unit**2, fit.loss
-        )
+    def _keep_table_fit(self, fit: TableFit, ids: list[np.ndarray]) -> None:
+        low_rank = fit.resistant.low_rank
+        units, entries = low_rank.units, low_rank.data.entries
+        self._keep(low_rank.fit, units.unit, partial(factors_in_units, units=units))
         self.row_ids_, self.column_ids_ = ids
-        self._seen, self._rescaled = entries.pattern(shape[1]), int(np.count_nonzero(units.scales != 1))
+        self._arrays, self._fold_in_time = vars(low_rank.matrix), low_rank.fold_in_time
+        self._seen, self._rescaled = entries.pattern(len(ids[1])), int(np.count_nonzero(units.scales != 1))
         self._column_counts = np.concatenate([*entries.fetch(-1, Block.counts), [0]])
-        self._second_pass = {}
-        return fit, units
+        self._second_pass = vars(fit.second_pass) if fit.second_pass else {}
+        self._wild, self._time_order, self._hole_errors = fit.resistant.to_keep(), fit.time_order, fit.errors
+        self._remarks = []
+
+    def _warn_of_wild_cells(self) -> None:
+        """Called straight from a public method, so that the warning names the user's line."""
+        if self._wild and len(self._wild.rows):
+            warnings.warn(self._wild_cells_remark(), stacklevel=3)
+
+    def _wild_cells_remark(self) -> str:
+        wild = self.outliers_
+        remark = wild_cells_warning(*(wild[name].to_numpy() for name in ("row", "column", "observed")))
+        return f"{remark} outliers_ lists them, and robust=False (or --robust no) trusts every cell."
+
+    def _read(self, X: Any) -> GivenTable:
+        check_is_fitted(self)
+        X, has_names = self._with_checked_columns(X), hasattr(self, "feature_names_in_")
+        if self._record is not None and not isinstance(X, pd.DataFrame):
+            validate_data(self, X, reset=False, skip_check_array=True)
+            X = pd.DataFrame(X, columns=self.feature_names_in_ if has_names else None).infer_objects()
+        if isinstance(X, pd.DataFrame):
+            validate_data(self, X, reset=False, skip_check_array=True)
+        given = GivenTable.read(
+            X, self._record, self._time_order is not None and (self.ordered or True), self
+        )
+        if not isinstance(X, pd.DataFrame):
+            validate_data(self, X, reset=False, skip_check_array=True)
+        check_fits(8 * math.prod(given.table.shape), "The filled matrix", "Use predict_entries or recommend.")
+        return given
+
+    def _low_rank_fill(self, given: GivenTable) -> tuple[np.ndarray, Cells]:
+        """The table filled row by row, and its wild cells, which are filled too."""
+        table = given.table
+        filled, spans = np.empty(table.shape, table.values.dtype), table.spans(dense=True)
+        second_pass = SecondPass(**self._second_pass) if self._second_pass else None
+        filler = Filler(self._matrix, self._counts()[0] > 0, self._fold_in_time, second_pass)
+        with worker_threads(self.n_jobs) as workers:
+            fingerprints = workers.map(lambda span: row_fingerprints(table.cells(span), span), spans)
+            fitted = self._fitted_rows(np.concatenate(fingerprints))
+            fill = ResistantFiller(filler, self._wild, fitted).fill
+            wild = Cells.joined(workers.map(lambda span: fill(table.cells(span), span, filled), spans))
+        if len(new := wild.select(fitted[wild.rows] < 0)):
+            warnings.warn(
+                wild_cells_warning(given.ids[0][new.rows], self.column_ids_[new.columns], new.values),
+                stacklevel=4,
+            )
+        return filled, wild
 
     def _counts(self) -> tuple[np.ndarray, np.ndarray]:
         """The entries of each row and of each column, each ending with the 0 of an unknown id."""
@@ -363,13 +460,32 @@ class MatrixCompleter(OneToOneFeatureMixin, TransformerMixin, MatrixEstimator):
     def _sizes(self) -> dict[str, Any]:
         return {"rows": len(self.row_ids_), "columns": len(self.column_ids_), "entries": self._seen.nnz}
 
+    def _error_facts(self) -> dict[str, float]:
+        if self._hole_errors is None or not hasattr(self, "n_features_in_"):
+            return {}
+        by_shape, overall = self._hole_errors.pooled(numeric_features(self._record, len(self.column_ids_)))
+        facts = {} if overall is None else {"RMSE on the holes": overall}
+        return facts | {
+            f"RMSE on {shape.words}": size for shape, size in by_shape.items() if len(by_shape) > 1
+        }
+
     def _notes(self) -> list[str]:
-        rescaled = f"{self._rescaled} columns were rescaled, so sizes and errors are on their common scale."
-        second_pass = (
-            "transform adds a second pass, which also uses the ties among this narrow table's columns."
-        )
-        return [
-            note
-            for note, applies in ((rescaled, self._rescaled), (second_pass, self._second_pass))
-            if applies
-        ]
+        notes = list(self._remarks)
+        if self._wild and len(self._wild.rows):
+            notes.append(self._wild_cells_remark())
+        if self._rescaled:
+            notes.append(
+                f"{self._rescaled} columns were rescaled, so sizes and errors are on their common scale."
+            )
+        if self._second_pass:
+            notes.append(
+                "transform adds a second pass, which also uses the ties among this narrow table's columns."
+            )
+        if self._time_order:
+            lags = ", ".join(map(str, self._time_order.dynamics.own.lags[1:]))
+            notes.append(f"transform also uses the time order, with lags of {lags or 0} steps.")
+        if self._error_facts():
+            notes.append(
+                "The RMSE on the holes is in the table's own units, from held-out cells of their shapes."
+            )
+        return notes

@@ -3,7 +3,8 @@
 import dataclasses
 import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
@@ -15,18 +16,20 @@ from sklearn.utils.validation import check_is_fitted
 
 from tacitfit._checks import check_count
 from tacitfit._estimators.notebook import ShowsSummary
+from tacitfit._estimators.rollback import rolling_back
 from tacitfit._estimators.saving import Saveable
 from tacitfit._estimators.summary import Summary
 from tacitfit._flow.path import Path
-from tacitfit._flow.progress import progress_meter
+from tacitfit._flow.progress import Meter, progress_meter
 from tacitfit._flow.snapshots import Factors
 from tacitfit._flow.stopping import check_stop
 from tacitfit._lowrank.flow.model import Model, Pair
 from tacitfit._lowrank.flow.recording import to_path
-from tacitfit._lowrank.tuning.fitting import DEFAULT_MAX_RANK, Data, Fit, MatrixSettings, fit_flow
+from tacitfit._lowrank.tuning.fitting import DEFAULT_MAX_RANK, Fit, MatrixSettings
+from tacitfit._operators.torch_device import device_memory
+from tacitfit._tables.origin import Origin
+from tacitfit._tables.record import TableRecord
 
-# Squares of values outside this range overflow or vanish.
-_LARGEST_VALUE = 1e150
 # The completer's float32 factors hold the root of the start, and square it.
 _LEAST_START = 1e-30
 
@@ -39,6 +42,8 @@ class MatrixEstimator(ShowsSummary, Saveable, BaseEstimator):
     validation_fraction: float
     random_state: Any
     verbose: bool
+    _record: TableRecord | None
+    _origin: Origin | None
 
     _saved: ClassVar[tuple[str, ...]] = (
         "singular_values_",
@@ -67,6 +72,7 @@ class MatrixEstimator(ShowsSummary, Saveable, BaseEstimator):
             )
         if self.max_rank is None and self.rank_ == DEFAULT_MAX_RANK:
             notes.append("The rank is at its default limit; a larger max_rank may fit better.")
+        facts |= self._error_facts()
         facts["stopped because"] = self.path_.stop_reason
         rows = [
             {"component": number, "singular value": float(value)}
@@ -76,6 +82,9 @@ class MatrixEstimator(ShowsSummary, Saveable, BaseEstimator):
 
     def _sizes(self) -> dict[str, Any]:
         raise NotImplementedError
+
+    def _error_facts(self) -> dict[str, float]:
+        return {}
 
     def _notes(self) -> list[str]:
         return []
@@ -109,14 +118,15 @@ class MatrixEstimator(ShowsSummary, Saveable, BaseEstimator):
             return float(scale)
         raise ValueError(f'init_scale must be "auto" or from {_LEAST_START} to 1; got {scale!r}.')
 
-    def _follow(
-        self, data: Data, settings: MatrixSettings, unit: float, as_factors: Callable[[Model], Pair]
-    ) -> Fit:
-        """Fit `data`, whose values were divided by `unit`, and keep what both estimators report."""
-        if not isinstance(settings.stop, str):
-            settings = dataclasses.replace(settings, stop=settings.stop * unit)
-        with progress_meter(self.verbose, type(self).__name__) as meter:
-            fit = fit_flow(data, settings, meter)
+    @contextmanager
+    def _fitting(self) -> Iterator[Meter]:
+        """A fit that is refused or interrupted leaves the model that was there before."""
+        with rolling_back(self), device_memory(), progress_meter(self.verbose, type(self).__name__) as meter:
+            self._record = self._origin = None
+            yield meter
+
+    def _keep(self, fit: Fit, unit: float, as_factors: Callable[[Model], Pair]) -> None:
+        """What both estimators report of a fit to values that were divided by `unit`."""
         run = fit.rung.run
         self.path_ = to_path(run.points, run.stop_reason, fit.best_index, unit, as_factors)
         self.singular_values_, self._rank_threshold = unit * fit.singular_values, unit * fit.rank_threshold
@@ -126,11 +136,10 @@ class MatrixEstimator(ShowsSummary, Saveable, BaseEstimator):
             float(self.path_.times[self.path_.best_index]),
         )
         self._tuning_rmse = None if fit.best_index is None else unit * math.sqrt(fit.loss)
-        return fit
 
     def _warn_if_cut_short(self, fit: Fit) -> None:
         """Called straight from a public method, so that the warning names the user's line."""
-        if fit.rung.run.hit_limit:
+        if fit.rung.run.stop_reason.cut_short:
             message = f"The fit was {self.path_.stop_reason}, so it may be less accurate than the data allow."
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
@@ -140,14 +149,8 @@ class MatrixEstimator(ShowsSummary, Saveable, BaseEstimator):
         return dataclasses.replace(self.path_, _points=Factors([], [], self.path_._points.spectra()))
 
 
-def check_switch(name: str, value: object, *, auto: bool = False) -> None:
-    if not isinstance(value, bool | np.bool_) and not (auto and isinstance(value, str) and value == "auto"):
-        choices = '"auto", True or False' if auto else "True or False"
+def check_switch(name: str, value: object, *, word: str | None = None) -> None:
+    """`word` is a third choice beside True and False."""
+    if not isinstance(value, bool | np.bool_) and not (isinstance(value, str) and value == word):
+        choices = f'"{word}", True or False' if word else "True or False"
         raise ValueError(f"{name} must be {choices}; got {value!r}.")
-
-
-def check_size(name: str, largest: float) -> None:
-    if largest > _LARGEST_VALUE or 0 < largest < 1 / _LARGEST_VALUE:
-        raise ValueError(
-            f"The largest magnitude in {name} is {largest:g}; rescale it to within 1e-150 to 1e150."
-        )

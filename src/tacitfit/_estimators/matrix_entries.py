@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tacitfit._operators.entries import Cells
+from tacitfit._operators.entries import CellParts, Cells
 from tacitfit._operators.pools import ClusterPool, Handle, Pool
 from tacitfit._operators.torch_device import to_numpy
 
@@ -38,7 +38,7 @@ class Labelled:
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame) -> "Labelled":
-        return cls.checked(*_frame_columns(frame))
+        return cls.checked(*(column for _, column in frame.items()))
 
     def part(self, first: int) -> "Labelled":
         return Labelled(*(field[first : first + _PART_ENTRIES] for field in vars(self).values()))
@@ -59,34 +59,42 @@ class Ids:
     columns: np.ndarray
 
 
-def read_entries(
-    given: list[Any], threads: Pool, symmetric: bool
-) -> tuple[Pool, list[Handle], list[np.ndarray]]:
-    """Where the entries are, their parts as `Cells`, and the sorted ids of the rows and of the columns.
+def read_entries(given: list[Any], threads: Pool, symmetric: bool) -> tuple[CellParts, list[np.ndarray]]:
+    """The entries as cells, and the sorted ids of the rows and of the columns.
 
     `given` is the rows, columns, values and weights, or one frame of them followed by None.
     """
     is_frame = given[1] is None and given[2] is None
     if is_frame and (getattr(given[0], "ndim", 0) != 2 or given[3] is not None):
         raise ValueError("Pass rows, columns and values, or one DataFrame with just those three columns.")
-    fields = given[:1] if is_frame else given[: 3 + (given[3] is not None)]
-    read = Labelled.from_frame if is_frame else Labelled.checked
+    fields = _frame_columns(given[0]) if is_frame else given[: 3 + (given[3] is not None)]
     if any(map(_is_dask, fields)):
         pool, partitions = _partitions(fields, threads)
-        parts = pool.keep(read, zip(*partitions, strict=True))
+        parts = pool.keep(Labelled.from_frame, [(partition,) for partition in partitions])
     else:
-        pool, whole = threads, read(*fields)
+        pool, whole = threads, Labelled.checked(*fields)
         parts = [whole.part(first) for first in range(0, max(len(whole.values), 1), _PART_ENTRIES)]
     distinct = pool.fetch(Labelled.distinct_ids, [(part,) for part in parts])
     rows, columns = zip(*distinct, strict=True)
     ids = [_sorted_union(rows + columns)] * 2 if symmetric else [_sorted_union(rows), _sorted_union(columns)]
-    shared = pool.share(Ids(*ids))
-    return pool, pool.keep(Labelled.numbered, [(part, shared) for part in parts]), ids
+    cells = CellParts(pool, parts, (len(ids[0]), len(ids[1])))
+    return cells.changed(Labelled.numbered, Ids(*ids)), ids
+
+
+def with_nan_for_missing(values: Any) -> Any:
+    """A tensor as an array, and NaN in place of a masked cell, None or `pd.NA` in an array or a list."""
+    values = to_numpy(values)
+    if isinstance(values, np.ma.MaskedArray):
+        kind = values.dtype if values.dtype.kind == "f" else float if values.dtype.kind in "biu" else object
+        values = np.ma.filled(values.astype(kind), np.nan) if np.ma.is_masked(values) else values.data
+    if isinstance(values, list | np.ndarray) and (array := np.asarray(values)).dtype == object:
+        return np.where(pd.isna(array), np.nan, array)
+    return values
 
 
 def as_ids(name: str, ids: Any) -> pd.Index:
     """One id, or a list of them. A list keeps each id's type, so 7 and "7" stay apart."""
-    ids = to_numpy(ids)
+    ids = with_nan_for_missing(ids) if np.ma.isMaskedArray(ids) else to_numpy(ids)
     if getattr(ids, "ndim", 1) > 1:
         raise ValueError(f"{name} must be a flat list of ids; got the shape {ids.shape}.")
     if not pd.api.types.is_list_like(ids):
@@ -134,7 +142,7 @@ def check_lengths(**fields: Any) -> None:
 
 
 def _as_numbers(name: str, values: Any) -> np.ndarray:
-    values = to_numpy(values)
+    values = with_nan_for_missing(values)
     if np.ndim(values) != 1 or (series := pd.Series(values, copy=False)).dtype.kind in "cmM":
         raise ValueError(f"{name} must be a flat list of real numbers.")
     try:
@@ -144,11 +152,13 @@ def _as_numbers(name: str, values: Any) -> np.ndarray:
 
 
 def _frame_columns(frame: Any) -> list[Any]:
-    if frame.shape[1] != 3:
+    if (width := len(frame.columns) if hasattr(frame, "columns") else frame.shape[1]) != 3:
         raise ValueError(
-            f"A frame of entries must have three columns, the two ids and the value; got {frame.shape[1]}. "
+            f"A frame of entries must have three columns, the two ids and the value; got {width}. "
             "Select those, or pass each column as its own argument."
         )
+    if _is_dask(frame):
+        return [frame[name] for name in frame.columns]
     return [column for _, column in pd.DataFrame(frame).items()]
 
 
@@ -165,15 +175,30 @@ def _is_dask(value: Any) -> bool:
     return "dask" in sys.modules and sys.modules["dask"].is_dask_collection(value)
 
 
-def _partitions(fields: list[Any], threads: Pool) -> tuple[Pool, list[list[Handle]]]:
-    """Each field's partitions: on the cluster of the current Client, or here if there is none."""
+def _partitions(fields: list[Any], threads: Pool) -> tuple[Pool, list[Handle]]:
+    """Partitions of one frame of the fields: on the cluster of the current Client, or here if there is none.
+
+    Computed one by one, the columns of a shuffled or filtered frame would each get their own order or parts.
+    """
     import dask
 
-    if not all(map(_is_dask, fields)) or len({field.npartitions for field in fields}) > 1:
-        raise ValueError("With Dask, the rows, columns, values and weights must be columns of one DataFrame.")
-    partitions = [list(field.to_delayed()) for field in fields]
+    first, *others = map(_as_dask_column, fields)
+    partitions = (
+        first.to_frame(_FIELDS[0]).assign(**dict(zip(_FIELDS[1:], others, strict=False))).to_delayed()
+    )
     try:
         client = sys.modules["distributed"].get_client()
     except (KeyError, ValueError):
         return threads, list(dask.compute(*partitions))
-    return ClusterPool(client), [client.compute(field) for field in partitions]
+    return ClusterPool(client), client.compute(partitions)
+
+
+def _as_dask_column(field: Any) -> Any:
+    from dask.dataframe import Series, from_dask_array
+
+    if isinstance(field, Series):
+        return field
+    # An array of unknown length was taken from a frame on its own, and may be in another order.
+    if not _is_dask(field) or field.ndim != 1 or np.isnan(field.shape[0]):
+        raise ValueError("With Dask, the rows, columns, values and weights must be columns of one DataFrame.")
+    return from_dask_array(field)

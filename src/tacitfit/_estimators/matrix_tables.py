@@ -1,17 +1,15 @@
 """Tables with holes, as the completer's cells."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
-from sklearn.utils.validation import validate_data
+from sklearn.utils import check_array
 
-from tacitfit._estimators.matrix_entries import checked_weights, observed
+from tacitfit._estimators.matrix_entries import checked_weights, observed, with_nan_for_missing
 from tacitfit._operators.entries import Cells, scrambled
-from tacitfit._operators.torch_device import to_numpy
 from tacitfit._tables.memory import check_shape_fits
 
 _PART_CELLS = 1 << 20
@@ -24,39 +22,48 @@ class HoledTable:
     values: Any
 
     @classmethod
-    def checked(cls, estimator: Any, X: Any, *, reset: bool) -> "HoledTable":
-        if isinstance(X, np.ma.MaskedArray):
-            X = np.ma.filled(X.astype(float), np.nan)
+    def checked(cls, X: Any, estimator: Any) -> "HoledTable":
         if sp.issparse(X):
             check_shape_fits("X", X.shape, X.nnz)
-        values = validate_data(
-            estimator,
-            to_numpy(X),
-            reset=reset,
-            accept_sparse=("coo", "csr", "csc"),
+        values = check_array(
+            _averaged(X) if sp.issparse(X) else with_nan_for_missing(X),
+            accept_sparse="csr",
             dtype=(np.float64, np.float32),
             ensure_all_finite="allow-nan",
+            estimator=estimator,
+            input_name="X",
         )
-        return cls(_averaged(values.tocoo()) if sp.issparse(values) else values)
+        return cls(values)
 
     @property
     def shape(self) -> tuple[int, int]:
         return self.values.shape
 
-    def spans(self, *, dense: bool) -> Iterator[slice]:
+    @property
+    def is_sparse(self) -> bool:
+        return sp.issparse(self.values)
+
+    def holes(self) -> np.ndarray:
+        if not self.is_sparse:
+            return np.isnan(self.values)
+        holes = np.ones(self.shape, bool)
+        holes[self.values.tocoo().coords] = False
+        return holes
+
+    def spans(self, *, dense: bool) -> list[slice]:
         """Runs of rows with about a million cells: all cells if `dense`, else the stored ones."""
         height, width = self.shape
         size = max(1, _PART_CELLS * height // max(height * width if dense else self.values.size, 1))
-        return (slice(first, min(first + size, height)) for first in range(0, height, size))
+        return [slice(first, min(first + size, height)) for first in range(0, height, size)]
 
     def cells(self, span: slice, weights: Any = None) -> Cells:
         """The observed cells of a run of rows, sorted by row."""
         part = self.values[span]
-        if sp.issparse(part):
+        if self.is_sparse:
             (rows, columns), values = part.tocoo().coords, part.data
         else:
-            rows, columns = np.nonzero(~np.isnan(part))
-            values = part[rows, columns]
+            rows, columns = np.nonzero(is_known := ~np.isnan(part))
+            values = part[is_known]
         rows = rows + span.start
         chosen = checked_weights(
             None if weights is None or not len(rows) else weights[rows, columns], len(rows)
@@ -66,22 +73,16 @@ class HoledTable:
     def cell_weights(self, weights: Any) -> Any:
         if weights is None:
             return None
-        weights = sp.csr_array(weights) if sp.issparse(weights) else np.asarray(to_numpy(weights))
+        weights = _averaged(weights) if sp.issparse(weights) else np.asarray(with_nan_for_missing(weights))
         if weights.shape != self.shape:
             raise ValueError(f"weights must have the shape of X, {self.shape}; got {weights.shape}.")
         return weights
 
 
-def table_ids(X: Any, shape: tuple[int, int]) -> list[np.ndarray]:
-    """A DataFrame's labels, on each axis where they are distinct text, numbers or dates; else positions."""
-    ids = [np.arange(size) for size in shape]
-    for side, labels in enumerate(X.axes if isinstance(X, pd.DataFrame) else ()):
-        is_plain = (
-            labels.to_numpy().dtype != object or pd.api.types.infer_dtype(labels.to_numpy()) == "string"
-        )
-        if is_plain and labels.is_unique:
-            ids[side] = labels.to_numpy(copy=True)
-    return ids
+def axis_ids(labels: pd.Index) -> np.ndarray:
+    """A DataFrame's labels if they are distinct and of one kind; else positions."""
+    is_plain = not pd.api.types.infer_dtype(labels.to_numpy(), skipna=False).startswith("mixed")
+    return labels.to_numpy(copy=True) if is_plain and labels.is_unique else np.arange(len(labels))
 
 
 def row_fingerprints(cells: Cells, span: slice) -> np.ndarray:
@@ -92,9 +93,12 @@ def row_fingerprints(cells: Cells, span: slice) -> np.ndarray:
     return sums
 
 
-def _averaged(stored: Any) -> sp.csr_array:
-    """SciPy would add up a cell that is stored twice."""
-    matrix = sp.csr_array((stored.data, stored.coords), stored.shape)
-    if matrix.nnz < stored.nnz:
-        matrix.data /= sp.csr_array((np.ones(stored.nnz), stored.coords), stored.shape).data
-    return matrix
+def _averaged(matrix: Any) -> sp.csr_array:
+    """SciPy adds up a cell that is stored twice, even on a change of type. A stored NaN is a hole."""
+    stored = matrix.tocoo()
+    is_known = ~np.isnan(stored.data)
+    values, places = stored.data[is_known], tuple(axis[is_known] for axis in stored.coords)
+    sums = sp.csr_array((values if values.dtype.kind in "fc" else values.astype(float), places), stored.shape)
+    if sums.nnz < len(values):
+        sums.data /= sp.csr_array((np.ones(len(values)), places), stored.shape).data
+    return sums

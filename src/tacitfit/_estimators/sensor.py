@@ -8,12 +8,14 @@ import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from tacitfit._estimators.matrix_base import MatrixEstimator, check_size
+from tacitfit._estimators.matrix_base import MatrixEstimator
+from tacitfit._estimators.matrix_entries import with_nan_for_missing
+from tacitfit._lowrank.completion.units import check_size
 from tacitfit._lowrank.sensing.instrument import Instrument
 from tacitfit._lowrank.sensing.problem import SensingData
+from tacitfit._lowrank.tuning.fitting import fit_flow
 from tacitfit._operators.dense_measurements import placed
 from tacitfit._operators.measurements import as_measurements
-from tacitfit._operators.torch_device import to_numpy
 from tacitfit._threads import worker_threads
 
 
@@ -82,33 +84,36 @@ class MatrixSensor(RegressorMixin, MatrixEstimator):
         - a tuple `(a, b)` of arrays with a row for each measurement, for `a[i] @ X @ b[i]`;
         - a SciPy LinearOperator, sparse matrix or array of shape (m, rows * columns), acting on `X.ravel()`.
         """
-        settings, measurements = self._settings(), as_measurements(_without_tensors(A), self.shape)
+        settings, measurements = self._settings(), as_measurements(_as_arrays(A), self.shape)
         if self.psd and measurements.shape[0] != measurements.shape[1]:
             raise ValueError(f"psd=True needs a square matrix; A measures one of shape {measurements.shape}.")
         y = _checked_values(y, measurements.count)
         unit = math.sqrt(np.mean(y**2)) or 1.0
-        with worker_threads(self.n_jobs) as workers:
+        with self._fitting() as meter, worker_threads(self.n_jobs) as workers:
             instrument = Instrument(placed(measurements, workers, self.device), self.psd)
             if instrument.gain == 0:
                 raise ValueError("A measures nothing: it gives 0 for every matrix.")
-            data = SensingData(instrument, y / unit)
-            fit = self._follow(
-                data, settings, unit, lambda model: (unit * model.factors[0], model.factors[1])
-            )
-        self.matrix_, self._count = unit * fit.model.product(), len(y)
-        self.n_features_in_ = self.matrix_.size
-        self.path_ = dataclasses.replace(self.path_, _passes=math.ceil(instrument.products / 2))
+            data = SensingData(instrument, y / unit, settings.validation_fraction, settings.seed)
+            fit = fit_flow(data, settings.in_units_of(unit), meter)
+            self._keep(fit, unit, lambda model: (unit * model.factors[0], model.factors[1]))
+            self.matrix_, self._count = unit * fit.model.product(), len(y)
+            self.n_features_in_ = self.matrix_.size
+            self.path_ = dataclasses.replace(self.path_, _passes=math.ceil(instrument.products / 2))
         self._warn_if_cut_short(fit)
         return self
 
     def predict(self, A: Any) -> np.ndarray:
         """What the measurements `A`, in any form that `fit` takes, give for the recovered matrix."""
         check_is_fitted(self)
-        A = _without_tensors(A)
+        A = _as_arrays(A)
         if getattr(A, "ndim", None) == 2 and A.shape[1] != self.n_features_in_:
             expected = f"MatrixSensor is expecting {self.n_features_in_} features as input"
             raise ValueError(f"X has {A.shape[1]} features, but {expected}: one for each cell of the matrix.")
         return as_measurements(A, self.matrix_.shape).apply(self.matrix_)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R squared of `predict` on the measurements X."""
+        return super().score(X, with_nan_for_missing(y), with_nan_for_missing(sample_weight))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -119,14 +124,14 @@ class MatrixSensor(RegressorMixin, MatrixEstimator):
         return {"rows": self.matrix_.shape[0], "columns": self.matrix_.shape[1], "measurements": self._count}
 
 
-def _without_tensors(A: Any) -> Any:
-    return tuple(map(to_numpy, A)) if isinstance(A, tuple) else to_numpy(A)
+def _as_arrays(A: Any) -> Any:
+    return tuple(map(with_nan_for_missing, A)) if isinstance(A, tuple) else with_nan_for_missing(A)
 
 
 def _checked_values(y: Any, count: int) -> np.ndarray:
     if y is None:
         raise ValueError("MatrixSensor requires y to be passed, but the target y is None.")
-    values = np.asarray(to_numpy(y))
+    values = np.asarray(with_nan_for_missing(y))
     if values.ndim != 1:
         values = column_or_1d(values, warn=True)
     if np.iscomplexobj(values) or not np.isfinite(values := values.astype(float)).all():

@@ -13,6 +13,7 @@ class StopReason(StrEnum):
     UNPENALIZED = "reached the unpenalized fit"
     AT_REST = "the flow came to rest"
     NO_SIGNAL = "no column varies with the target"
+    TOO_FEW_VALUES = "too few values to hold any out, so no factors were fitted"
     MOST_FEATURES = "reached max_features"
     MOST_RANK = "the rank reached the most that max_rank and the number of measurements allow"
     MOST_AWAKE = "cut short at the budget of awake columns"

@@ -1,5 +1,6 @@
 """Observed entries, grouped once by row and once by column, in blocks that stay in a pool."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from operator import getitem
@@ -38,8 +39,21 @@ class Cells:
         cells = self.select(np.isin(self.rows, rows))
         return replace(cells, rows=np.searchsorted(rows, cells.rows))
 
+    def sorted(self) -> "Cells":
+        return self.select(np.lexsort((self.columns, self.rows)))
+
+    def among(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Which cells are at one of these places."""
+        if not len(rows):
+            return np.zeros(len(self), bool)
+        return np.isin(_keys(self.rows, self.columns), _keys(rows, columns))
+
     def transposed(self) -> "Cells":
         return Cells(self.columns, self.rows, self.values, self.weights)
+
+    @staticmethod
+    def empty() -> "Cells":
+        return Cells(np.empty(0, np.uint32), np.empty(0, np.uint32), np.empty(0), np.empty(0))
 
     @staticmethod
     def joined(parts: list["Cells"]) -> "Cells":
@@ -49,6 +63,44 @@ class Cells:
 
     def mirrored(self) -> "Cells":
         return Cells.joined([self, self.select(self.rows != self.columns).transposed()])
+
+
+def _keys(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    return rows.astype(np.int64) << 32 | columns
+
+
+@dataclass(frozen=True)
+class CellParts:
+    """The cells of a matrix of this shape, in parts that stay in a pool."""
+
+    pool: Pool
+    parts: list[Handle]
+    shape: tuple[int, int]
+
+    def fetch(self, function: Callable[..., Any], *arguments: Any) -> list[Any]:
+        return self.pool.fetch(function, self._calls(arguments))
+
+    def changed(self, function: Callable[..., Cells], *arguments: Any) -> "CellParts":
+        return replace(self, parts=self.pool.keep(function, self._calls(arguments)))
+
+    def chosen(self, marks: Callable[[Cells, Any], np.ndarray], argument: Any) -> Cells:
+        """The cells that `marks` picks, brought here."""
+        return Cells.joined(self.fetch(_chosen, marks, argument))
+
+    def without(self, cells: Cells) -> "CellParts":
+        return self.changed(_without, cells) if len(cells) else self
+
+    def _calls(self, arguments: tuple) -> list[tuple]:
+        shared = list(map(self.pool.share, arguments))
+        return [(part, *shared) for part in self.parts]
+
+
+def _chosen(cells: Cells, marks: Callable[[Cells, Any], np.ndarray], argument: Any) -> Cells:
+    return cells.select(np.flatnonzero(marks(cells, argument)))
+
+
+def _without(cells: Cells, others: Cells) -> Cells:
+    return cells.select(~cells.among(others.rows, others.columns))
 
 
 @dataclass(frozen=True)
@@ -65,7 +117,7 @@ class Block:
     def from_cells(cls, parts: list[Cells], rows: range) -> Self:
         """A cell given more than once counts once, with its values' weighted mean and its mean weight."""
         cells = Cells.joined(parts)
-        keys = cells.rows.astype(np.int64) << 32 | cells.columns
+        keys = _keys(cells.rows, cells.columns)
         order = np.argsort(keys)
         keys, values, weights = keys[order], cells.values[order], cells.weights[order]
         firsts = np.flatnonzero(np.diff(keys, prepend=-1))
@@ -98,7 +150,7 @@ class Block:
 
 
 @dataclass(frozen=True)
-class Holdout:
+class HashedHoldout:
     """Picks cells by a hash of their place, so that order and partitioning cannot change the choice.
 
     A cell and its mirror image are picked together.
@@ -115,6 +167,25 @@ class Holdout:
             scrambled(mixed + np.uint64((self.seed + 1) * 0x9E3779B97F4A7C15 % 2**64))
             < self.fraction * 2.0**64
         )
+
+    scores = picks
+
+
+@dataclass(frozen=True)
+class MaskedHoldout:
+    """Picks the cells that `hidden` marks in a dense table. Only those that `scored` marks tune the fit."""
+
+    hidden: np.ndarray
+    scored: np.ndarray
+
+    def picks(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        return self.hidden[rows, columns]
+
+    def scores(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        return self.scored[rows, columns]
+
+
+Holdout = HashedHoldout | MaskedHoldout
 
 
 def scrambled(keys: np.ndarray) -> np.ndarray:
@@ -167,9 +238,17 @@ class GroupedEntries:
         starts = np.cumsum(np.pad(counts, 1), dtype=sp.get_index_dtype(maxval=len(columns)))
         return sp.csr_array((np.ones(len(columns), bool), columns, starts), (len(counts) + 1, width))
 
-    def split(self, holdout: Holdout) -> tuple["GroupedEntries", Cells]:
-        """The entries left for training, and the held-out ones, which are brought here."""
-        return self.converted(_training, holdout), Cells.joined(self.fetch(0, _held_out, holdout))
+    def training(self, holdout: Holdout) -> "GroupedEntries":
+        """The entries that are not held out."""
+        sides = [
+            Grouping(self.pool.keep(_training, [(block, holdout, side) for block in old.blocks]), old.spans)
+            for side, old in enumerate(self.groupings)
+        ]
+        return GroupedEntries(self.pool, sides)
+
+    def held_out(self, holdout: Holdout) -> Cells:
+        """The entries that tune a fit, brought here and sorted by row."""
+        return Cells.joined(self.fetch(0, _held_out, holdout))
 
 
 def _group(pool: Pool, parts: list[Handle], counts: np.ndarray, side: int) -> Grouping:
@@ -198,10 +277,11 @@ def _pattern(block: Block) -> tuple[np.ndarray, np.ndarray]:
     return block.counts(), block.partners.view(np.int32)
 
 
-def _training(block: Block, holdout: Holdout) -> Block:
-    return block.without(holdout.picks(block.cells().rows, block.partners))
+def _training(block: Block, holdout: Holdout, side: int) -> Block:
+    cells = block.cells().transposed() if side else block.cells()
+    return block.without(holdout.picks(cells.rows, cells.columns))
 
 
 def _held_out(block: Block, holdout: Holdout) -> Cells:
     cells = block.cells()
-    return cells.select(holdout.picks(cells.rows, cells.columns))
+    return cells.select(holdout.scores(cells.rows, cells.columns))

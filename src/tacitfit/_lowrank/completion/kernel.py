@@ -1,19 +1,45 @@
 """The compiled pass over observed entries. Factors come `padded`, and indices are unsigned."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numba import float32, njit, uint64
 
-from tacitfit._lowrank.completion.lanes import LANES, load, prefetch, spread, store, total
+from tacitfit._compiling import compiler
+from tacitfit._lowrank.completion.lanes import LANES, aligned, load, padded, prefetch, spread, store, total
+from tacitfit._operators.entries import Block
 
 # Entries of one row handled together: their partners' factors stay in the first-level cache.
 _TILE = 64
-SCRATCH_ROWS = 3
-_GRADIENT, _CURVATURE, _DIRECTION = range(SCRATCH_ROWS)
+_SCRATCH_ROWS = 3
+_GRADIENT, _CURVATURE, _DIRECTION = range(_SCRATCH_ROWS)
 
 _inlined: Any = njit(inline="always")
-_compiled: Any = njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+
+
+@dataclass(frozen=True)
+class Partners:
+    """What every block needs for a half step: the other side, and the pull on this side's offsets."""
+
+    factors: np.ndarray
+    offsets: np.ndarray
+    shrinkage: float
+    centre: float
+
+
+def step_block(
+    block: Block, factors: np.ndarray, offsets: np.ndarray, inertia: np.ndarray, partners: Partners
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """The block's rows and offsets after one step, and their squared error."""
+    moved, offsets = padded(factors), offsets.copy()
+    # The kernel would be compiled again for the read-only arrays that a cluster delivers.
+    fixed = (block.starts, block.partners, block.values, block.weights, partners.factors, partners.offsets)
+    arguments: list[Any] = [array if array.flags.writeable else array.copy() for array in (*fixed, inertia)]
+    arguments += [np.float32(partners.shrinkage), np.float32(partners.centre), moved, offsets]
+    arguments.append(aligned(_SCRATCH_ROWS, moved.shape[1]))
+    error = _step_rows(*arguments)
+    return moved[:, : factors.shape[1]], offsets, error
 
 
 @_inlined
@@ -36,8 +62,8 @@ def _products(
         out[e - lo + two], out[e - lo + three] = total(with_c), total(with_d)
 
 
-@_compiled
-def step_rows(
+@compiler(fastmath=True)
+def _step_rows(
     starts: np.ndarray,
     partners: np.ndarray,
     values: np.ndarray,

@@ -3,15 +3,17 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from tacitfit._lowrank.completion.kernel import SCRATCH_ROWS, step_rows
+from tacitfit._lowrank.completion.kernel import Partners, step_block
 from tacitfit._lowrank.completion.lanes import aligned, is_padded, padded
 from tacitfit._lowrank.flow.model import Model
 from tacitfit._lowrank.flow.stepping import LEAST_LOSS
-from tacitfit._operators.entries import Block, GroupedEntries, Holdout
+from tacitfit._operators.entries import Block, Cells, GroupedEntries, HashedHoldout, Holdout
+from tacitfit._operators.pools import Handle
 
 # An inertia or shrinkage so large that nothing moves; the kernel is compiled to assume finite numbers.
 _FROZEN = 1e30
@@ -19,34 +21,6 @@ _FREE = 1e-2
 _OFFSET_ROUNDS = 6
 # More held-out entries than this would choose no better.
 _MOST_HELD_OUT = 100_000
-
-
-@dataclass(frozen=True)
-class Partners:
-    """What every block needs for a half step: the other side, and the pull on this side's offsets."""
-
-    factors: np.ndarray
-    offsets: np.ndarray
-    shrinkage: float
-    centre: float
-
-
-def step_block(
-    block: Block, factors: np.ndarray, offsets: np.ndarray, inertia: np.ndarray, partners: Partners
-) -> tuple[np.ndarray, np.ndarray, float]:
-    """The block's rows and offsets after one step, and their squared error."""
-    moved, offsets = padded(factors), offsets.copy()
-    # The kernel would be compiled again for the read-only arrays that a cluster delivers.
-    fixed = (block.starts, block.partners, block.values, block.weights, partners.factors, partners.offsets)
-    error = step_rows(
-        *(array if array.flags.writeable else array.copy() for array in (*fixed, inertia)),
-        np.float32(partners.shrinkage),
-        np.float32(partners.centre),
-        moved,
-        offsets,
-        aligned(SCRATCH_ROWS, moved.shape[1]),
-    )
-    return moved[:, : factors.shape[1]], offsets, error
 
 
 @dataclass(frozen=True)
@@ -69,11 +43,13 @@ class Completion:
         self._total = self._degrees[0].sum()
         self._entries = entries
         self._step_block: Callable[..., tuple[np.ndarray, np.ndarray, float]] = step_block
+        self._placed: Callable[[Partners], Handle] = entries.pool.share
         if options.device is not None:
             from tacitfit._lowrank.completion import torch_kernel
 
             self._entries = entries.converted(torch_kernel.block_on, options.device)
             self._step_block = torch_kernel.step_block
+            self._placed = partial(torch_kernel.shared_on, options.device, entries.pool)
         self.mobilities = [self._mobility(degrees, options.degree_power) for degrees in self._degrees]
 
         shape = len(self._degrees[0]), len(self._degrees[-1])
@@ -118,7 +94,9 @@ class Completion:
         factors, offsets, pool = model.factors[side], model.offsets[side], self._entries.pool
         other = model.factors[1 - side]
         other = other if is_padded(other) else padded(other)
-        partners = pool.share(Partners(other, model.offsets[1 - side], shrinkage, offsets.mean(dtype=float)))
+        partners = self._placed(
+            Partners(other, model.offsets[1 - side], shrinkage, offsets.mean(dtype=float))
+        )
         inertia = np.float32(1 / length) / np.where(self.mobilities[side] > 0, self.mobilities[side], 1)
         grouping = self._entries.groupings[side]
         calls = [
@@ -149,28 +127,38 @@ class Completion:
         self._precisions = shrinkages / noise
 
 
-def holdout_for(count: int, fraction: float, seed: int) -> Holdout:
-    return Holdout(min(fraction, _MOST_HELD_OUT / count), seed)
+def holdout_for(count: int, fraction: float, seed: int) -> HashedHoldout:
+    return HashedHoldout(min(fraction, _MOST_HELD_OUT / max(count, 1)), seed)
 
 
 @dataclass(frozen=True)
 class CompletionData:
     entries: GroupedEntries
-    count: int
+    holdout: Holdout
     options: CompletionOptions
 
     def whole(self) -> Completion:
         return Completion(self.entries, self.options)
 
-    def split(self, fraction: float, seed: int) -> tuple[Completion, Callable[[Model], np.ndarray]] | None:
-        training, held = self.entries.split(holdout_for(self.count, fraction, seed))
-        if self.entries.symmetric:
-            held = held.select(held.rows <= held.columns)
+    @cached_property
+    def held(self) -> Cells:
+        held = self.entries.held_out(self.holdout)
+        return held.select(held.rows <= held.columns) if self.entries.symmetric else held
+
+    def split(self) -> tuple[Completion, Callable[[Model], np.ndarray]] | None:
+        training, held = self.entries.training(self.holdout), self.held
         if len(held) == 0 or not any(training.fetch(0, len)):
             return None
-        roots = np.sqrt(held.weights / held.weights.mean())
+        roots = self._roots()
 
         def errors(model: Model) -> np.ndarray:
             return (model.cells(held.rows, held.columns) - held.values) * roots
 
         return Completion(training, self.options), errors
+
+    def unweighted(self, errors: np.ndarray) -> np.ndarray:
+        """Errors on the held-out cells, as predictions less values."""
+        return errors / self._roots()
+
+    def _roots(self) -> np.ndarray:
+        return np.sqrt(self.held.weights / self.held.weights.mean())

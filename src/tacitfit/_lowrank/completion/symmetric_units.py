@@ -4,8 +4,7 @@ import numpy as np
 
 from tacitfit._lowrank.completion.tally import Tally
 from tacitfit._lowrank.completion.units import Choice, MatrixUnits
-from tacitfit._operators.entries import Cells
-from tacitfit._operators.pools import Handle, Pool
+from tacitfit._operators.entries import CellParts, Cells
 
 # Variables are taken to share a unit if their columns' largest magnitudes are within this factor.
 _ALIKE = 20
@@ -13,7 +12,7 @@ _ALIKE = 20
 _ROUNDS = 10
 
 
-def choose_symmetric_units(pool: Pool, parts: list[Handle], tally: Tally, standardize: Choice) -> MatrixUnits:
+def choose_symmetric_units(cells: CellParts, tally: Tally, standardize: Choice) -> MatrixUnits:
     """Scale rows and columns alike until each one's largest magnitude is 1, by Ruiz's iteration.
 
     A covariance with its whole diagonal becomes the correlation matrix.
@@ -24,7 +23,7 @@ def choose_symmetric_units(pool: Pool, parts: list[Handle], tally: Tally, standa
         standardize = bool(largest.max() > _ALIKE * largest.min(where=largest > 0, initial=np.inf))
     for _ in range(_ROUNDS if standardize else 0):
         scales = scales * np.sqrt(np.where(largest > 0, largest, 1))
-        sizes, sums = zip(*pool.fetch(_measure, [(part, scales) for part in parts]), strict=True)
+        sizes, sums = zip(*cells.fetch(_measure, scales), strict=True)
         largest, squares = np.max(sizes, axis=0), sum(sums)
     unit, typical = np.sqrt(squares / tally.count) or 1.0, np.median(scales)
     # Rows are scaled in float32, so their scales are kept near 1.

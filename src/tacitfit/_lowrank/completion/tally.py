@@ -77,6 +77,10 @@ class Tally:
         return np.maximum(-self.top.values - self.bottom.values, 0)
 
     @property
+    def spreads(self) -> np.ndarray:
+        return np.sqrt(self.squares / np.maximum(self.counts, 1))
+
+    @property
     def magnitudes(self) -> np.ndarray:
         return np.maximum(-np.minimum(self.top.values, self.bottom.values), 0)
 

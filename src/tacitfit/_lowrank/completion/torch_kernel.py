@@ -1,4 +1,4 @@
-"""The completer's pass over a block of entries, in torch. It takes the same step as `kernel.step_rows`."""
+"""The completer's pass over a block of entries, in torch. It takes the same step as `kernel.step_block`."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from tacitfit._lowrank.completion.problem import Partners
+from tacitfit._lowrank.completion.kernel import Partners
+from tacitfit._lowrank.completion.lanes import padded
 from tacitfit._operators.entries import Block
+from tacitfit._operators.pools import Handle, Pool
 
 # Bounds the partners' factors that are gathered at once.
 _GATHERED_NUMBERS = {"cpu": 1 << 19, "cuda": 1 << 27}
@@ -31,21 +33,50 @@ def block_on(block: Block, device: Any) -> DeviceBlock:
     )
 
 
-def step_block(
-    block: DeviceBlock, factors: np.ndarray, offsets: np.ndarray, inertia: np.ndarray, partners: Partners
-) -> tuple[np.ndarray, np.ndarray, float]:
-    def sent(*columns: np.ndarray) -> torch.Tensor:
-        return torch.from_numpy(np.column_stack(columns).astype(np.float32, copy=False)).to(
-            block.values.device
-        )
+@dataclass(frozen=True)
+class DevicePartners:
+    """The other side, sent once for all blocks. `features` ends with the 1 that multiplies an offset."""
 
-    # The offset is one more column of the factor, whose partner is 1 and whose inertia is its shrinkage.
-    own, other = (
-        sent(factors, offsets),
-        sent(partners.factors[:, : factors.shape[1]], np.ones_like(partners.offsets)),
+    features: torch.Tensor
+    offsets: torch.Tensor
+    shrinkage: float
+    centre: float
+
+
+def shared_on(device: Any, pool: Pool, partners: Partners) -> Handle:
+    return pool.keep(_partners_on, [(device, partners)])[0]
+
+
+def _partners_on(device: Any, partners: Partners) -> DevicePartners:
+    features = _sent(device, partners.factors, np.ones_like(partners.offsets))
+    return DevicePartners(
+        features, _sent(device, partners.offsets)[:, 0], partners.shrinkage, partners.centre
     )
-    targets = block.values - sent(partners.offsets)[block.partners, 0]
-    resistance = sent(inertia).repeat(1, own.shape[1])
+
+
+def _sent(device: Any, *columns: np.ndarray) -> torch.Tensor:
+    return torch.from_numpy(np.column_stack(columns).astype(np.float32, copy=False)).to(device)
+
+
+def _add_by_row(totals: torch.Tensor, rows: torch.Tensor, terms: torch.Tensor) -> None:
+    """`rows` are sorted. `index_add_` would sum in a different order each time on a GPU."""
+    if len(rows):
+        distinct, lengths = torch.unique_consecutive(rows, return_counts=True)
+        totals[distinct] += torch.segment_reduce(terms, "sum", lengths=lengths, unsafe=True)
+
+
+def step_block(
+    block: DeviceBlock,
+    factors: np.ndarray,
+    offsets: np.ndarray,
+    inertia: np.ndarray,
+    partners: DevicePartners,
+) -> tuple[np.ndarray, np.ndarray, float]:
+    device, other = block.values.device, partners.features
+    # The offset is one more column of the factor, whose partner is 1 and whose inertia is its shrinkage.
+    own = _sent(device, padded(factors), offsets)
+    targets = block.values - partners.offsets[block.partners]
+    resistance = _sent(device, inertia).repeat(1, own.shape[1])
     resistance[:, -1] = partners.shrinkage
     size = max(1, _GATHERED_NUMBERS[own.device.type] // own.shape[1])
     chunks = list(
@@ -59,9 +90,9 @@ def step_block(
             torch.linalg.vecdot(own.index_select(0, rows), features) - values,
             weights[:, None] * features,
         )
-        before.index_add_(0, rows, weights * residuals**2)
-        gradient.index_add_(0, rows, residuals[:, None] * weighted)
-        curvature.index_add_(0, rows, features * weighted)
+        _add_by_row(before, rows, weights * residuals**2)
+        _add_by_row(gradient, rows, residuals[:, None] * weighted)
+        _add_by_row(curvature, rows, features * weighted)
     pull = torch.zeros_like(own)
     pull[:, -1] = partners.shrinkage * (own[:, -1] - partners.centre)
     direction = (gradient + pull) / curvature
@@ -69,9 +100,9 @@ def step_block(
     error_slope, error_bend = torch.linalg.vecdot(gradient, direction), torch.zeros_like(before)
     for rows, columns, _, weights in chunks:
         changes = torch.linalg.vecdot(direction.index_select(0, rows), other.index_select(0, columns))
-        error_bend.index_add_(0, rows, weights * changes**2)
+        _add_by_row(error_bend, rows, weights * changes**2)
     bend = error_bend + torch.linalg.vecdot(resistance * direction, direction)
     length = torch.where(bend > 0, (error_slope + torch.linalg.vecdot(pull, direction)) / bend, 0)
     moved = (own - length[:, None] * direction).numpy(force=True)
     errors = (before - length * (2 * error_slope - length * error_bend)).clamp(min=0)
-    return moved[:, :-1], moved[:, -1], float(errors.sum(dtype=torch.float64))
+    return moved[:, : factors.shape[1]], moved[:, -1], float(errors.sum(dtype=torch.float64))

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from tacitfit._lowrank.completion.tally import Extreme, Tally
+from tacitfit._lowrank.completion.tally import Tally
 from tacitfit._lowrank.flow.model import Model, Pair
 from tacitfit._operators.entries import Cells
 
@@ -13,8 +13,8 @@ Choice = bool | Literal["auto"]
 
 # A column whose range is within this factor of the typical range is taken to share its unit.
 _ALIKE = 4.0
-# Values pile up at a bound, such as five stars or a black pixel, if this many and this share are on it.
-_PILE, _PILE_SHARE = 5, 0.005
+# Squares of values outside this range overflow or vanish.
+_LARGEST_VALUE = 1e150
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,13 @@ class MatrixUnits:
             values /= self.row_scales[cells.rows]
         weights = cells.weights / self.mean_weight
         return Cells(cells.rows, cells.columns, values.astype(np.float32), weights.astype(np.float32))
+
+    def restored(self, cells: Cells) -> np.ndarray:
+        """The values of reduced cells, in the data's units."""
+        scales = self.unit * self.scales[cells.columns]
+        if self.row_scales is not None:
+            scales *= self.row_scales[cells.rows]
+        return self.centres[cells.columns] + scales * cells.values
 
     def stacked(self, model: Model) -> Pair:
         """The model's stacked factors, with the rows' scales applied."""
@@ -63,7 +70,7 @@ def choose_units(tally: Tally, *, centre: bool, standardize: Choice) -> MatrixUn
     if standardize:
         centres = np.where(tally.counts > 0, tally.means, tally.mean)
         # The range keeps a rare spike, in a column that is otherwise flat, from becoming a huge value.
-        scales = np.maximum(np.sqrt(tally.squares / np.maximum(tally.counts, 1)), tally.ranges / 6)
+        scales = np.maximum(tally.spreads, tally.ranges / 6)
     if not centre:
         centres, scales = np.zeros(width), np.hypot(scales, centres) if standardize else scales
     squares = tally.squares + tally.counts * (tally.means - centres) ** 2
@@ -71,15 +78,11 @@ def choose_units(tally: Tally, *, centre: bool, standardize: Choice) -> MatrixUn
     return MatrixUnits(centres, scales, unit or 1.0, tally.mean_weight, standardize)
 
 
-def choose_bounds(tally: Tally, clip: Choice, by_column: bool) -> tuple[np.ndarray, np.ndarray]:
-    """The least and the greatest prediction for each column. "auto" uses a bound where values pile up."""
-
-    def bound(extreme: Extreme) -> np.ndarray:
-        extreme, counts = (extreme, tally.counts) if by_column else (extreme.overall(), tally.count)
-        least_ties = np.maximum(_PILE, _PILE_SHARE * counts) if clip == "auto" else 1 if clip else np.inf
-        return np.where(extreme.ties >= least_ties, extreme.values, np.full(len(tally.counts), -np.inf))
-
-    return bound(tally.bottom), -bound(tally.top)
+def check_size(name: str, largest: float) -> None:
+    if largest > _LARGEST_VALUE or 0 < largest < 1 / _LARGEST_VALUE:
+        raise ValueError(
+            f"The largest magnitude in {name} is {largest:g}; rescale it to within 1e-150 to 1e150."
+        )
 
 
 def _tamed(tally: Tally) -> tuple[np.ndarray, np.ndarray]:

@@ -1,1 +1,1 @@
-"""What a dense table needs beyond its low rank: shaped holes, time order and error bars."""
+"""Filling real tables: wild cells, holes of several shapes, time order and error bars."""

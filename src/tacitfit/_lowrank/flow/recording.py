@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tacitfit._flow.path import Path
+from tacitfit._flow.reasons import StopReason
 from tacitfit._flow.snapshots import Factors
 from tacitfit._lowrank.flow.model import Model, Pair
 from tacitfit._lowrank.flow.stepping import FactorFlow, Step
@@ -64,7 +65,7 @@ def held_out_curve(points: Sequence[MatrixPoint]) -> tuple[np.ndarray, np.ndarra
 
 def to_path(
     points: Sequence[MatrixPoint],
-    stop_reason: str,
+    stop_reason: StopReason,
     best_index: int | None,
     unit: float,
     as_factors: Callable[[Model], Pair],
@@ -79,7 +80,7 @@ def to_path(
         cv_loss=loss,
         cv_se=se,
         best_index=len(points) - 1 if best_index is None else best_index,
-        stop_reason=stop_reason,
+        stop_reason=str(stop_reason),
         _points=Factors([left for left, _ in pairs], [right for _, right in pairs], spectra(points) * unit),
     )
 

@@ -8,6 +8,8 @@ from tacitfit._lowrank.completion.units import MatrixUnits
 from tacitfit._lowrank.flow.model import Model, Pair
 from tacitfit._lowrank.flow.products import cell_products
 
+_KNOWN = slice(-1)
+
 
 @dataclass(frozen=True)
 class Completed:
@@ -35,10 +37,17 @@ class Completed:
         return cls(left, right, *map(np.append, columns, unknown))
 
     def cells(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        return np.clip(self.unclipped(rows, columns), self.lows[columns], self.highs[columns])
+        return self.clipped(self.unclipped(rows, columns), columns)
+
+    def clipped(self, values: np.ndarray, columns: np.ndarray | slice = _KNOWN) -> np.ndarray:
+        """By default `values` are whole rows."""
+        return np.clip(values, self.lows[columns], self.highs[columns])
+
+    def in_data_units(self, rows: np.ndarray) -> np.ndarray:
+        return self.clipped(self.centres[_KNOWN] + self.scales[_KNOWN] * rows)
 
     def unclipped(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        products = cell_products(self.left, self.right, rows % len(self.left), columns % len(self.right))
+        products = cell_products(self.left, self.right, rows.astype(np.intp), columns.astype(np.intp))
         return self.centres[columns] + self.scales[columns] * products
 
     def low_rank_part(self) -> Pair:

@@ -42,6 +42,17 @@ class FoldIn:
                 moves[batch] = self._step(self.directions[cells.columns[places]], surprises[places, None])
         return self.mean + moves[..., 0] @ self.directions.T
 
+    def each_from_the_others(
+        self, columns: np.ndarray, values: np.ndarray, is_used: np.ndarray
+    ) -> np.ndarray:
+        """Each of one row's cells, predicted from the used cells other than itself."""
+        features, surprises = self.directions[columns], values - self.mean[columns]
+        used = features[is_used]
+        gains = np.linalg.solve(used.T @ used + np.eye(used.shape[1]) / self.time, used.T)
+        misses = surprises - features @ (gains @ surprises[is_used])
+        misses[is_used] /= np.maximum(1 - np.einsum("iq,qi->i", used, gains), 1e-12)  # one less the leverage
+        return values - misses
+
     def _step(self, features: np.ndarray, surprises: np.ndarray) -> np.ndarray:
         count, width = features.shape[1:]
         if count < width:

@@ -12,6 +12,7 @@ import numpy as np
 from tacitfit._lowrank.flow.model import Model
 from tacitfit._lowrank.predict.fold_in import FoldIn
 from tacitfit._operators.entries import Cells, Holdout
+from tacitfit._selection.matrix_rules import SECOND_PASS_ERRORS
 
 _MOST_COLUMNS, _LEAST_ROWS_PER_COLUMN = 64, 4
 # The filled table's covariance already holds the noise, so the flow runs almost to its end.
@@ -30,10 +31,12 @@ def is_narrow(shape: tuple[int, int]) -> bool:
     return 1 < shape[1] <= min(_MOST_COLUMNS, shape[0] / _LEAST_ROWS_PER_COLUMN)
 
 
-def choose_second_pass(cells: Cells, holdout: Holdout, tuning: Model, final: Model) -> SecondPass | None:
-    """None unless it helps `tuning`, the model that did not see the held-out cells, to predict them."""
-    is_held = holdout.picks(cells.rows, cells.columns)
-    training, held = cells.select(~is_held), cells.select(is_held)
+def choose_second_pass(
+    cells: Cells, holdout: Holdout, tuning: Model, final: Model
+) -> tuple[SecondPass, np.ndarray] | None:
+    """The pass and its predictions of the held-out cells, if it helps `tuning`, which did not see those."""
+    training = cells.select(~holdout.picks(cells.rows, cells.columns))
+    held = cells.select(holdout.scores(cells.rows, cells.columns))
     first = tuning.cells(held.rows, held.columns)
     errors = held.values - first
     if np.mean(errors**2) < _NEARLY_EXACT:
@@ -43,10 +46,10 @@ def choose_second_pass(cells: Cells, holdout: Holdout, tuning: Model, final: Mod
     second = _among_filled(training, tuning, time).rows(training.of_rows(rows), len(rows))
     changes = second[places, held.columns] - first
     gains = errors * changes
-    if gains.sum() <= math.sqrt(len(gains)) * gains.std():
+    if gains.sum() <= SECOND_PASS_ERRORS * math.sqrt(len(gains)) * gains.std():
         return None
     share = min(float(gains.sum() / (changes @ changes)), 1)
-    return SecondPass(**vars(_among_filled(cells, final, time)), share=share)
+    return SecondPass(**vars(_among_filled(cells, final, time)), share=share), first + changes
 
 
 def _among_filled(cells: Cells, model: Model, time: float) -> FoldIn:

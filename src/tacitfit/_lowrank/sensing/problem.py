@@ -150,12 +150,15 @@ def _conjugate_gradients(
 class SensingData:
     instrument: Instrument
     values: np.ndarray
+    held_share: float = 0.0
+    seed: int = 0
 
     def whole(self) -> Sensing:
         return Sensing(self.instrument, self.values, np.ones(len(self.values), bool))
 
-    def split(self, fraction: float, seed: int) -> tuple[Sensing, Callable[[Model], np.ndarray]] | None:
-        is_held = np.random.default_rng(seed).permutation(len(self.values)) < fraction * len(self.values)
+    def split(self) -> tuple[Sensing, Callable[[Model], np.ndarray]] | None:
+        count = len(self.values)
+        is_held = np.random.default_rng(self.seed).permutation(count) < self.held_share * count
         if is_held.all():
             return None
         problem = Sensing(self.instrument, self.values, ~is_held)

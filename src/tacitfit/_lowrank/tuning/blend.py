@@ -5,34 +5,11 @@ from functools import reduce
 
 import numpy as np
 from scipy.linalg import qr
-from scipy.optimize import nnls
 
 from tacitfit._lowrank.flow.model import Model
 
 Parts = list[tuple[float, Model]]
 """Points of one run, in order, each with its weight."""
-
-_LEAST_WEIGHT = 0.02
-
-
-def blend_weights(errors: np.ndarray) -> np.ndarray:
-    """Non-negative weights that sum to one and minimize `|weights @ errors|`, small ones dropped."""
-    losses = np.einsum("ij,ij->i", errors, errors)
-    single, weights = (np.arange(len(errors)) == np.argmin(losses)).astype(float), np.zeros(len(errors))
-    if losses.min() == 0:
-        return single
-    near = np.flatnonzero(losses < 4 * losses.min())
-    candidates = errors[near].astype(float)
-    gram = candidates @ candidates.T / losses.min()
-    root = np.linalg.cholesky(gram + 1e-9 * np.eye(len(near)), upper=True)
-    # With the sum pulled towards one, the solution is a multiple of the one that sums to exactly one.
-    target = np.append(np.zeros(len(near)), 1)
-    weights[near] = nnls(np.vstack([root, np.ones(len(near))]), target, maxiter=50 * len(near))[0]
-    weights[weights < min(_LEAST_WEIGHT * weights.sum(), weights.max())] = 0
-    weights /= weights.sum()
-    # Each further point is a parameter fitted to the errors, and must pay for itself by Akaike's rule.
-    optimism = 2 * (np.count_nonzero(weights) - 1) / errors.shape[1]
-    return weights if weights[near] @ gram @ weights[near] < 1 - optimism else single
 
 
 def blended(runs: list[Parts], psd: bool, max_rank: int) -> tuple[Model, np.ndarray]:

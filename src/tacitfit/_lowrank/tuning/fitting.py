@@ -1,45 +1,40 @@
 """Choosing the start and the stop on held-out data, and then following the same steps on all of it."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial
 from typing import Protocol
 
 import numpy as np
 
 from tacitfit._flow.driver import Run, follow
 from tacitfit._flow.progress import Meter
+from tacitfit._flow.reasons import StopReason
 from tacitfit._flow.stopping import choose_index
 from tacitfit._lowrank.flow.model import Model
 from tacitfit._lowrank.flow.recording import Errors, MatrixPoint, held_out_curve, record, visible
 from tacitfit._lowrank.flow.stepping import BATCH, LEAST_LOSS, FactorFlow, MatrixLoss, Start, Step
-from tacitfit._lowrank.tuning.blend import Parts, blend_weights, blended
-from tacitfit._lowrank.tuning.ladder import (
-    MAX_STEPS,
-    TINY,
-    VANISHING,
-    StartRun,
-    climb,
-    climb_ladder,
-    open_flow,
-)
+from tacitfit._lowrank.tuning.blend import Parts, blended
+from tacitfit._lowrank.tuning.ladder import StartRun, climb, climb_ladder, open_flow
 from tacitfit._lowrank.tuning.stop_rules import is_exact
+from tacitfit._selection import matrix_rules as rules
+from tacitfit._selection.candidates import Candidate
+from tacitfit._selection.path_blend import combine_points
 
 DEFAULT_MAX_RANK = 128
-# A component counts towards the rank if its size passes this share of the error's, and of the data's.
-_RANK_SHARE, _RANK_FLOOR = 0.04, 1e-4
 
 
 class Data(Protocol):
     def whole(self) -> MatrixLoss: ...
 
-    def split(self, fraction: float, seed: int) -> tuple[MatrixLoss, Errors] | None:
-        """A problem without `fraction` of the data, and errors on that part; None if either is empty."""
+    def split(self) -> tuple[MatrixLoss, Errors] | None:
+        """The loss without the held-out data, and errors on that part; None if either is empty."""
 
 
 @dataclass(frozen=True)
 class MatrixSettings:
-    """`init_scale` None climbs the ladder. A time for `stop` is in the flow's units."""
+    """`init_scale` None climbs the ladder. A time for `stop` is in the data's units."""
 
     init_scale: float | None
     stop: str | float
@@ -51,9 +46,13 @@ class MatrixSettings:
     def widest(self) -> int:
         return self.max_rank or DEFAULT_MAX_RANK
 
+    def in_units_of(self, unit: float) -> "MatrixSettings":
+        """For the data divided by `unit`."""
+        return self if isinstance(self.stop, str) else replace(self, stop=self.stop * unit)
+
     def start(self, scale: float) -> Start:
         # From a small start few columns wake, so most of a wide one's work would be wasted.
-        width = DEFAULT_MAX_RANK if scale > 1e-10 else BATCH if scale > VANISHING else 0
+        width = DEFAULT_MAX_RANK if scale > rules.WIDE_FROM else BATCH if scale > rules.VANISHING else 0
         return Start(scale, width, self.widest, self.seed)
 
 
@@ -67,24 +66,45 @@ class Fit:
     best_index: int | None
     loss: float
     """The blend's held-out loss, or the training loss if nothing was held out."""
+    errors: np.ndarray | None
+    """The blend's errors on the held-out data, before its refit on them."""
     rank_threshold: float
 
 
-@dataclass(frozen=True)
-class _Choice:
-    """`weights` has an array for each rung, with a weight for each point of its run."""
+class _Replay:
+    """A run's steps, taken again on all the data. Its points must be asked for in order."""
 
-    rungs: list[StartRun]
-    weights: list[np.ndarray]
-    best: StartRun
-    index: int
-    loss: float
+    def __init__(
+        self, whole: Callable[[], MatrixLoss], rung: StartRun, first_step: float, meter: Meter
+    ) -> None:
+        self._whole, self._rung, self._first_step, self._meter = whole, rung, first_step, meter
+        self._taken = 0
+
+    @cached_property
+    def _flow(self) -> FactorFlow:
+        return open_flow(self._whole(), self._rung.start)
+
+    def model_at(self, index: int) -> Model:
+        flow = self._flow
+        stretch = flow.problem.first_step / self._first_step  # more data make the flow faster
+        points, self._taken = self._rung.run.points[self._taken : index + 1], index + 1
+        for _ in flow.replay(replace(point.step, length=point.step.length * stretch) for point in points):
+            self._meter("refit on all the data")
+        return flow.problem.tidied(visible(flow))
+
+    def candidates(self) -> list[Candidate[Model]]:
+        return [
+            Candidate(
+                f"start {self._rung.start.scale:g}, step {k + 1}", point.errors, partial(self.model_at, k)
+            )
+            for k, point in enumerate(self._rung.run.points)
+        ]
 
 
 def fit_flow(data: Data, settings: MatrixSettings, meter: Meter) -> Fit:
     if not isinstance(settings.stop, str):
         return _fit_until(data.whole(), settings, settings.stop, meter)
-    split = data.split(settings.validation_fraction, settings.seed)
+    split = data.split()
     if split is None:
         return _fit_null(data.whole(), settings)
     problem, held_out = split
@@ -96,72 +116,62 @@ def fit_flow(data: Data, settings: MatrixSettings, meter: Meter) -> Fit:
     if is_exact(end := last.run.points[-1]):
         # It already agrees with every value, so the held-out ones have nothing to add.
         runs = [[(1.0, problem.tidied(last.last_model))]]
-        return _finished(problem, runs, last, len(last.run.points) - 1, end.held_loss, settings.widest)
+        return _finished(problem, runs, last, len(last.run.points) - 1, end.errors, settings.widest)
 
-    choice, first_step = _choose(rungs, settings.stop), problem.first_step
-    del split  # with the next line, frees the training entries
-    problem = data.whole()
-    runs = [
-        list(_replay(problem, rung, weights, problem.first_step / first_step, meter))
-        for rung, weights in zip(choice.rungs, choice.weights, strict=True)
-        if weights.any()
+    whole = cache(data.whole)
+    by_run = [_Replay(whole, rung, problem.first_step, meter).candidates() for rung in rungs]
+    del split, problem  # frees the training entries
+    best = min(range(len(rungs)), key=lambda number: rungs[number].best.held_loss)
+    index = choose_index(*held_out_curve(rungs[best].run.points), settings.stop)
+    runs, errors = _refitted(by_run if settings.stop == "best" else [[by_run[best][index]]])
+    return _finished(whole(), runs, rungs[best], index, errors, settings.widest)
+
+
+def _refitted(by_run: list[list[Candidate[Model]]]) -> tuple[list[Parts], np.ndarray]:
+    """The points of the best average, each refitted and with its share; and that average's errors."""
+    shares = combine_points([point for run in by_run for point in run])
+    ends = np.cumsum(list(map(len, by_run)))
+    chosen = [
+        [(float(share), point) for share, point in zip(part, run, strict=True) if share]
+        for part, run in zip(np.split(shares, ends[:-1]), by_run, strict=True)
     ]
-    return _finished(problem, runs, choice.best, choice.index, choice.loss, settings.widest)
-
-
-def _choose(rungs: list[StartRun], stop: str) -> _Choice:
-    best = min(rungs, key=lambda rung: rung.best.held_loss)
-    index = choose_index(*held_out_curve(best.run.points), stop)
-    points = [point for rung in rungs for point in rung.run.points]
-    errors = np.array([point.errors for point in points])
-    if stop == "best":
-        weights = blend_weights(errors)
-    else:
-        weights = np.array([point is best.run.points[index] for point in points], float)
-    loss = float(np.mean(np.square(weights.astype(errors.dtype) @ errors), dtype=float))
-    ends = np.cumsum([len(rung.run.points) for rung in rungs])
-    return _Choice(rungs, np.split(weights, ends[:-1]), best, index, loss)
-
-
-def _replay(
-    problem: MatrixLoss, rung: StartRun, weights: np.ndarray, stretch: float, meter: Meter
-) -> Iterator[tuple[float, Model]]:
-    """The weighted points of `rung`, on more data. `stretch` shortens steps as the noise in it grows."""
-    flow, count = open_flow(problem, rung.start), np.flatnonzero(weights)[-1] + 1
-    steps = [replace(point.step, length=point.step.length * stretch) for point in rung.run.points[:count]]
-    for number, _ in enumerate(flow.replay(steps)):
-        meter(f"refit on all the data, step {number + 1} of {count}")
-        if weights[number]:
-            yield float(weights[number]), problem.tidied(visible(flow))
+    errors = np.sum([share * point.held_out for run in chosen for share, point in run], axis=0)
+    return [[(share, point.refit()) for share, point in run] for run in chosen if run], errors
 
 
 def _fit_until(problem: MatrixLoss, settings: MatrixSettings, time: float, meter: Meter) -> Fit:
     assert settings.init_scale is not None
     flow = FactorFlow(problem, start := settings.start(settings.init_scale))
-    run = follow(record(flow, flow.explore(time), None), lambda _: None, max_steps=MAX_STEPS, meter=meter)
+    run = follow(
+        record(flow, flow.explore(time), None), lambda _: None, max_steps=rules.MAX_STEPS, meter=meter
+    )
     return _untuned(flow, start, run)
 
 
 def _fit_null(problem: MatrixLoss, settings: MatrixSettings) -> Fit:
-    flow = FactorFlow(problem, start := settings.start(TINY))
-    run = Run(
-        list(record(flow, [Step(0)], None)), "too few values to hold any out, so no factors were fitted"
-    )
+    flow = FactorFlow(problem, start := settings.start(rules.TINY))
+    run = Run(list(record(flow, [Step(0)], None)), StopReason.TOO_FEW_VALUES)
     return _untuned(flow, start, run)
 
 
 def _untuned(flow: FactorFlow, start: Start, run: Run[MatrixPoint]) -> Fit:
     model = flow.problem.tidied(visible(flow))
     return _finished(
-        flow.problem, [[(1.0, model)]], StartRun(start, run, model, model), None, flow.loss, start.max_width
+        flow.problem, [[(1.0, model)]], StartRun(start, run, model, model), None, None, start.max_width
     )
 
 
 def _finished(
-    problem: MatrixLoss, runs: list[Parts], rung: StartRun, best_index: int | None, loss: float, max_rank: int
+    problem: MatrixLoss,
+    runs: list[Parts],
+    rung: StartRun,
+    best_index: int | None,
+    errors: np.ndarray | None,
+    max_rank: int,
 ) -> Fit:
+    loss = rung.run.points[-1].train_loss if errors is None else float(np.mean(errors**2, dtype=float))
     model, values = blended(runs, len(problem.mobilities) == 1, max_rank)
     # The norm of a matrix whose values have a mean square of one, as the data's do.
     unit_norm = problem.size / math.sqrt(max(problem.null_loss, LEAST_LOSS))
-    threshold = unit_norm * max(_RANK_SHARE * math.sqrt(loss), _RANK_FLOOR)
-    return Fit(model, values, rung, best_index, loss, threshold)
+    threshold = unit_norm * max(rules.RANK_SHARE * math.sqrt(loss), rules.RANK_FLOOR)
+    return Fit(model, values, rung, best_index, loss, errors, threshold)

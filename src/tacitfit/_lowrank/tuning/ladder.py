@@ -14,15 +14,8 @@ from tacitfit._lowrank.flow.recording import Errors, MatrixPoint, record, spectr
 from tacitfit._lowrank.flow.stepping import BATCH, FactorFlow, MatrixLoss, Start
 from tacitfit._lowrank.sensing.problem import Sensing
 from tacitfit._lowrank.sensing.staircase import Staircase
-from tacitfit._lowrank.tuning.stop_rules import EXACT, is_exact, stop_flow, stop_staircase
-
-MAX_STEPS = 400
-# A small start wakes one direction at a time, which suits a clear low rank. A large one wakes many
-# together, which suits a slowly falling spectrum. The tiny and vanishing ones are for noiseless data.
-VANISHING, TINY, SMALL, LARGE = 0.0, 1e-28, 1e-16, 1e-6
-_NEARLY_EXACT = 1e-4
-# Ratios of neighbouring singular values that suggest a rank, and that leave no doubt of it.
-_GAP, _CLEAR_GAP = 1.8, 25
+from tacitfit._lowrank.tuning.stop_rules import is_exact, stop_flow, stop_staircase
+from tacitfit._selection import matrix_rules as rules
 
 
 @dataclass(frozen=True)
@@ -38,7 +31,7 @@ class StartRun:
 
 
 def open_flow(problem: MatrixLoss, start: Start) -> FactorFlow:
-    if start.scale == VANISHING:
+    if start.scale == rules.VANISHING:
         assert isinstance(problem, Sensing)
         return Staircase(problem, start)
     return FactorFlow(problem, start)
@@ -56,7 +49,7 @@ def climb(problem: MatrixLoss, held_out: Errors, start: Start, meter: Meter) -> 
                 least, best_model = point.held_loss, flow.model
             yield point
 
-    run = follow(points(), rule, max_steps=MAX_STEPS, meter=meter)
+    run = follow(points(), rule, max_steps=rules.MAX_STEPS, meter=meter)
     return StartRun(start, run, visible(flow), best_model)
 
 
@@ -74,21 +67,21 @@ def climb_ladder(
 def _starts(rungs: list[StartRun], start_at: Callable[[float], Start], can_vanish: bool) -> Iterator[Start]:
     """The caller adds each start's rung to `rungs` before it asks for the next."""
     if can_vanish:
-        yield start_at(VANISHING)
-    yield start_at(SMALL)
+        yield start_at(rules.VANISHING)
+    yield start_at(rules.SMALL)
     small = rungs[-1].best
-    unexplained = small.held_loss / max(rungs[-1].run.points[0].held_loss, EXACT)
+    unexplained = small.held_loss / max(rungs[-1].run.points[0].held_loss, rules.EXACT)
     strong, gap = _strong_directions(small, unexplained)
-    is_nearly_exact = small.held_loss <= _NEARLY_EXACT
-    if not is_nearly_exact and not (gap > _CLEAR_GAP and unexplained < 0.7):
-        yield start_at(LARGE)
+    is_nearly_exact = small.held_loss <= rules.NEARLY_EXACT
+    if not is_nearly_exact and not (gap > rules.CLEAR_GAP and unexplained < rules.MOSTLY_NOISE):
+        yield start_at(rules.LARGE)
     if small.held_loss > min(rung.best.held_loss for rung in rungs):
         return
     # With few entries, spurious directions wake before the strong ones have settled, and fit their error.
-    if small.train_loss < 0.25 * small.held_loss and gap > _GAP:
-        yield replace(start_at(SMALL), max_width=strong)
-    if is_nearly_exact or small.train_loss < 0.05 * small.held_loss:
-        yield start_at(TINY)
+    if small.train_loss < rules.OVERFITTED * small.held_loss and gap > rules.GAP:
+        yield replace(start_at(rules.SMALL), max_width=strong)
+    if is_nearly_exact or small.train_loss < rules.INTERPOLATED * small.held_loss:
+        yield start_at(rules.TINY)
 
 
 def _strong_directions(point: MatrixPoint, unexplained: float) -> tuple[int, float]:
@@ -98,7 +91,8 @@ def _strong_directions(point: MatrixPoint, unexplained: float) -> tuple[int, flo
         return 0, 0.0
     shares = values**2 / np.sum(values**2)
     gaps = values / np.maximum(np.append(values[1:], 0), 1e-9 * values[0])
-    gaps[(values < values[0] / 10) | (1 - np.cumsum(shares) > 2 * unexplained)] = 0
+    gaps[values < rules.WEAKEST_STRONG * values[0]] = 0
+    gaps[1 - np.cumsum(shares) > rules.MOST_LEFT_BEYOND_GAP * unexplained] = 0
     # Columns join the flow in batches, and the lag between two batches leaves a gap of its own.
     gaps[BATCH - 1 :: BATCH] = 0
     return int(np.argmax(gaps)) + 1, float(gaps.max())

@@ -1,53 +1,55 @@
-"""When a run has gone far enough to choose a stop from. Losses are those of data of unit size."""
+"""When a run has gone far enough to choose a stop from."""
 
 import math
 from collections.abc import Sequence
 
+from tacitfit._flow.reasons import StopReason
 from tacitfit._lowrank.flow.recording import MatrixPoint
 from tacitfit._lowrank.sensing.staircase import Staircase
-
-# About what float32 factors can resolve.
-EXACT = 1e-11
-_FITTED = "the data, held out or not, were fitted exactly"
-_PASSED = "the held-out loss passed its least value"
+from tacitfit._selection import matrix_rules as rules
 
 
 def is_exact(point: MatrixPoint) -> bool:
-    return max(point.held_loss, point.train_loss) <= EXACT
+    return max(point.held_loss, point.train_loss) <= rules.EXACT
 
 
-def stop_flow(scale: float, points: Sequence[MatrixPoint]) -> str | None:
+def stop_flow(scale: float, points: Sequence[MatrixPoint]) -> StopReason | None:
     now, best_step = points[-1], _best_step(points)
     best, stale = points[best_step], len(points) - 1 - best_step
     if is_exact(now):
-        return _FITTED
-    # A few held-out values can rise together by chance.
-    has_risen = now.held_loss > (1.005 + 25 / len(now.errors)) * best.held_loss
-    # The held-out loss also rises in a pause between two wake-ups, but then the training loss rests.
-    if stale >= 2 and now.train_loss < 0.85 * best.train_loss and has_risen:
-        return _PASSED
-    longest_sleep = 12 - math.log(scale)
-    is_spent = len(points) > 4 and now.train_loss < 0.1 * now.held_loss
-    if stale > longest_sleep or (is_spent and now.held_loss > 0.996 * points[-4].held_loss):
-        return "the held-out loss levelled off"
+        return StopReason.ALL_FITTED_EXACTLY
+    has_risen = now.held_loss > (1 + rules.RISE + rules.RISE_BY_CHANCE / len(now.errors)) * best.held_loss
+    is_learning = now.train_loss < rules.STILL_LEARNING * best.train_loss
+    if stale >= rules.STEPS_PAST_BEST and is_learning and has_risen:
+        return StopReason.PAST_THE_MINIMUM
+    if stale > rules.SPARE_STEPS - math.log(scale) or _is_spent(points):
+        return StopReason.LEVELLED_OFF
     return None
 
 
-def stop_staircase(flow: Staircase, points: Sequence[MatrixPoint]) -> str | None:
+def _is_spent(points: Sequence[MatrixPoint]) -> bool:
+    now, span = points[-1], rules.SPENT_STEPS + 1
+    if len(points) <= span or now.train_loss >= rules.SPENT * now.held_loss:
+        return False
+    return now.held_loss > (1 - rules.SPENT_FALL) * points[-span].held_loss
+
+
+def stop_staircase(flow: Staircase, points: Sequence[MatrixPoint]) -> StopReason | None:
     if is_exact(points[-1]):
-        return _FITTED
+        return StopReason.ALL_FITTED_EXACTLY
     if flow.is_finished:
-        return "the rank reached the most that max_rank and the number of measurements allow"
+        return StopReason.MOST_RANK
     best_step = _best_step(points)
-    # While several equal directions are missing, finding one of them may not help yet.
-    patience = 2 if points[best_step].held_loss < 0.3 * points[0].held_loss else 6
-    return _PASSED if sum(point.step.widen for point in points[best_step + 1 :]) >= patience else None
+    has_found = points[best_step].held_loss < rules.MOSTLY_FOUND * points[0].held_loss
+    patience = rules.RANKS_PAST_BEST if has_found else rules.RANKS_WHILE_SEARCHING
+    ranks_since = sum(point.step.widen for point in points[best_step + 1 :])
+    return StopReason.PAST_THE_MINIMUM if ranks_since >= patience else None
 
 
 def _best_step(points: Sequence[MatrixPoint]) -> int:
     """The last step at which the held-out loss fell by enough to matter."""
     best = 0
     for step, point in enumerate(points):
-        if point.held_loss < (1 - 2e-4) * points[best].held_loss:
+        if point.held_loss < (1 - rules.LEAST_FALL) * points[best].held_loss:
             best = step
     return best

@@ -30,11 +30,16 @@ class Filler:
             filled[new] = self._fold_in.rows(reduced.of_rows(new), len(new))
         if self.second_pass is not None:
             filled += self.second_pass.share * (self.second_pass.rows(reduced, len(fitted)) - filled)
-        filled = np.clip(
-            matrix.centres[:-1] + matrix.scales[:-1] * filled, matrix.lows[:-1], matrix.highs[:-1]
-        )
+        filled = matrix.in_data_units(filled)
         filled[cells.rows, cells.columns] = cells.values
         return filled
+
+    def each_from_the_others(self, row: Cells, is_used: np.ndarray) -> np.ndarray:
+        """Each cell of one row, predicted from the used cells other than itself."""
+        centres, scales = self.matrix.centres, self.matrix.scales
+        values = in_unit_size(row, centres, scales)
+        predictions = self._fold_in.each_from_the_others(row.columns, values, is_used)
+        return centres[row.columns] + scales[row.columns] * predictions
 
     @cached_property
     def _fold_in(self) -> FoldIn:
