@@ -42,7 +42,7 @@ def survival_rows(rows, columns, ties):
 
 
 def prior_rows():
-    """Each prior gives a tenth of the columns a priority of 2, and covers all, half or none of the true ones."""
+    """Each prior doubles a tenth of the columns, among them all, half or none of the true ones."""
     errors = {}
     for seed in range(PRIOR_SEEDS):
         X, y, truth = make_sparse_problem(100, 1000, 8, noise=2, entries="normal", random_state=seed)

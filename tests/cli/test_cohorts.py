@@ -26,7 +26,8 @@ def test_python_and_the_command_agree(shell):
         assert saved.coef_table().weight.to_dict() == pytest.approx(
             model.coef_table().weight.to_dict(), abs=1e-4
         )
-        assert_allclose(saved.predict(names["X"]), model.predict(names["X"]), atol=1e-3)
+        ours, theirs = (getattr(each, "predict_proba", each.predict)(names["X"]) for each in (saved, model))
+        assert_allclose(ours, theirs, atol=1e-3)
 
 
 def test_a_model_from_the_command_takes_the_raw_frame_and_its_terms(shell, houses):

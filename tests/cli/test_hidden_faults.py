@@ -118,7 +118,10 @@ def test_a_counter_that_is_the_only_column_stays(prepared, data):
 
 @pytest.mark.parametrize(
     ("column", "level", "codes"),
-    [("b", 20, [-999]), ("b", 20, [9999, -99]), ("b", 20, [-999, -998]), ("y", 0, [999]), ("b", 1e5, [-9])],
+    [
+        *(("b", 20, codes) for codes in ([-999], [9999, -99], [-999, -998], [77], [-99.9])),
+        *[("y", 0, [999]), ("b", 1e5, [-9]), ("b", 50, [-1]), ("b", 50, [99])],
+    ],
 )
 def test_a_code_for_missing_gets_a_note(prepared, data, column, level, codes):
     data[column] = level + data[column] * max(1, level / 4)
@@ -126,6 +129,36 @@ def test_a_code_for_missing_gets_a_note(prepared, data, column, level, codes):
     notes = prepared(data)[1]
     assert all(f"In {column!r}, {code} repeats" in notes and f"--missing {code}" in notes for code in codes)
     assert "repeats" not in prepared(data, "--target y --missing " + " ".join(map(str, codes)))[1]
+
+
+def test_a_code_in_a_bare_matrix_is_noted_and_then_filled(shell, data):
+    X = data[list("abcd")].assign(a=data["a"].mask(COUNTER < 6, -999)).to_numpy()
+    np.save("X.npy", X)
+    np.save("y.npy", data["y"])
+    shell("fit X.npy --labels y.npy")
+    assert "In 'x0', -999 repeats" in shell.err
+    shell("fit X.npy --labels y.npy --missing -999 --out m.tacit")
+    predicted = shell.frame("predict m.tacit X.npy")["prediction"]
+    assert predicted.abs().max() < 20 and np.corrcoef(predicted[5:], data["y"][5:])[0, 1] > 0.8
+
+
+def test_a_table_takes_kept_covariates_from_its_labels(shell, data):
+    data.index = pd.Index([f"s{number}" for number in COUNTER], name="sample")
+    data[list("bcd")].T.to_csv("genes.csv")
+    data[["a", "y"]][::-1].to_csv("samples.csv")
+    shell("fit genes.csv --transpose --labels samples.csv --target y --keep a --out m.tacit")
+    predicted = shell.frame("predict m.tacit genes.csv --transpose --labels samples.csv")["prediction"]
+    expected = tacitfit.SparseRegressor(keep="a").fit(data[list("bcda")], data["y"])
+    np.testing.assert_allclose(predicted, expected.predict(data[list("bcda")]), atol=1e-6)
+
+
+def test_an_id_under_any_name_is_known_by_its_rows_sharing_a_target(prepared):
+    random = np.random.default_rng(0)
+    horse = random.integers(120, size=360)
+    frame = pd.DataFrame({"horse": horse, "y": random.normal(size=120)[horse] + random.normal(0, 0.4, 360)})
+    assert "--fold-group 'horse'" in prepared(frame)[1]
+    assert "--fold-group" not in prepared(frame.assign(y=horse / 10 + random.normal(0, 0.4, 360)))[1]
+    assert "--fold-group" not in prepared(frame.assign(y=random.normal(size=360)))[1]
 
 
 def test_ordinary_columns_raise_no_doubt(prepared, data):
@@ -171,8 +204,9 @@ def test_an_id_that_repeats_gets_a_note(prepared, data, name, values):
         (lambda y: y > 3, lambda y: (y > 3) * np.exp(COUNTER / 10)),
         (lambda y: pd.qcut(y, 3, list("LMH")), lambda y: y),
         (lambda y: y > 0, lambda y: np.where(y > 0, np.where(COUNTER % 2, "cured", "home"), "ward")),
+        (lambda y: y > 0, lambda y: (y > 0) ^ (COUNTER == 1)),
     ],
-    ids=["linear", "monotone", "two classes", "three classes", "categories"],
+    ids=["linear", "monotone", "two classes", "three classes", "categories", "one row off"],
 )
 def test_a_leak_gets_a_note(prepared, data, target, leak):
     assert "leak" not in prepared(data.assign(y=target(data["y"])))[1]

@@ -123,3 +123,8 @@ def test_a_third_of_the_variants_may_be_absent_and_no_more(study, write_bed):
     strand = study.variants | {"allele_1": np.full(150, "T"), "allele_2": np.full(150, "C")}
     with pytest.raises(ValueError, match="150 of those ids with other alleles"):
         variants.found_in(read_plink(write_bed(study.calls, "strand", **strand)), np.ones(150, bool))
+
+
+def test_ids_that_pandas_read_as_numbers_still_match(study, write_bed):
+    genotypes = read_plink(write_bed(study.calls, "padded", iid=[f"{row:03}" for row in range(203)]))
+    assert genotypes.align(pd.Series(study.y)[::-1])[1].tolist() == study.y.tolist()

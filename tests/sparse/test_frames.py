@@ -95,8 +95,10 @@ def test_keep_counts_the_frames_own_columns(keep):
         {"m7": "pair", "city": "pair"},
         pd.Series({"m7": 0, "city": 0}),
         ["pair" if name in ("city", "m7") else None for name in FRAME],
+        [["m7", "city"], ("m8", "m9")],
+        {"pair": ["m7", "city"]},
     ],
-    ids=["dict", "series", "list"],
+    ids=["dict", "series", "list", "lists of names", "dict of lists"],
 )
 def test_feature_groups_take_raw_columns(groups):
     chosen = set(SparseRegressor(feature_groups=groups).fit(FRAME, Y).coef_table().index)
@@ -211,3 +213,19 @@ def test_a_repeated_id_is_named_unless_the_folds_allow_for_it(form):
 def test_a_leak_is_named(kind, leak):
     with pytest.warns(UserWarning, match="'after' alone predicts y"):
         kind().fit(FRAME.assign(after=leak), TARGETS[kind])
+
+
+def test_groups_cannot_overlap():
+    with pytest.raises(ValueError, match="names 'city' twice"):
+        SparseRegressor(feature_groups=[["m7", "city"], ["city", "m8"]]).fit(FRAME, Y)
+
+
+def test_a_target_indexed_in_another_order_is_warned_of():
+    with pytest.warns(UserWarning, match=r"pass y\.loc\[X\.index\]"):
+        SparseRegressor().fit(FRAME, Y[::-1])
+    SparseRegressor().fit(FRAME, Y.set_axis(Y.index + 1))
+
+
+def test_strata_are_not_a_columns_name():
+    with pytest.raises(ValueError, match="not a name"):
+        SparseCox().fit(FRAME, TARGETS[SparseCox], strata="city")

@@ -10,7 +10,7 @@ from sklearn.feature_selection import SelectFromModel
 from sklearn.linear_model import HuberRegressor
 from sklearn.model_selection import GroupKFold, cross_val_score
 
-from tacitfit import SparseClassifier, SparseCox, SparseRegressor
+from tacitfit import SparseClassifier, SparseCox, SparseRegressor, descent, join_columns, sparse_path, theory
 from tacitfit.datasets import make_sparse_problem
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -149,3 +149,25 @@ def test_routing_takes_row_data_to_the_inner_folds_and_the_score(kind):
 def test_without_routing_the_error_names_the_right_call():
     with pytest.raises(ValueError, match="enable_metadata_routing=True"):
         cross_val_score(SparseRegressor(), X, Y, params={"offset": X[:, 9]}, error_score="raise")
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        sparse_path,
+        descent.sparse_descent,
+        lambda X, y: theory.noise_level(X, y, np.ones(10)),
+        lambda X, y: SparseRegressor().fit(join_columns(X, Y), y),
+    ],
+)
+def test_no_function_reads_under_a_mask(call):
+    for masked in ((FIRST_CELL["masked"](X), Y), (X, FIRST_CELL["masked"](Y))):
+        with pytest.raises(ValueError, match="NaN"):
+            call(*masked)
+
+
+def test_a_code_for_missing_in_an_array_is_named():
+    coded = X.copy()
+    coded[:6, 4] = -999
+    with pytest.warns(UserWarning, match="In 'x4', -999 repeats"):
+        SparseRegressor().fit(coded, Y)

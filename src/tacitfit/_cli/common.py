@@ -12,7 +12,7 @@ from tacitfit._cli.result import Result
 from tacitfit._notes import counted
 from tacitfit._tables.files import ReadOptions
 from tacitfit._tables.labels import attach_labels
-from tacitfit._tables.reading import Contents, read_file, read_table
+from tacitfit._tables.reading import Contents, read_file, read_table, with_marks
 from tacitfit._tables.table import Table
 from tacitfit._tables.writing import csv_text, write_table
 
@@ -39,9 +39,14 @@ def read_with_labels(args: Namespace, expected_names: Sequence[str], kept: Seque
     if is_plink(args.file):
         return read_genotypes(args, options)
     contents = read_file(args.file, read_options(args, [args.id, *expected_names]))
-    if args.labels is None:
-        return contents
-    labels = read_table(args.labels, options)
+    if args.labels is not None:
+        contents = _with_labels(contents, read_table(args.labels, options), args, expected_names, kept)
+    return with_marks(contents, args.missing)
+
+
+def _with_labels(
+    contents: Contents, labels: Table, args: Namespace, expected_names: Sequence[str], kept: Sequence[str]
+) -> Contents:
     id_name = contents.data.names.get(args.id) if args.id and isinstance(contents.data, Table) else None
     not_ids = set(filter(None, map(labels.names.get, [*expected_names, *kept])))
     if isinstance(contents.data, Table):

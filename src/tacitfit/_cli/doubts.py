@@ -12,6 +12,8 @@ from tacitfit._tables.numbers import number_text
 from tacitfit._tables.record import TableRecord
 from tacitfit._tables.table import Table
 
+_MOST_SEARCHED_CELLS = 50_000_000  # of a bare matrix, whose file may be larger than memory
+
 
 def note_missing_codes(columns: Iterable[tuple[str, np.ndarray]]) -> None:
     """Takes each column's name and its numbers."""
@@ -26,12 +28,18 @@ def note_missing_codes(columns: Iterable[tuple[str, np.ndarray]]) -> None:
         )
 
 
-def note_repeated_ids(table: Table, names: Iterable[str]) -> None:
+def note_codes_in_matrix(matrix: object, first_index: int) -> None:
+    if isinstance(matrix, np.ndarray) and matrix.size <= _MOST_SEARCHED_CELLS:
+        positions = suspects.may_hold_codes(matrix)
+        note_missing_codes((f"x{first_index + each}", matrix[:, each].astype(float)) for each in positions)
+
+
+def note_repeated_ids(table: Table, names: Iterable[str], y: np.ndarray) -> None:
     def values(name: str) -> np.ndarray:
         numbers, is_word = table.style.read_column(table.columns[name])
         return table.text(name) if is_word.any() else numbers
 
-    if repeated := [name for name in names if suspects.is_repeated_id(name, values(name))]:
+    if repeated := [name for name in names if suspects.is_repeated_id(name, values(name), y)]:
         note(
             f"{listing(repeated)} looks like an id that repeats. If rows that share it are one subject's, "
             f"add --fold-group {repeated[0]!r}: without it, scores are too hopeful."

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 
 from tacitfit._cli.covariates import wide_new_rows
@@ -35,6 +36,7 @@ def model_input(
     width = record.width if isinstance(record, WideRecord) else model.coef_.shape[-1]
     if isinstance(data, Table):
         if record:
+            data = contents.with_covariates(record.names)
             return record.encode(data, needed=record.used(model.support_))
         return _by_position(data.without(*filter(None, not_features)), width)
     if contents.is_ragged:
@@ -50,6 +52,8 @@ def model_input(
     _check_width(width, contents.source, data.shape[1])
     if record:
         note(f"{contents.source} has no column names, so its columns were taken in the model's order.")
+        if record.marks and record.names == record.features and isinstance(data, np.ndarray):
+            return record.encode(pd.DataFrame(data, columns=record.names), record.used(model.support_))
     return data
 
 

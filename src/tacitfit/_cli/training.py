@@ -53,7 +53,8 @@ def prepare(args: Namespace) -> Training:
     record, id_name = None, roles.get("id") or contents.id_name
 
     if isinstance(contents.data, Table):
-        table = contents.data.take(rows)
+        kept = side.names.find_all(args.keep, "--keep") if contents.labels else []
+        table = contents.with_covariates(kept).take(rows)
         record, unnamed_id = _learn_predictors(table, args, taken)
         id_name = id_name or unnamed_id
         X = pd.DataFrame(record.encode(table), columns=record.features, copy=False)
@@ -73,7 +74,8 @@ def prepare(args: Namespace) -> Training:
         stand_ins[rows] = rows
         problem = _problem(contents.data, side.take(stand_ins), target, roles)
         problem = problem.take(rows) if len(rows) < len(side) else problem
-    _note_doubts(side, record, target, roles)
+    doubts.note_codes_in_matrix(contents.data, contents.first_index)
+    _note_doubts(side.take(rows), record, target, roles)
 
     origin = TrainingFile(
         target.family.name,
@@ -130,7 +132,8 @@ def _note_doubts(side: Table, record: TableRecord | None, target: Target, roles:
     doubts.note_missing_codes((name, side.style.read_column(side.columns[name])[0]) for name in measured)
     if "fold_group" not in roles and "fold_time" not in roles:
         other_parts = {*target.names, *(name for role, name in roles.items() if role != "id")}
-        doubts.note_repeated_ids(side, [name for name in side.columns if name not in other_parts])
+        y = next(iter(target.parts(target.values(side)).values()))
+        doubts.note_repeated_ids(side, [name for name in side.columns if name not in other_parts], y)
 
 
 def _keep_and_groups(args: Namespace, column_of_feature: list[str]) -> tuple[Any, Any]:

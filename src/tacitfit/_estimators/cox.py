@@ -9,11 +9,12 @@ from sklearn.utils import check_array
 from tacitfit._estimators.sparse_base import SparseEstimator, needed_again
 from tacitfit._families import family_named
 from tacitfit._families.family import Family, Response
-from tacitfit._families.rows import labelled, with_nan
+from tacitfit._families.rows import labelled
 from tacitfit._families.survival import Baselines
 from tacitfit._notes import listing, note
 from tacitfit._operators.torch_device import to_numpy
 from tacitfit._sparse.tuning.fitted import Fitted
+from tacitfit._tables.frames import with_nan
 from tacitfit._tables.joined import lined_up
 
 
@@ -77,6 +78,7 @@ class SparseCox(SparseEstimator):
         Each label in `strata` has a baseline hazard of its own. `offset` is added to the log risk. Rows with
         the same label in `groups`, such as those of one subject, stay in one fold.
         """
+        _refuse_name(strata)
         return self._fit(X, y, sample_weight=sample_weight, offset=offset, groups=groups, strata=strata)
 
     @property
@@ -139,6 +141,8 @@ class SparseCox(SparseEstimator):
         An event is compared with the rows of its stratum that were then at risk.
         """
         log_risk = self.predict(X, offset)
+        if self.strata_ is None or not isinstance(strata, str) or strata not in self.strata_:
+            _refuse_name(strata)
         if strata is None and self.strata_ is not None:
             raise needed_again("strata", "strata= here too (0 to compare all rows)")
         y, weights = self._truth(X, y, sample_weight, len(log_risk))
@@ -146,3 +150,9 @@ class SparseCox(SparseEstimator):
         if np.isnan(score):
             raise ValueError("Concordance needs an event that some other row outlasts, and y has none.")
         return score
+
+
+def _refuse_name(strata: Any) -> None:
+    """Other libraries take a column's name, which here would put every row in one stratum."""
+    if isinstance(strata, str):
+        raise ValueError(f"strata takes a label for each row, not a name. Pass X.pop({strata!r}).")

@@ -1,13 +1,14 @@
-"""Warnings about columns of a DataFrame that may not be what they seem. Nothing is changed."""
+"""Warnings about columns of X that may not be what they seem. Nothing is changed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from tacitfit._estimators.prepared import Prepared, strongest_terms
-from tacitfit._notes import listing
+from tacitfit._estimators.terms import term_names
+from tacitfit._notes import LISTED, listing
 from tacitfit._sparse.tuning.fitted import Fitted
 from tacitfit._tables import suspects
 from tacitfit._tables.numbers import number_text
@@ -20,28 +21,29 @@ _MOST_LEAKS = 3
 
 def doubts(X: Any, prepared: Prepared, fitted: Fitted, *, has_own_folds: bool) -> list[str]:
     """The command marks its frames as checked, since its own notes name its flags."""
+    if type(X) is np.ndarray and X.dtype.kind in "iuf":
+        return list(_missing_codes(X, None))
     if not isinstance(X, pd.DataFrame) or prepared.terms.columns is None or X.attrs.get("checked"):
         return []
-    frame = X.set_axis(pd.Index(prepared.terms.columns), axis=1)
+    frame, response = X.set_axis(pd.Index(prepared.terms.columns), axis=1), prepared.response
+    numbers = frame.select_dtypes("number", exclude="timedelta")
+    y = np.asarray(response.balance if response.family.task == "classes" else response.target[0])
     strongest = pd.unique(prepared.terms.source[strongest_terms(fitted)])
     return [
-        *_missing_codes(frame),
+        *_missing_codes(numbers.to_numpy(float, na_value=np.nan), numbers.columns.tolist()),
         *_counters(frame, strongest[:_MOST_EXAMINED]),
-        *(() if has_own_folds else _repeated_ids(frame)),
-        *_leaks(frame, prepared, strongest[:_MOST_LEAKS]),
+        *(() if has_own_folds else _repeated_ids(frame, y)),
+        *_leaks(frame, prepared, y[response.weights > 0], strongest[:_MOST_LEAKS]),
     ]
 
 
-def _missing_codes(frame: pd.DataFrame) -> Iterator[str]:
-    numbers = frame.select_dtypes("number", exclude="timedelta")
-    values = numbers.to_numpy(float, na_value=np.nan)
-    ends = np.abs([np.fmin.reduce(values), np.fmax.reduce(values)])
-    sizes = np.where(ends == ends.round(), ends, 0).max(axis=0)  # a code is a large whole number
+def _missing_codes(values: np.ndarray, columns: Sequence[str] | None) -> Iterator[str]:
     found: dict[str, list[str]] = {}
-    for position in np.argsort(-sizes, kind="stable")[: min(np.count_nonzero(sizes), _MOST_EXAMINED)]:
-        for code in suspects.missing_codes(values[:, position]):
-            found.setdefault(number_text(code), []).append(numbers.columns[position])
-    for code, names in found.items():
+    positions = suspects.may_hold_codes(values)
+    for position, name in zip(positions, term_names(columns, positions), strict=True):
+        for code in suspects.missing_codes(values[:, position].astype(float)):
+            found.setdefault(number_text(code), []).append(name)
+    for code, names in list(found.items())[:LISTED]:
         yield (
             f"In {listing(names)}, {code} repeats and lies far from the other values. It was read as a "
             'number; if it means no value, replace it with NaN and fit with missing="fill".'
@@ -55,21 +57,19 @@ def _counters(frame: pd.DataFrame, positions: np.ndarray) -> Iterator[str]:
             yield f"The model uses {name!r}, which looks like a row counter. Drop it, unless it is a trend."
 
 
-def _repeated_ids(frame: pd.DataFrame) -> Iterator[str]:
+def _repeated_ids(frame: pd.DataFrame, y: np.ndarray) -> Iterator[str]:
     first = frame.iloc[:, :_MOST_EXAMINED].select_dtypes(
         exclude=["bool", "datetime", "datetimetz", "timedelta"]
     )
-    if names := [name for name, column in first.items() if suspects.is_repeated_id(name, _values(column))]:
+    if names := [name for name, cells in first.items() if suspects.is_repeated_id(name, _values(cells), y)]:
         yield (
             f"{listing(names)} looks like an id that repeats. If rows that share it are one subject's, "
             "drop it from X and pass it as groups=: without that, held-out scores are too hopeful."
         )
 
 
-def _leaks(frame: pd.DataFrame, prepared: Prepared, positions: np.ndarray) -> Iterator[str]:
-    response = prepared.response
-    is_classes = response.family.task == "classes"
-    y = np.asarray(response.balance if is_classes else response.target[0])[response.weights > 0]
+def _leaks(frame: pd.DataFrame, prepared: Prepared, y: np.ndarray, positions: np.ndarray) -> Iterator[str]:
+    is_classes = prepared.response.family.task == "classes"
     for position in positions:
         block = prepared.values(np.flatnonzero(prepared.terms.source == position))
         if len(block) == 1:

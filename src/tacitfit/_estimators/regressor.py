@@ -28,7 +28,7 @@ class SparseRegressor(RegressorMixin, SparseEstimator):
     cv : a number of folds, a splitter, or (train, test) index pairs.
     average : 0 is the flow's last point, which is unshrunk; 1 is its running average, which is shrunk.
     max_features : the most columns to use. Setting it rules out a dense model.
-    feature_groups : a label for each column, or a dict by name. Columns with one label are chosen together.
+    feature_groups : columns that are chosen together: lists of names, or a label for each column.
     keep : names, indices or a mask of columns that are always in and never shrunk.
     feature_priority : a number for each column, or a dict by name; the default is 1. A column with 2 is
         chosen on half the evidence, and one with 0 never.

@@ -1,6 +1,7 @@
 """Checking the sparse estimators' arguments, and turning them into what the engine takes."""
 
 import math
+from collections.abc import Mapping
 from numbers import Integral, Real
 from typing import Any
 
@@ -64,7 +65,7 @@ def column_layout(model: Any, terms: Terms, outputs: int) -> Layout:
     """From `feature_groups` and `keep`. A category's terms are one group, unless it is in a larger one."""
     labels = terms.source if len(terms) > np.count_nonzero(np.diff(terms.source)) + 1 else None
     if model.feature_groups is not None:
-        named = pd.factorize(terms.spread(model.feature_groups, "feature_groups", "label", None))[0]
+        named = pd.factorize(_group_labels(model.feature_groups, terms))[0]
         labels = np.where(named < 0, len(terms) + terms.source, named)  # a missing label stands alone
     layout = Layout.of(len(terms), labels, _kept_terms(model.keep, terms))
     if model.positive and (outputs > 1 or len(layout) < len(layout.members)):
@@ -77,6 +78,21 @@ def column_layout(model: Any, terms: Terms, outputs: int) -> Layout:
             f"keep names {len(layout.kept)} columns, more than max_features={model.max_features}."
         )
     return layout
+
+
+def _group_labels(groups: Any, terms: Terms) -> np.ndarray:
+    """For each term, from a label for each column, or from a list or dict of each group's columns."""
+    members = list(groups.values()) if isinstance(groups, Mapping) else groups
+    is_listed = isinstance(members, list | tuple) and all(map(pd.api.types.is_list_like, members))
+    if not is_listed or (len(members) == terms.width and all(type(each) is tuple for each in members)):
+        return terms.spread(groups, "feature_groups", "label", None)
+    labels = np.full(len(terms), np.nan)
+    for label, columns in enumerate(members):
+        for column in columns:
+            if not np.isnan(labels[found := terms.find(column, "feature_groups")]).all():
+                raise ValueError(f"feature_groups names {column!r} twice, and groups cannot overlap.")
+            labels[found] = label
+    return labels
 
 
 def _kept_terms(keep: Any, terms: Terms) -> np.ndarray:

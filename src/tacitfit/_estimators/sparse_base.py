@@ -247,6 +247,6 @@ class SparseEstimator(ShowsSummary, Saveable, BaseEstimator):
 def needed_again(what: str, how: str) -> ValueError:
     return ValueError(
         f"This model was fitted with {what}, so pass {how}. "
-        "scikit-learn's scorers pass it on only after sklearn.set_config(enable_metadata_routing=True); "
-        "tacitfit.evaluate always does."
+        "tacitfit.evaluate passes it on. scikit-learn does so only with its default scoring, and after "
+        "sklearn.set_config(enable_metadata_routing=True)."
     )

@@ -8,7 +8,6 @@ from sklearn.utils.validation import validate_data
 
 from tacitfit._estimators.terms import Terms
 from tacitfit._estimators.wide_record import WideRecord
-from tacitfit._families.rows import with_nan
 from tacitfit._notes import listing
 from tacitfit._operators.as_design import check_design
 from tacitfit._tables.frames import FrameTable, is_numeric
@@ -67,10 +66,10 @@ def _is_in_memory(X: Any) -> bool:
 def _numbers(model: Any, X: Any, *, reset: bool, fills: bool) -> Any:
     """A fit's first pass over X looks for NaN, so only new rows and named columns are searched here."""
     if not hasattr(X, "columns"):
-        checked = check_design(with_nan(X), finite=not (reset or fills))
+        checked = check_design(X, finite=not (reset or fills))
         return validate_data(model, checked, reset=reset, skip_check_array=True)
     validate_data(model, X, reset=reset, skip_check_array=True)  # a wrong name explains more than its values
-    checked = check_design(with_nan(X))
+    checked = check_design(X)
     if not fills and _is_in_memory(checked) and (has_holes := np.isnan(checked.min(axis=0))).any():
         raise ValueError(
             f"Input X contains NaN, in {listing(np.asarray(X.columns)[has_holes].tolist())}. Fill them, "

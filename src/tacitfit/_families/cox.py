@@ -39,7 +39,8 @@ class Cox(Family):
             )
         if not np.isin(values[:, -1], (0, 1)).all():
             raise ValueError(
-                "The last column of y must be the event: 1 if it happened, 0 if the row is censored."
+                "The last column of y must be the event: 1 if it happened, 0 if the row is censored. "
+                "For R's status of 1 and 2, pass status == 2."
             )
         if values.shape[1] == 2 and self.refuses(values[:, 0]).any():
             raise ValueError(f"The time in y is negative in row {np.argmin(values[:, 0])}.")

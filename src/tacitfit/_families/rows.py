@@ -7,23 +7,7 @@ import pandas as pd
 from sklearn.utils import check_array
 
 from tacitfit._operators.torch_device import to_numpy
-from tacitfit._tables.frames import is_numeric
-
-_MAY_HOLD_NA = (list, tuple, np.ndarray, pd.Series, pd.DataFrame, pd.api.extensions.ExtensionArray)
-
-
-def with_nan(values: Any) -> Any:
-    """With NaN for each masked entry and each `pd.NA`, which conversion would drop or stumble on."""
-    if isinstance(values, np.ma.MaskedArray):
-        if not np.ma.is_masked(values):
-            return values.data
-        values = values.astype(float if values.dtype.kind in "biuf" else object).filled(np.nan)
-    if isinstance(values, pd.DataFrame) and is_numeric(values):
-        return values
-    if isinstance(values, _MAY_HOLD_NA) and (array := np.asarray(values)).dtype == object:
-        is_missing = pd.isna(array)
-        return np.where(is_missing, np.nan, array) if is_missing.any() else values
-    return values
+from tacitfit._tables.frames import with_nan
 
 
 def check_rows(array: Any, name: str, rows: int) -> None:

@@ -15,6 +15,7 @@ from tacitfit._operators.genotype_design import GenotypeDesign
 from tacitfit._operators.joined_design import JoinedDesign
 from tacitfit._operators.sparse_design import SparseDesign
 from tacitfit._operators.torch_device import is_tensor, to_numpy
+from tacitfit._tables.frames import with_nan
 from tacitfit._tables.joined import Joined
 from tacitfit._tables.plink import Genotypes
 from tacitfit._threads import Workers
@@ -31,7 +32,9 @@ def check_design(X: Any, *, finite: bool = False) -> Any:
         matrix, names = check_design(X.matrix, finite=finite), X.covariates.columns
         return replace(X, matrix=matrix, covariates=pd.DataFrame(covariates, columns=names, copy=False))
     if not (isinstance(X, np.memmap | Genotypes) or is_tensor(X) or _is_dask_array(X)):
-        return check_array(X, accept_sparse=("csc", "csr"), ensure_all_finite=finite, input_name="X")
+        return check_array(
+            with_nan(X), accept_sparse=("csc", "csr"), ensure_all_finite=finite, input_name="X"
+        )
     if np.isnan(X.shape).any():
         raise ValueError("The chunk sizes of X are unknown. Call X.compute_chunk_sizes() first.")
     if X.ndim != 2 or 0 in X.shape:

@@ -16,6 +16,7 @@ from tacitfit._tables.names import numbered_repeats
 from tacitfit._tables.numbers import NumberStyle
 from tacitfit._tables.table import TEXT, Table
 
+_MAY_HOLD_NA = (list, tuple, np.ndarray, pd.Series, pd.DataFrame, pd.api.extensions.ExtensionArray)
 _HELD_IN_OBJECTS = {
     "boolean": Kind.BOOLEANS,
     **dict.fromkeys(["floating", "integer", "mixed-integer-float", "decimal", "empty"], Kind.NUMBERS),
@@ -25,6 +26,20 @@ _HELD_IN_OBJECTS = {
 def is_numeric(frame: pd.DataFrame) -> bool:
     """Whether every column is of numbers or booleans, so that the frame needs no encoding."""
     return all(map(_holds_numbers, set(frame.dtypes)))
+
+
+def with_nan(values: Any) -> Any:
+    """With NaN for each masked entry and each `pd.NA`, which conversion would drop or stumble on."""
+    if isinstance(values, np.ma.MaskedArray):
+        if not np.ma.is_masked(values):
+            return values.data
+        values = values.astype(float if values.dtype.kind in "biuf" else object).filled(np.nan)
+    if isinstance(values, pd.DataFrame) and is_numeric(values):
+        return values
+    if isinstance(values, _MAY_HOLD_NA) and (array := np.asarray(values)).dtype == object:
+        is_missing = pd.isna(array)
+        return np.where(is_missing, np.nan, array) if is_missing.any() else values
+    return values
 
 
 def _holds_numbers(dtype: Any) -> bool:

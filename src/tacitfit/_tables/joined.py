@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from tacitfit._notes import listing
+from tacitfit._notes import listing, note
 from tacitfit._tables.plink import Genotypes, chosen, in_sample_order
 
 
@@ -83,5 +83,16 @@ def genotypes_in(X: Any) -> Genotypes | None:
 
 
 def lined_up(X: Any, values: Any, name: str) -> Any:
-    """Per-row `values` that are indexed by sample ids, in the order of X's genotypes if it has any."""
+    """Per-row `values` that are indexed by sample ids, in the order of X's genotypes if it has any.
+
+    Beside a DataFrame they are matched by order, as in scikit-learn, with a note if the labels disagree.
+    """
+    if isinstance(X, pd.DataFrame) and isinstance(values, pd.Series | pd.DataFrame):
+        ours, theirs = X.index, values.index
+        is_alike = ours.nlevels == theirs.nlevels and len(ours) == len(theirs)
+        if is_alike and not ours.equals(theirs) and ours.isin(theirs).all():
+            note(
+                f"X and {name} have the same index in different orders, and their rows were matched by "
+                f"order. If the index names the rows, pass {name}.loc[X.index]."
+            )
     return in_sample_order(genotypes_in(X), values, name)

@@ -189,7 +189,11 @@ class Genotypes:
         """Each sample's place among the ids, or -1. Ids are compared as text."""
         levels = [ids.get_level_values(level).astype(str) for level in range(ids.nlevels)]
         theirs = pd.MultiIndex.from_arrays(levels[-2:])
-        ours = pd.MultiIndex.from_frame(self._fam[["family", "id"][-theirs.nlevels :]])
+        fam = self._fam[["family", "id"][-theirs.nlevels :]].copy()
+        for level, name in enumerate(fam, -theirs.nlevels):
+            if ids.get_level_values(level).dtype.kind in "iu":  # pandas reads 007 as 7
+                fam[name] = fam[name].str.replace(r"^0+(?=\d+$)", "", regex=True)
+        ours = pd.MultiIndex.from_frame(fam)
         if (repeated := theirs[theirs.duplicated() & theirs.isin(ours)]).size:
             raise ValueError(f"The sample {' '.join(repeated[0])!r} has more than one row in the table.")
         distinct = ours[~self._fam.index.duplicated()]

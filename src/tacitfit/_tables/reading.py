@@ -1,6 +1,7 @@
 """Any supported file, by its ending, as a table or a matrix."""
 
 import dataclasses
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -48,6 +49,15 @@ class Contents:
             return self.data
         return dataclasses.replace(self.labels, columns=self.data.columns | self.labels.columns)
 
+    def with_covariates(self, typed: Sequence[str]) -> Table:
+        """The table, and those of these columns that only its labels have."""
+        assert isinstance(self.data, Table)
+        if (labels := self.labels) is None:
+            return self.data
+        names = [labels.names.get(name) for name in typed if not self.data.names.get(name)]
+        added = {name: labels.columns[name] for name in filter(None, names)}
+        return dataclasses.replace(self.data, columns=self.data.columns | added)
+
 
 def read_file(path: Path, options: ReadOptions) -> Contents:
     if path.exists() and not (path.is_file() or (path.is_dir() and is_parquet(path))):
@@ -89,6 +99,22 @@ def table_from_matrix(
     header = numbered_repeats(names) if names else matrix_names(matrix.shape[1])
     table = _typed_table(path, dict(zip(header, matrix.T, strict=True)), options)
     return dataclasses.replace(table, has_header=bool(names))
+
+
+def with_marks(contents: Contents, marks: Sequence[str]) -> Contents:
+    """A bare matrix that holds one of these marks for a missing value becomes a table, which has holes."""
+    matrix = contents.data
+    cells, style = matrix.data if isinstance(matrix, sp.csr_array) else matrix, NumberStyle()
+    numbers = map(style.read, filter(style.is_number, marks))
+    if not isinstance(cells, np.ndarray) or not any(number in cells for number in numbers):
+        return contents
+    if isinstance(matrix, sp.csr_array):
+        raise ValueError(
+            f"--missing: {contents.source} holds {listing(marks)}, and a sparse matrix cannot be filled. "
+            "Save it as a table, or fill it first."
+        )
+    table = table_from_matrix(contents.source, matrix, ReadOptions(missing=marks))
+    return dataclasses.replace(contents, data=table)
 
 
 def matrix_names(n_columns: int, first_index: int = 0) -> list[str]:

@@ -12,17 +12,29 @@ COUNTER_NAME = re.compile(
     re.IGNORECASE,
 )
 _SUBJECT_NAME = re.compile(
-    r"(patient|subject|subj|participant|person|individual|animal|donor|family|household|customer|user)"
-    r"([\W_]?(id|no|nr|number|code))?|(.*[\W_])?id|.*(?-i:[a-z]I[dD])",
+    r"(patient|subject|u?subj|participant|person|individual|animal|mouse|donor|family|household"
+    r"|customer|user|sample)([\W_]?(id|no|nr|number|code))?|(.*[\W_]|[efipsu])?id|.*(?-i:[a-z]I[dD])|mrn",
     re.IGNORECASE,
 )
 _FEWEST_ROWS = 10  # in fewer, a column can count up, or follow the target, by chance
 _LEAST_DENSITY = 0.5  # a counter keeps its name after some rows are dropped, but not most
 _CODE_GAP = 5  # times the range of the other values; a long tail leaves smaller gaps
+_MEASURED = 20  # distinct values. Among so many, an extreme seldom repeats by chance, so less of a gap tells
+_MEASURED_GAP = 1
+_USUAL_CODE = re.compile(r"-1|-9|-?9\.?9[9.]*")  # among measured values, these need the least gap
+_USUAL_GAP = 0.15
 _MOST_CODES = 2  # at either end, such as -999 for "not asked" and -998 for "refused"
 _NINES = -(10.0 ** np.arange(1, 8) - 1)  # as a column's only negative value, one of these needs no gap
+_SCREENED_CELLS = 250_000  # with the next two, a search of a matrix stays far cheaper than its fit
+_SCREENED_ROWS = 100
+_SCREENED_COLUMNS = 50
+_CALLS_RANGE = 2  # of indicators, signs and genotypes, which are passed over
 _FEWEST_SUBJECTS = 15  # fewer values are ordinary categories
 _EVEN_SHARE = 0.8  # of a planned study's subjects have the same number of rows; ages or scores never do
+_MOST_VISITS = 12  # rows for each value, on average; more is a category with an effect
+_FEWEST_PAIRS = 40  # of rows, to compare their differences with any certainty
+_ALIKE, _UNLIKE = 0.4, 0.75  # of the squared difference between unrelated rows; chance seldom gives both
+_LEAK_SHARE_OF_CLASSES = 0.9  # one or two rows in a hundred on the wrong side cost the rest
 _LEAK_SHARE = 0.97  # of the target's variation; a real predictor seldom explains as much alone
 _LEAK_CELLS = 2_000_000  # a sample of rows this large settles it
 
@@ -50,14 +62,32 @@ def missing_codes(values: np.ndarray) -> list[float]:
         others, codes = distinct[rest], np.delete(distinct, rest)
         if len(others) < 2 or np.delete(counts, rest).min() < 2:
             continue
-        if np.maximum(others[0] - codes, codes - others[-1]).min() > _CODE_GAP * np.ptp(others):
+        gaps = np.maximum(others[0] - codes, codes - others[-1]) / np.ptp(others)
+        if (gaps > [_least_gap(code, len(others)) for code in codes]).all():
             return codes.tolist()
     is_lone_negative = len(distinct) > 2 and distinct[0] in _NINES and counts[0] > 1 and distinct[1] >= 0
     return [float(distinct[0])] if is_lone_negative else []
 
 
-def is_repeated_id(name: str, values: np.ndarray) -> bool:
-    """Many values that repeat: under a name such as `patient`, equally often, or in runs."""
+def _least_gap(code: float, n_others: int) -> float:
+    if n_others < _MEASURED or code == 0:  # a true zero often stands apart
+        return _CODE_GAP
+    return _USUAL_GAP if _USUAL_CODE.fullmatch(f"{code:g}") else _MEASURED_GAP
+
+
+def may_hold_codes(matrix: np.ndarray) -> np.ndarray:
+    """The few columns with the largest round extremes, in a sample of the rows."""
+    step = min(matrix.size // _SCREENED_CELLS, len(matrix) // _SCREENED_ROWS)
+    sample = matrix[:: max(step, 1)]
+    ends = np.array([np.fmin.reduce(sample), np.fmax.reduce(sample)], float)
+    is_round = np.abs(10 * ends - np.round(10 * ends)) < 1e-4
+    sizes = np.where(is_round & (np.ptp(ends, axis=0) > _CALLS_RANGE), np.abs(ends), 0).max(axis=0)
+    candidates = np.flatnonzero(sizes)
+    return candidates[np.argsort(-sizes[candidates], kind="stable")[:_SCREENED_COLUMNS]]
+
+
+def is_repeated_id(name: str, values: np.ndarray, y: np.ndarray) -> bool:
+    """Many values that repeat: under a name such as `patient`, equally often, in runs, or with one y."""
     if values.dtype.kind == "f" and (values != np.round(values)).any():
         return False
     codes, distinct = pd.factorize(values, use_na_sentinel=False)
@@ -66,7 +96,23 @@ def is_repeated_id(name: str, values: np.ndarray) -> bool:
     n_rows = np.bincount(codes)
     is_even = np.bincount(n_rows)[2:].max() >= _EVEN_SHARE * len(distinct)
     is_in_runs = (np.diff(codes) >= 0).all() and (values.dtype.kind != "f" or _is_numbering(distinct))
-    return bool(_SUBJECT_NAME.fullmatch(name) or is_even or is_in_runs)
+    if _SUBJECT_NAME.fullmatch(name) or is_even or is_in_runs:
+        return True
+    return n_rows.mean() <= _MOST_VISITS and _shares_y(values if values.dtype.kind == "f" else codes, y)
+
+
+def _shares_y(values: np.ndarray, y: np.ndarray) -> bool:
+    """Whether rows with one value are alike in y, while the next value up is no nearer than any other.
+
+    A measurement with an effect passes the first test, and fails the second.
+    """
+    order = np.argsort(values, kind="stable")
+    ranks = pd.Series(y[order]).rank().to_numpy()
+    steps, is_same = np.diff(ranks) ** 2, np.diff(values[order]) == 0
+    if min(is_same.sum(), (~is_same).sum()) < _FEWEST_PAIRS:
+        return False
+    unrelated = 2 * ranks.var()
+    return bool(steps[is_same].mean() < _ALIKE * unrelated and steps[~is_same].mean() > _UNLIKE * unrelated)
 
 
 def _is_numbering(distinct: np.ndarray) -> bool:
@@ -85,7 +131,7 @@ def leaks(X: np.ndarray, y: np.ndarray, is_classes: bool) -> np.ndarray:
     with np.errstate(invalid="ignore", divide="ignore"):
         if is_classes:  # the spread of the classes' mean ranks, over what it would be if they did not overlap
             shares = pd.Series(y).value_counts(normalize=True).to_numpy()
-            return _between(ranks / len(y), y) / ((1 - np.sum(shares**3)) / 12) > _LEAK_SHARE
+            return _between(ranks / len(y), y) / ((1 - np.sum(shares**3)) / 12) > _LEAK_SHARE_OF_CLASSES
         linear, ordinal = _correlations(X, y), _correlations(ranks, pd.Series(y).rank().to_numpy())
     return np.fmax(linear**2, ordinal**2) > _LEAK_SHARE
 
@@ -94,7 +140,8 @@ def is_leaking_category(codes: np.ndarray, y: np.ndarray, is_classes: bool) -> b
     """Whether the mean of y at each level explains nearly all of it."""
     targets = pd.get_dummies(y).to_numpy(float) if is_classes else y[:, None]
     unexplained, n_free = targets.var(axis=0).sum() - _between(targets, codes).sum(), len(y) - len(set(codes))
-    limit = (1 - _LEAK_SHARE) * targets.var(axis=0).sum() * n_free / len(y)
+    share = _LEAK_SHARE_OF_CLASSES if is_classes else _LEAK_SHARE
+    limit = (1 - share) * targets.var(axis=0).sum() * n_free / len(y)
     return bool(n_free >= 2 * _FEWEST_ROWS and unexplained < limit)
 
 

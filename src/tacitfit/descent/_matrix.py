@@ -12,6 +12,7 @@ from tacitfit._checks import check_count, check_not_negative, check_positive
 from tacitfit._flow.path import Path
 from tacitfit._flow.snapshots import Factors
 from tacitfit._operators.measurements import Measurements, as_measurements
+from tacitfit._tables.frames import with_nan
 from tacitfit.descent._factorization import Factorization, clipped_exact_step
 from tacitfit.descent._runs import BLOW_UP, divergence, recorded_iterations
 
@@ -85,7 +86,7 @@ def matrix_descent(
 def checked_values(y: ArrayLike, measurements: Measurements) -> np.ndarray:
     if np.iscomplexobj(y):
         raise ValueError("y is complex; only real measurements are supported.")
-    values = np.asarray(y, float)
+    values = np.asarray(with_nan(y), float)
     if values.shape != (measurements.count,):
         raise ValueError(f"A holds {measurements.count} measurements, but y has the shape {values.shape}.")
     if not np.isfinite(values).all():

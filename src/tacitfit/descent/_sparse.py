@@ -9,6 +9,7 @@ from tacitfit._checks import check_count, check_positive
 from tacitfit._compiling import compiler
 from tacitfit._flow.path import Path
 from tacitfit._flow.snapshots import SparseRows
+from tacitfit._tables.frames import with_nan
 from tacitfit.descent._runs import BLOW_UP, divergence, recorded_iterations
 
 # Compiled code cannot see Ctrl-C, so one call reads about this many entries of X and returns.
@@ -49,7 +50,9 @@ def sparse_descent(
     ------
     FloatingPointError if the step is so large that the iteration diverges.
     """
-    design, target = (np.require(part, float, ["C", "W"]) for part in check_X_y(X, y, y_numeric=True))
+    design, target = (
+        np.require(part, float, ["C", "W"]) for part in check_X_y(with_nan(X), with_nan(y), y_numeric=True)
+    )
     check_count("depth", depth, 2)
     step = 1 / (5 * depth**2) if step is None else step
     check_positive(alpha=alpha, step=step)

@@ -8,6 +8,8 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils import check_array, gen_batches
 
+from tacitfit._tables.frames import with_nan
+
 TILE = 1024
 
 
@@ -17,7 +19,7 @@ def coherence(X: Any) -> float:
     X may be dense, sparse or memory-mapped. Beyond one number per column, this holds a few arrays of
     1024 x 1024 at a time. Columns of zeros count as orthogonal to every other.
     """
-    X = check_array(X, accept_sparse="csc", input_name="X")
+    X = check_array(with_nan(X), accept_sparse="csc", input_name="X")
     bands, blocks = (list(gen_batches(size, TILE)) for size in X.shape)
     lengths = column_lengths(X)
     lengths[lengths == 0] = np.inf
@@ -35,7 +37,7 @@ def coherence(X: Any) -> float:
 
 
 def column_lengths(X: Any) -> np.ndarray:
-    X = check_array(X, accept_sparse="csc", input_name="X")
+    X = check_array(with_nan(X), accept_sparse="csc", input_name="X")
     lengths = np.zeros(X.shape[1])
     for band, block in product(*(gen_batches(size, TILE) for size in X.shape)):
         lengths[block] = np.hypot(lengths[block], np.hypot.reduce(_tile(X, band, block)))

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_X_y
 
 from tacitfit._checks import check_count, check_not_negative, check_positive
+from tacitfit._tables.frames import with_nan
 from tacitfit.theory._coherence import coherence, column_lengths
 
 # A column's mean square multiplies its weight's speed, and the stopping window allows for a factor of 2.
@@ -164,7 +165,7 @@ def _psi(smallest: float, depth: int) -> float:
 
 
 def _noise_pulls(X: ArrayLike, y: ArrayLike, w: ArrayLike) -> np.ndarray:
-    design, target = check_X_y(X, y, accept_sparse=True, y_numeric=True)
+    design, target = check_X_y(with_nan(X), with_nan(y), accept_sparse=True, y_numeric=True)
     noise = target - design @ _checked_weights(w, design.shape[1])
     return np.abs(design.T @ noise) / len(target)
 

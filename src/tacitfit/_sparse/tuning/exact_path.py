@@ -22,6 +22,7 @@ from tacitfit._sparse.step.steppers import ErrorControlled
 from tacitfit._sparse.tuning.fitted import train_losses
 from tacitfit._sparse.tuning.run import joined
 from tacitfit._sparse.tuning.rung import TIME_RATIO
+from tacitfit._tables.frames import with_nan
 from tacitfit._threads import worker_threads
 
 _DEFAULT_SPAN, _DEFAULT_COUNT = 1e3, 100
@@ -52,7 +53,7 @@ def sparse_path(
     check_positive(init_scale=init_scale, rtol=rtol)
     if not 1e-9 <= rtol <= 0.1:
         raise ValueError(f"rtol must be between 1e-9 and 0.1; got {rtol!r}.")
-    X, y = check_design(X), check_array(y, ensure_2d=False, dtype=float, input_name="y")
+    X, y = check_design(X), check_array(with_nan(y), ensure_2d=False, dtype=float, input_name="y")
     if y.ndim != 1:
         raise ValueError(f"y must be one column; got shape {y.shape}.")
     check_consistent_length(X, y)
