@@ -73,3 +73,16 @@ def _call_at(typing_context: Any, address: Any, arguments: Any) -> Any:
 
 
 call_at: Any = intrinsic(_call_at)
+
+
+def _keep_small(typing_context: Any) -> Any:
+    """In a kernel whose own loops cost little, `keep_small()` saves the time to vectorize and unroll them."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        builder.function.attributes.add("optsize")
+        return context.get_dummy_value()
+
+    return types.none(), generate
+
+
+keep_small: Any = intrinsic(_keep_small)

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tacitfit._compiling import kernel
 from tacitfit._operators.design import Design
 from tacitfit._threads import Workers
 
@@ -21,22 +20,6 @@ def slices(length: int, size: int) -> list[slice]:
 def median_of_three(rows: np.ndarray) -> np.ndarray:
     first, second, third = rows.astype(float)
     return np.clip(first, np.minimum(second, third), np.maximum(second, third))
-
-
-@kernel
-def _add_moments(
-    lines: np.ndarray, by_rows: bool, shift: np.ndarray, shares: np.ndarray, sums: np.ndarray
-) -> None:
-    """Use up a tile's rows or columns in one call, since threads queue for the interpreter between calls."""
-    for power in range(2):
-        for i in range(len(lines)):
-            line = lines[i]
-            for j in range(len(line)):
-                line[j] = line[j] ** 2 if power else line[j] - shift[j if by_rows else i]
-        products = shares @ lines if by_rows else shares @ lines.T
-        for k in range(len(shares)):
-            for j in range(len(shift)):
-                sums[power, k, j] += products[k, j]
 
 
 class DenseDesign(Design):
@@ -80,19 +63,21 @@ class DenseDesign(Design):
         for rows in slices(self.shape[0], self._tile_rows):
             cells = self._X[rows, strip]
             tile = buffer[: cells.size].reshape(cells.shape, order="C" if self._by_rows else "F")
-            np.copyto(tile, cells)
-            if shift is not None:
-                tile -= shift[strip]
+            if shift is None:
+                np.copyto(tile, cells)
+            else:
+                np.subtract(cells, shift[strip], out=tile)
             yield rows, tile
 
     def _moments(self, shares: np.ndarray, shift: np.ndarray) -> np.ndarray:
         moments = np.empty((2, len(shares), self.shape[1]))
 
+        @np.errstate(invalid="ignore", over="ignore")  # the caller names the bad column
         def measure(strip: slice) -> None:
             sums = np.zeros((2, len(shares), strip.stop - strip.start))
-            for rows, tile in self._tiles(strip, None):
-                lines = tile if self._by_rows else tile.T
-                _add_moments(lines, self._by_rows, shift[strip], shares[:, rows].copy(), sums)
+            for rows, tile in self._tiles(strip, shift):
+                sums[0] += shares[:, rows] @ tile
+                sums[1] += shares[:, rows] @ np.square(tile, out=tile)
             moments[:, :, strip] = sums
 
         self.workers.map(measure, self._strips)

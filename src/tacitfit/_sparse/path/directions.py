@@ -76,19 +76,17 @@ class Directions:
 
     def _add(self, vectors: np.ndarray) -> np.ndarray:
         problem, scales, basis = self._problem, self._scales[:, None], self._basis[:, : self.count]
-        rounding = (
-            _ROUNDING * self.top_variance * np.einsum("fkr,fkr,fr->f", vectors, vectors, self._per_share)
-        )
         new = vectors if self._is_wide else problem.correlate(vectors) * scales
         partner = (self._columns[:, self._free : self._free + self.count] if self._is_wide else basis).mT
         for _ in range(2):  # once is not enough where little is left
             new = new - new @ partner @ basis
-        weights = new
+        weights, pull = new, self._most_pull(vectors)
         if self._is_wide:
+            pull += self._most_pull(new)
             weights = problem.correlate(new)
             weights *= scales
         lengths, axes = np.linalg.eigh(weights @ weights.mT)
-        is_real = lengths > np.maximum(rounding, _ROUNDING * lengths[:, -1])[:, None]
+        is_real = lengths > _ROUNDING * np.maximum(pull, lengths[:, -1])[:, None]
         turn = (axes * (is_real / np.sqrt(np.where(is_real, lengths, 1.0)))[:, None]).mT[
             :, is_real.any(axis=0)
         ]
@@ -99,6 +97,10 @@ class Directions:
                 columns -= columns @ problem.shares[:, :, None]
             self._append(turn @ new, columns)
         return np.sum(lengths * is_real, axis=1)
+
+    def _most_pull(self, vectors: np.ndarray) -> np.ndarray:
+        """About the largest squared length that X' could give vectors of this size."""
+        return self.top_variance * (np.square(vectors) @ self._per_share[:, :, None]).sum(axis=(1, 2))
 
     def _append(self, basis: np.ndarray, columns: np.ndarray) -> None:
         begin, end = self.count, self.count + basis.shape[1]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tacitfit._compiling import lean_kernel
+from tacitfit._compiling import keep_small, lean_kernel
 from tacitfit._sparse.step.blocks import Blocks
 from tacitfit._sparse.step.columns import Columns
 from tacitfit._sparse.step.resolution import trim
@@ -44,6 +44,7 @@ def _round_and_average(
     scratch: np.ndarray,
     awake: np.ndarray,
 ) -> None:
+    keep_small()
     for t in range(len(awake)):
         trim(points[0, t], starts, free, negligible[t], scratch)
         awake[t] = trim(points[1, t], starts, free, negligible[t], scratch)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tacitfit._compiling import lean_inner, lean_kernel
+from tacitfit._compiling import keep_small, lean_inner, lean_kernel
 from tacitfit._families.loss import Derivatives
 from tacitfit._sparse.step import cholesky
 from tacitfit._sparse.step.objective import Objective, hessian_product, to_weights, value_at
@@ -48,6 +48,7 @@ class Workspace(NamedTuple):
 
 @lean_inner
 def _wake(objective: Objective, space: Workspace, size: int, column: int) -> None:
+    keep_small()
     members, awake, probe, product, entries = (
         space.members,
         space.masks[0],
@@ -68,6 +69,7 @@ def _move(
     space: Workspace, size: int, free: int, miss: np.ndarray, sign: np.ndarray, weights: np.ndarray
 ) -> int:
     """Take Newton's step, dropping each weight that reaches zero on the way. Returns how many are left."""
+    keep_small()
     members, upper, awake, change = space.members, space.upper, space.masks[0], space.vectors[2]
     while True:
         for a in range(size):
@@ -98,6 +100,7 @@ def advance(
     free: int,
     positive: bool,
     is_quadratic: bool,
+    redundant: float,
     times: np.ndarray,
     dual: np.ndarray,
     weights: np.ndarray,
@@ -109,6 +112,7 @@ def advance(
 
     Each step writes its pruned and its own weights to `points`, and its loss and curvature to `measures`.
     """
+    keep_small()
     members, awake, every, frozen, now = (
         space.members,
         space.masks[0],
@@ -191,4 +195,4 @@ def advance(
             dual[j] = sign[j] if awake[j] else goal if positive else max(goal, -1.0)
             points[0, t, j] = points[1, t, j] = weights[j]
         measures[0, t], measures[1, t] = max(loss, 0.0), 1.0 if is_quadratic else curvature
-        prune(space, size, free, times[t + 1], points[0, t])
+        prune(space, size, free, redundant / times[t + 1], points[0, t])

@@ -1,10 +1,15 @@
-"""Products with a working set's columns. Folds share the stored values, and each has its own scaling."""
+"""Products with a working set's columns. Folds share the stored values, and each has its own scaling.
 
-from typing import NamedTuple
+Weights are flat, with the outputs of one column side by side.
+"""
+
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba import typeof
 
-from tacitfit._compiling import lean_inner, lean_kernel
+from tacitfit._compiling import address_of, routine
 
 _NO_NUMBERS, _NO_INDICES = np.empty(0), np.empty(0, np.uint32)
 
@@ -31,81 +36,98 @@ class Columns(NamedTuple):
     def predict(self, weights: np.ndarray) -> np.ndarray:
         """Linear predictors (outputs, rows) for weights (first columns, outputs)."""
         predictors = np.empty((weights.shape[1], self.dense.shape[1]))
-        combine(self, weights.ravel(), predictors)
+        _routines(self.is_sparse)[0](self, weights.ravel(), predictors)
         return predictors
 
     def correlate(self, vectors: np.ndarray, first: int = 0) -> np.ndarray:
-        """Products of `vectors` with the columns from `first` on; flat, with a column's side by side."""
-        wanted, products = np.ones(len(self.slots), bool), np.empty(len(self.slots) * len(vectors))
-        wanted[:first] = False
-        project(self, vectors, wanted, products)
+        """Products of `vectors` with the columns from `first` on."""
+        wanted, products = np.arange(len(self.slots)) >= first, np.empty(len(self.slots) * len(vectors))
+        _routines(self.is_sparse)[1](self, vectors, wanted, products)
         return products[first * len(vectors) :]
 
 
-@lean_kernel
-def combine(columns: Columns, weights: np.ndarray, out: np.ndarray) -> None:
-    """out[k] = the sum over j of weights[j * len(out) + k] * column j. Zero weights cost nothing."""
-    slots, centre, scale, dense, data, indices, indptr = columns
-    outputs, rows = out.shape
+def _routines(is_sparse: bool) -> tuple[Any, Any]:
+    return (_combine_sparse, _project_sparse) if is_sparse else (_combine_dense, _project_dense)
+
+
+@cache
+def product_addresses(is_sparse: bool) -> tuple[int, int]:
+    """Of `combine(columns, weights, out)` and `project(columns, vectors, wanted, out)`.
+
+    The first writes a predictor for each output, and zero weights cost it nothing.
+    The second writes the wanted columns' products with each vector.
+    """
+    (combine, project), table = _routines(is_sparse), np.empty((0, 0))
+    columns, line, mask = typeof(Columns.of(table)), typeof(_NO_NUMBERS), typeof(np.empty(0, bool))
+    return address_of(combine, columns, line, typeof(table)), address_of(
+        project, columns, typeof(table), mask, line
+    )
+
+
+@routine
+def _combine_dense(columns: Columns, weights: np.ndarray, out: np.ndarray) -> float:
+    slots, centre, scale, dense, _, _, _ = columns
+    (outputs, rows), count = out.shape, len(weights) // len(out)
     for k in range(outputs):
-        level, waiting, first = 0.0, 0.0, 0
         for i in range(rows):
             out[k, i] = 0.0
-        for j in range(len(weights) // outputs):
-            weight, slot = weights[j * outputs + k] * scale[j], slots[j]
-            if weight == 0:
-                continue
-            level -= weight * centre[j]
-            if len(indptr):
-                for at in range(indptr[slot], indptr[slot + 1]):
-                    out[k, indices[at]] += weight * data[at]
-            elif waiting == 0:  # two at a time, because loading and storing `out` is the cost
+        level, waiting, first = 0.0, 0.0, 0
+        for j in range(count + 1):
+            weight, slot = (weights[j * outputs + k] * scale[j], slots[j]) if j < count else (0.0, 0)
+            level -= weight * centre[j] if j < count else 0.0
+            if j < count and waiting == 0:  # two at a time, because loading and storing `out` is the cost
                 waiting, first = weight, slot
-            else:
+            elif j == count or weight != 0:
                 for i in range(rows):
-                    out[k, i] += waiting * dense[first, i] + weight * dense[slot, i]
-                waiting = 0.0
+                    out[k, i] += level + waiting * dense[first, i] + weight * dense[slot, i]
+                level, waiting = 0.0, 0.0
+    return 0.0
+
+
+@routine
+def _project_dense(columns: Columns, vectors: np.ndarray, wanted: np.ndarray, out: np.ndarray) -> float:
+    slots, centre, scale, dense, _, _, _ = columns
+    outputs, rows = vectors.shape
+    for j in range(len(wanted)):
+        slot, mean = slots[j], centre[j]
+        for k in range(outputs * wanted[j]):
+            product = 0.0
+            for i in range(rows):
+                product += (dense[slot, i] - mean) * vectors[k, i]
+            out[j * outputs + k] = product * scale[j]
+    return 0.0
+
+
+@routine
+def _combine_sparse(columns: Columns, weights: np.ndarray, out: np.ndarray) -> float:
+    slots, centre, scale, _, data, indices, indptr = columns
+    outputs, rows = out.shape
+    for k in range(outputs):
+        level = 0.0
+        for j in range(len(weights) // outputs):
+            level -= weights[j * outputs + k] * scale[j] * centre[j]
         for i in range(rows):
-            out[k, i] += level + waiting * dense[first, i]
+            out[k, i] = level
+        for j in range(len(weights) // outputs):
+            weight = weights[j * outputs + k] * scale[j]
+            if weight != 0:
+                for at in range(indptr[slots[j]], indptr[slots[j] + 1]):
+                    out[k, indices[at]] += weight * data[at]
+    return 0.0
 
 
-@lean_kernel
-def project(columns: Columns, vectors: np.ndarray, wanted: np.ndarray, out: np.ndarray) -> None:
-    """out[j * len(vectors) + k] = column j . vectors[k], for the wanted columns."""
-    slots, centre, scale, dense, data, indices, indptr = columns
+@routine
+def _project_sparse(columns: Columns, vectors: np.ndarray, wanted: np.ndarray, out: np.ndarray) -> float:
+    slots, centre, scale, _, data, indices, indptr = columns
     outputs, rows = vectors.shape
     for k in range(outputs):
         level = 0.0
         for i in range(rows):
             level += vectors[k, i]
         for j in range(len(wanted)):
-            if not wanted[j]:
-                continue
-            product, slot = 0.0, slots[j]
-            if len(indptr):
-                for at in range(indptr[slot], indptr[slot + 1]):
+            if wanted[j]:
+                product = -centre[j] * level
+                for at in range(indptr[slots[j]], indptr[slots[j] + 1]):
                     product += data[at] * vectors[k, indices[at]]
-            else:
-                for i in range(rows):
-                    product += dense[slot, i] * vectors[k, i]
-            out[j * outputs + k] = (product - centre[j] * level) * scale[j]
-
-
-@lean_inner
-def weighted_squares(columns: Columns, row_weights: np.ndarray, out: np.ndarray) -> float:
-    """out[j] = row_weights . (column j squared). Returns the sum of the row weights."""
-    slots, centre, scale, dense, data, indices, indptr = columns
-    level = 0.0
-    for i in range(len(row_weights)):
-        level += row_weights[i]
-    for j in range(len(out)):
-        squares, slot, mean = 0.0, slots[j], centre[j]
-        if len(indptr):
-            for at in range(indptr[slot], indptr[slot + 1]):
-                squares += row_weights[indices[at]] * data[at] * (data[at] - 2 * mean)
-            squares += level * mean * mean
-        else:
-            for i in range(len(row_weights)):
-                squares += row_weights[i] * (dense[slot, i] - mean) * (dense[slot, i] - mean)
-        out[j] = squares * scale[j] * scale[j]
-    return level
+                out[j * outputs + k] = product * scale[j]
+    return 0.0

@@ -8,9 +8,8 @@ import math
 
 import numpy as np
 
-from tacitfit._compiling import inner, kernel, lean_inner
+from tacitfit._compiling import inner, keep_small, kernel, lean_inner
 from tacitfit._sparse.step.blocks import Blocks, Limits, first_to_vanish, linearize, move, radius_in
-from tacitfit._sparse.step.columns import weighted_squares
 from tacitfit._sparse.step.link import Link, knee, radius_below, radius_of
 from tacitfit._sparse.step.newton_system import newton_step
 from tacitfit._sparse.step.objective import Objective, to_weights, value_at
@@ -31,7 +30,18 @@ def _hessian_diagonal(objective: Objective, out: np.ndarray) -> float:
     for k in range(len(curvature)):
         for i in range(len(mean)):
             mean[i] += curvature[k, i] / len(curvature)
-    return weighted_squares(objective.columns, mean, out)
+    (slots, centre, scale, dense, data, indices, indptr), level = objective.columns, mean.sum()
+    for j in range(len(out)):
+        squares, slot, middle = 0.0, slots[j], centre[j]
+        if len(indptr):
+            for at in range(indptr[slot], indptr[slot + 1]):
+                squares += mean[indices[at]] * data[at] * (data[at] - 2 * middle)
+            squares += level * middle * middle
+        else:
+            for i in range(len(mean)):
+                squares += mean[i] * (dense[slot, i] - middle) * (dense[slot, i] - middle)
+        out[j] = squares * scale[j] * scale[j]
+    return level
 
 
 @inner
@@ -99,6 +109,7 @@ def implicit_step(
 
     Weights under `dormant` stay zero.
     """
+    keep_small()
     size, outputs = len(dual), len(objective.predictor)
     diagonal, every_column = np.empty(size // outputs), np.ones(size // outputs, np.bool_)
     value_at(objective, weights)

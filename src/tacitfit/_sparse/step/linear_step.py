@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tacitfit._compiling import lean_kernel
+from tacitfit._compiling import keep_small, lean_kernel
 from tacitfit._sparse.step import cholesky
 from tacitfit._sparse.step.objective import Objective, hessian_product, to_weights, value_at
 from tacitfit._sparse.step.vectors import add_multiple, dot
@@ -48,6 +48,7 @@ def _advance(
     losses: np.ndarray,
     residual_sum: np.ndarray,
 ) -> None:
+    keep_small()
     base, weights, gradient, miss, change = vectors[0], vectors[1], vectors[2], vectors[3], vectors[4]
     smoothed, search, image, line, pull = vectors[5], vectors[6], vectors[7], vectors[8], vectors[9]
     now, outputs, count, size, zero = (

@@ -5,7 +5,7 @@ Only the stiff blocks are solved for, by conjugate gradients; the others barely 
 
 import numpy as np
 
-from tacitfit._compiling import inner, lean_inner
+from tacitfit._compiling import inner, keep_small, lean_inner
 from tacitfit._sparse.step.blocks import Blocks, Tangent
 from tacitfit._sparse.step.objective import Objective, hessian_product
 from tacitfit._sparse.step.preconditioner import (
@@ -112,6 +112,7 @@ def newton_step(
 
     That is the most iterations in which the diagonal has failed. It is tried again once a factor costs more.
     """
+    keep_small()
     starts, outputs, size = blocks.starts, len(objective.predictor), len(miss)
     (stiff, stiffest), wanted = _stiff_blocks(tangent, stiffness), np.zeros(size // outputs, np.bool_)
     for b in stiff:

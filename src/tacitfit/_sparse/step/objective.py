@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tacitfit._compiling import call_at, lean_inner
+from tacitfit._compiling import call_at, keep_small, lean_inner
 from tacitfit._families.loss import Derivatives, Loss, LossData, apply_hessian
-from tacitfit._sparse.step.columns import Columns, combine, project
+from tacitfit._sparse.step.columns import Columns, product_addresses
 
 
 class Objective(NamedTuple):
@@ -19,24 +19,42 @@ class Objective(NamedTuple):
     """Scratch space: those of the point last given to `value_at`."""
     predictor: np.ndarray
     """Scratch space."""
+    combine: int
+    project: int
+    """See `product_addresses`."""
     is_gram: bool = False
     null_loss: float = 0.0
 
     @classmethod
     def of(cls, columns: Columns, loss: Loss) -> "Objective":
-        return cls(columns, loss, loss.new_derivatives(), np.empty(loss.data.offset.shape))
+        return cls(
+            columns,
+            loss,
+            loss.new_derivatives(),
+            np.empty(loss.data.offset.shape),
+            *product_addresses(columns.is_sparse),
+        )
 
     @classmethod
     def of_gram(cls, gram: np.ndarray, moments: np.ndarray, null_loss: float) -> "Objective":
         """The squared loss, from X'X and X'y. Its residual is then minus the gradient."""
         loss = Loss(LossData(moments, moments[0], moments), 0, 0, 0)
-        return cls(Columns.of(gram), loss, loss.new_derivatives(), np.empty(moments.shape), True, null_loss)
+        return cls(
+            Columns.of(gram),
+            loss,
+            loss.new_derivatives(),
+            np.empty(moments.shape),
+            *product_addresses(False),
+            True,
+            null_loss,
+        )
 
 
 @lean_inner
 def value_at(objective: Objective, weights: np.ndarray) -> float:
-    columns, loss, derivatives, predictor, is_gram, value = objective
-    combine(columns, weights, predictor)
+    keep_small()
+    columns, loss, derivatives, predictor, combine, _, is_gram, value = objective
+    call_at(combine, (columns, weights, predictor))
     if not is_gram:
         return call_at(loss.evaluate, (loss.data, predictor, derivatives))
     target, residual = loss.data.target, derivatives.residual
@@ -50,8 +68,9 @@ def value_at(objective: Objective, weights: np.ndarray) -> float:
 @lean_inner
 def to_weights(objective: Objective, vectors: np.ndarray, wanted: np.ndarray, out: np.ndarray) -> None:
     """For at least the wanted columns. Of the residual, this is minus the gradient."""
+    keep_small()
     if not objective.is_gram:
-        project(objective.columns, vectors, wanted, out)
+        call_at(objective.project, (objective.columns, vectors, wanted, out))
         return
     for k in range(len(vectors)):
         for j in range(vectors.shape[1]):
@@ -62,7 +81,7 @@ def to_weights(objective: Objective, vectors: np.ndarray, wanted: np.ndarray, ou
 def hessian_product(
     objective: Objective, at: Derivatives, vector: np.ndarray, wanted: np.ndarray, out: np.ndarray
 ) -> None:
-    combine(objective.columns, vector, objective.predictor)
+    call_at(objective.combine, (objective.columns, vector, objective.predictor))
     if not objective.is_gram:
         apply_hessian(objective.loss, at, objective.predictor)
     to_weights(objective, objective.predictor, wanted, out)

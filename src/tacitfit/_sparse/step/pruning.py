@@ -3,28 +3,26 @@
 The flow keeps it for as long as its weight keeps its sign. Only the reported point loses it.
 """
 
-import os
 from typing import Any
 
 import numpy as np
 
-from tacitfit._compiling import lean_inner
+from tacitfit._compiling import keep_small, lean_inner
 from tacitfit._sparse.step import cholesky
 from tacitfit._sparse.step.vectors import dot
 
-_REDUNDANT = float(os.environ.get("PRUNE", 0.5))
-"""A column goes if it adds less to the fit than a weight of this share of one that would wake now."""
 _DUPLICATE = 1e9
 """The inflation of a column's variance at which others repeat it. Duplicates keep their equal shares."""
 
 
 @lean_inner
-def prune(space: Any, size: int, free: int, time: float, weights: np.ndarray) -> None:
+def prune(space: Any, size: int, free: int, least: float, weights: np.ndarray) -> None:
     """Drop the least useful weights one by one, and let the others take up their work."""
-    members, upper, column, uses = space.spare_members, space.upper, space.vectors[1], space.vectors[2]
+    keep_small()
+    members, upper, column = space.spare_members, space.upper, space.vectors[1]
     whole = size
     for a in range(size):
-        members[a], uses[a] = space.members[a], 0.0
+        members[a] = space.members[a]
     a = size - 1
     while a >= free:
         weight, variance = weights[members[a]], 0.0
@@ -35,7 +33,7 @@ def prune(space: Any, size: int, free: int, time: float, weights: np.ndarray) ->
         cholesky.forward(upper, a, size, column)
         spread = dot(column, column, a, size)
         is_duplicate = spread * variance > _DUPLICATE
-        if weight * weight / spread * variance * time * time < _REDUNDANT * _REDUNDANT and not is_duplicate:
+        if weight * weight / spread * variance < least * least and not is_duplicate:
             cholesky.backward(upper, size, column)
             flips = False
             for i in range(free, size):

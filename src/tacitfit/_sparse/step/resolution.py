@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tacitfit._compiling import lean_inner
+from tacitfit._compiling import keep_small, lean_inner
 
 _SHARE_OF_NOISE = 0.02
 """Weights of this length move a prediction by a fiftieth of its own error."""
@@ -45,6 +45,7 @@ class Units(NamedTuple):
 @lean_inner
 def trim(weights: np.ndarray, starts: np.ndarray, free: int, negligible: float, squares: np.ndarray) -> int:
     """Zero the smallest blocks, as many as have a negligible length together. Returns how many are left."""
+    keep_small()
     budget = cutoff = negligible * negligible
     for b in range(free, len(starts) - 1):
         squares[b] = 0.0

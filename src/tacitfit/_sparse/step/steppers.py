@@ -17,6 +17,7 @@ from tacitfit._sparse.step.resolution import Units
 _MOST_FOR_A_FACTOR = 4096
 """Columns in a working set. The active set's factor is a square of this side."""
 _LINEAR_TOLERANCE = 1e-4
+REDUNDANT = 0.5
 
 
 class Point(NamedTuple):
@@ -105,7 +106,7 @@ class ActiveSet(Stepper):
             return super().__call__(objective, blocks, point, times)
         points, measures = np.empty((2, len(times) - 1, len(dual))), np.empty((2, len(times) - 1))
         residual_sum, space = np.zeros(objective.predictor.shape), active_set.Workspace.of(objective)
-        kind = blocks.free, self.link.positive, self.is_quadratic
+        kind = blocks.free, self.link.positive, self.is_quadratic, REDUNDANT
         active_set.advance(objective, space, *kind, times, dual, weights, points, measures, residual_sum)
         losses, curvatures = measures.tolist()
         negligible = np.array(list(map(self.units.negligible, times[1:].tolist(), losses, curvatures)))
