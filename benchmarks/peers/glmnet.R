@@ -29,7 +29,8 @@ wide_ridge <- function(X, y, fold) {
   parts <- eigen(tcrossprod(standardized), symmetric = TRUE)
   real <- parts$values > 1e-13 * parts$values[1]
   sizes <- sqrt(parts$values[real])
-  penalties <- ncol(X) * 10^seq(2, if (options$family == "gaussian") -10 else -7, by = -0.2)
+  least <- switch(options$family, gaussian = -10, cox = -4, -7)
+  penalties <- ncol(X) * 10^seq(2, least, by = -0.2)
   if (options$family == "gaussian") penalties <- penalties * sd(y)
   scores <- sweep(parts$vectors[, real], 2, sizes, "*")
   lapply(tuned(scores, y, fold, standardize = FALSE, lambda = penalties), function(on_scores) {
