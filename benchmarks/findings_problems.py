@@ -7,7 +7,9 @@ import numpy as np
 from scipy.signal import lfilter
 from scipy.special import expit
 
-from benchmarks.measuring import load_shared
+import tacitfit
+from benchmarks.measuring import cpu_timed, load_shared
+from tacitfit._families import family_named
 
 _shared = cache(lambda name: load_shared(name)["X"])
 
@@ -105,3 +107,17 @@ def marks(runs):
     found = [np.isin(true, np.concatenate([[], *sets])).sum() / max(len(true), 1) for sets, true in runs]
     sizes = [len(each) for sets, _ in runs for each in sets]
     return {"false": np.mean(false), "found": np.mean(found), "set size": np.mean(sizes or [0])}
+
+
+def estimator(family, **arguments):
+    task = family_named(family).task
+    if task == "numbers":
+        return tacitfit.SparseRegressor(family=family, **arguments)
+    return (tacitfit.SparseClassifier if task == "classes" else tacitfit.SparseCox)(**arguments)
+
+
+def discovered(design, seed, response="normal", fdr=0.1, **arguments):
+    """The findings, the true columns and the CPU seconds."""
+    X, y, true = make(design, seed, response)
+    found, seconds = cpu_timed(tacitfit.discover, estimator(RESPONSES[response][0], **arguments), X, y, fdr)
+    return found, true, seconds

@@ -15,18 +15,24 @@ if TYPE_CHECKING:
     from tacitfit._estimators.sensor import MatrixSensor
     from tacitfit._estimators.wide_record import variant_weights
     from tacitfit._flow.path import Path
+    from tacitfit._inference.discover import discover
+    from tacitfit._inference.evaluate import evaluate
+    from tacitfit._inference.evaluation import Evaluation
     from tacitfit._sparse.tuning.exact_path import sparse_path
     from tacitfit._tables.joined import join_columns
     from tacitfit._tables.plink import read_plink
 
 # Names load on first use, so that the command line starts without numba or scikit-learn.
 _HOMES = {
+    "Evaluation": "_inference.evaluation",
     "MatrixCompleter": "_estimators.completer",
     "MatrixSensor": "_estimators.sensor",
     "Path": "_flow.path",
     "SparseClassifier": "_estimators.classifier",
     "SparseCox": "_estimators.cox",
     "SparseRegressor": "_estimators.regressor",
+    "discover": "_inference.discover",
+    "evaluate": "_inference.evaluate",
     "join_columns": "_tables.joined",
     "load": "_estimators.saving",
     "read_plink": "_tables.plink",
@@ -35,6 +41,7 @@ _HOMES = {
 }
 
 __all__ = [
+    "Evaluation",
     "MatrixCompleter",
     "MatrixSensor",
     "Path",
@@ -43,6 +50,8 @@ __all__ = [
     "SparseRegressor",
     "datasets",
     "descent",
+    "discover",
+    "evaluate",
     "join_columns",
     "load",
     "plot",

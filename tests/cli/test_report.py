@@ -39,7 +39,7 @@ def test_the_page_stands_alone_and_names_stay_text(page):
     assert "<script" not in html
     assert "<td>&lt;script&gt;" in html
     assert not re.search(r'(src|href)="(?!data:)', html)
-    predicted, weights, loss = pictures(html)
+    predicted, _, weights, loss = pictures(html)
     assert ("observed" in predicted, "<script>" in weights, "held out" in loss) == (True, True, True)
 
 
@@ -55,7 +55,7 @@ def test_a_browser_shows_every_picture(page, tmp_path):
     dom = subprocess.run(
         [browser, *flags, page.resolve().as_uri()], capture_output=True, timeout=60
     ).stdout.decode()
-    assert 'data-shown="true,true,true"' in dom
+    assert 'data-shown="true,true,true,true"' in dom
     assert "<title>Predicting" in dom
 
 

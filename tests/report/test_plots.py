@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
@@ -76,3 +78,10 @@ def test_a_notebook_shows_the_summary_of_a_fitted_estimator(regressor, completer
     for model in (regressor, completer):
         assert model.summary()._repr_html_() in model._repr_mimebundle_()["text/html"]
     assert "text/html" in SparseRegressor()._repr_mimebundle_()
+
+
+def test_time_is_on_a_log_axis_that_can_show_a_stop_at_the_start(regressor, ax):
+    assert plot.held_out_loss(regressor, ax=ax).get_xscale() == "log"
+    ax.clear()
+    path = replace(regressor.path_, best_index=0)
+    assert plot.held_out_loss(path, ax=ax).lines[0].get_xdata()[0] == path.times[1]

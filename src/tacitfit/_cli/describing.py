@@ -7,8 +7,7 @@ import numpy as np
 
 from tacitfit._cli.result import Result
 from tacitfit._estimators.summary import Summary
-from tacitfit._report import weight_scale
-from tacitfit._report.score import MEASURE_NAMES
+from tacitfit._report import score_summary, weight_scale
 from tacitfit._tables.origin import TrainingFile, origin_of, record_of
 from tacitfit._tables.record import TableRecord
 
@@ -49,8 +48,7 @@ def describe(model: Any, with_columns: bool = False) -> Result:
     if isinstance(origin, TrainingFile) and model.support_.any():
         parts[0] += f"\nA weight is the change in {weight_scale(model)} for one unit of its column."
     if score := origin and origin.score:
-        measures = {MEASURE_NAMES[name]: value for name, value in score["measures"].items()}
-        parts.append(Summary(f"Score from {score['method']}", measures))
+        parts.append(score_summary(score, model))
     if isinstance(origin, TrainingFile):
         parts.insert(0, _training_file(origin))
     if with_columns and record and hasattr(model, "coef_"):

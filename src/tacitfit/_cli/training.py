@@ -10,9 +10,9 @@ import pandas as pd
 from tacitfit._cli import doubts
 from tacitfit._cli.common import read_with_labels
 from tacitfit._cli.covariates import wide_input
-from tacitfit._cli.problem import Problem
 from tacitfit._cli.row_data import ROW_READERS
 from tacitfit._cli.targets import Target, flag_of
+from tacitfit._inference.sample import Sample
 from tacitfit._notes import listing, note
 from tacitfit._tables.encoding import Numbers
 from tacitfit._tables.kinds import Kind, sort_columns
@@ -27,7 +27,7 @@ _ROLES = ("event", "entry", "id", *ROW_READERS)
 
 @dataclass(frozen=True)
 class Training:
-    problem: Problem
+    problem: Sample
     keep: np.ndarray | None
     feature_groups: np.ndarray | None
     encoding: TableRecord | None
@@ -119,11 +119,11 @@ def _learn_predictors(table: Table, args: Namespace, taken: list[str | None]) ->
     return record, next((name for name, kind in kinds.items() if kind is Kind.ID), None)
 
 
-def _problem(X: Any, table: Table, target: Target, roles: dict[str, str]) -> Problem:
+def _problem(X: Any, table: Table, target: Target, roles: dict[str, str]) -> Sample:
     row_data = {
         field: read(table, roles[role]) for role, (field, read) in ROW_READERS.items() if role in roles
     }
-    return Problem(X, target.values(table), target.family.name, **row_data)
+    return Sample(X, target.values(table), target.family.name, **row_data)
 
 
 def _note_doubts(side: Table, record: TableRecord | None, target: Target, roles: dict[str, str]) -> None:

@@ -27,6 +27,7 @@ th, td { padding: .25rem 1.25rem .25rem 0; border-bottom: 1px solid #dde2e8; tex
 th { vertical-align: bottom }
 .numbers :is(th, td):not(:first-child) { text-align: right }
 .numbers td:not(:first-child) { white-space: nowrap }
+.findings td:not(:first-child, :last-child) { white-space: nowrap }
 details { margin-top: .75rem }
 figure { margin: 1.5rem 0; break-inside: avoid }
 img { width: 100% }

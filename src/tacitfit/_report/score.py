@@ -1,22 +1,15 @@
-"""An estimate of how a model does on new data, with the predictions behind it."""
+"""An estimate of how a completion does on new cells, with the predictions behind it."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-MEASURE_NAMES = {
-    "r2": "R squared",
+from tacitfit._families.scores import SCORE_NAMES
+
+MEASURE_NAMES = SCORE_NAMES | {
     "r2_within_columns": "R squared within columns",
-    "rmse": "root mean squared error",
     "baseline_rmse": "the same for filling in column means",
-    "mae": "mean absolute error",
-    "deviance_explained": "share of deviance explained",
-    "accuracy": "accuracy",
-    "baseline_accuracy": "accuracy of the commonest class",
-    "log_loss": "log loss",
-    "auc": "area under the ROC curve",
-    "concordance": "concordance",
 }
 
 
@@ -25,9 +18,7 @@ class Score:
     method: str
     measures: dict[str, float]
     observed: np.ndarray
-    predicted: np.ndarray  # for classes, one column of chances for each
-    classes: np.ndarray | None = None
-    is_survival: bool = False
+    predicted: np.ndarray
     unit: str = ""  # of `observed` and `predicted`, where it is not the data's own
 
     def to_tree(self) -> dict[str, Any]:

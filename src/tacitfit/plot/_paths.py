@@ -6,17 +6,21 @@ import numpy as np
 import scipy.sparse as sp
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.ticker import LogLocator, NullFormatter
 from sklearn.preprocessing import StandardScaler
 
 from tacitfit._flow.path import Path
 from tacitfit._flow.snapshots import Factors, SparseRows
-from tacitfit.plot._axes import given_or_new
+from tacitfit._operators.as_design import as_design, check_design
+from tacitfit._operators.dense_design import slices
+from tacitfit._threads import Workers
+from tacitfit.plot._axes import given_or_new, legend_beside
 
 _NAMED_LINES = 8
 _MOST_LINES = 300
 _LONGEST_NAME = 28
-_SAMPLED_ROWS = 2000
-_LOG_SPAN = 100  # over less, the labels of a log axis run into each other
+_SAMPLED_ROWS, _BLOCK_COLUMNS = 2000, 2000
+_FEW_DECADES = 100  # over less, powers of ten alone would leave the axis nearly bare
 
 
 def weights(fit: Any, X: Any = None, *, ax: Axes | None = None) -> Axes:
@@ -43,11 +47,7 @@ def weights(fit: Any, X: Any = None, *, ax: Axes | None = None) -> Axes:
     if n_named:
         lines = ax.plot(path.times, curves[:, :n_named])
         names = [_weight_name(fit, path._points.shape, index) for index in order[:n_named]]
-        legend = ax.legend(
-            lines, names, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize="small"
-        )
-        for text in legend.get_texts():
-            text.set_parse_math(False)
+        legend_beside(ax, lines, names)
     ax.autoscale_view()
     return ax
 
@@ -88,14 +88,21 @@ def _path_of(fit: Any) -> Path:
 
 def _time_axes(ax: Axes | None, path: Path, quantity: str) -> Axes:
     ax = given_or_new(ax)
-    if path.times[-1] > _LOG_SPAN * path.times[path.times > 0].min(initial=np.inf):
-        ax.set_xscale("log", nonpositive="mask")
     ax.set(xlabel="time", ylabel=quantity)
+    first = path.times[path.times > 0].min(initial=np.inf)
+    if np.isfinite(first):
+        ax.set_xscale("log", nonpositive="mask")
+        if path.times[-1] < _FEW_DECADES * first:
+            ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+            ax.xaxis.set_major_formatter("{x:g}")
+            ax.xaxis.set_minor_formatter(NullFormatter())
     if path.best_index is not None:
-        stop = path.times[path.best_index]
+        stop, label = path.times[path.best_index], "stop"
+        if not stop and np.isfinite(first):  # a log axis has no 0
+            stop, label = first, "stop, at 0"
         ax.axvline(stop, color="0.2", linestyle="--", linewidth=1)
         ax.text(
-            stop, 1.01, "stop", transform=ax.get_xaxis_transform(), ha="center", va="bottom", clip_on=False
+            stop, 1.01, label, transform=ax.get_xaxis_transform(), ha="center", va="bottom", clip_on=False
         )
     return ax
 
@@ -106,10 +113,12 @@ def _per_standard_deviation(points: SparseRows, X: Any) -> sp.csr_array:
     scaled = points.rows.copy()
     if scaled.nnz:
         used, positions = np.unique(scaled.indices % points.shape[-1], return_inverse=True)
-        sample = (sp.csr_array(X) if sp.issparse(X) else np.asarray(X))[
-            :: 1 + np.shape(X)[0] // _SAMPLED_ROWS
-        ]
-        scaled.data *= np.sqrt(StandardScaler(with_mean=False).fit(sample[:, used]).var_)[positions]
+        X = check_design(X)
+        rows = np.arange(0, X.shape[0], 1 + X.shape[0] // _SAMPLED_ROWS)
+        design, spreads = as_design(X[rows] if len(rows) < X.shape[0] else X, Workers()), []
+        for part in slices(len(used), _BLOCK_COLUMNS):
+            spreads += [StandardScaler(with_mean=False).fit(design.columns(used[part]).T).var_]
+        scaled.data *= np.sqrt(np.concatenate(spreads))[positions]
     return scaled
 
 

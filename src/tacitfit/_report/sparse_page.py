@@ -1,0 +1,146 @@
+"""The report of `tacitfit fit`, in the order that a reader asks: how well, which columns, then how."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tacitfit import plot
+from tacitfit._estimators.summary import Summary
+from tacitfit._families import family_named
+from tacitfit._families.scores import SCORE_NAMES
+from tacitfit._inference.evaluation import Evaluation
+from tacitfit._notes import counted, listing
+from tacitfit._report.markup import figure, long_table, table, tag, write_page
+from tacitfit._report.wording import LOSS_CAPTION, figure_text, score_rows, score_tree, weight_scale
+from tacitfit._tables.origin import origin_of
+
+_MOST_CLASSES = 20
+
+
+def write_fit_report(
+    path: Path,
+    model: Any,
+    evaluation: Evaluation,
+    findings: Summary,
+    X: Any,
+    *,
+    sources: Sequence[Path],
+    notes: Sequence[str],
+) -> None:
+    terms = model.coef_table()
+    kept = list(dict.fromkeys(terms.loc[terms["kept"], "column"]))
+    parts = [
+        tag("p", _counts(model, evaluation), "quiet"),
+        tag("h2", "How well it predicts"),
+        tag("p", _headline(evaluation, kept)),
+        long_table(score_rows(score_tree(evaluation), model), "numbers"),
+        tag("p", f"From {evaluation.method}. A gain above 0 means better than {_baseline(kept)}.", "quiet"),
+        tag("h2", "Which columns are real"),
+        *_findings(findings, kept),
+        *_terms(model, terms),
+        tag("h2", "Predictions for unseen rows"),
+        *_checks(evaluation),
+        tag("h2", "How the fit went"),
+        *_fitting(model, X),
+    ]
+    title = f"Predicting {listing(origin_of(model).targets)} from {sources[0].name}"
+    write_page(path, title, parts, sources=sources, notes=notes)
+
+
+def _counts(model: Any, evaluation: Evaluation) -> str:
+    y = evaluation.observed[evaluation.weights > 0]
+    rows = counted(len(y), "row")
+    if evaluation.task == "survival":
+        rows += f" with {counted(np.count_nonzero(y[:, -1]), 'event')}"
+    if evaluation.classes is not None and len(evaluation.classes) <= _MOST_CLASSES:
+        rows += f" ({', '.join(f'{np.sum(y == label):,} {str(label)!r}' for label in evaluation.classes)})"
+    used = f"{np.count_nonzero(model.support_):,} of {counted(len(model.support_), 'term')}"
+    return f"{rows}. The model is of the {evaluation.family} family, and uses {used}."
+
+
+def _baseline(kept: list[str]) -> str:
+    return "the kept columns alone" if kept else "a model with no columns"
+
+
+def _headline(evaluation: Evaluation, kept: list[str]) -> str:
+    name = "auc" if "auc" in evaluation.scores.index else evaluation.scores.index[0]
+    row = evaluation.scores.loc[name]
+    score, low, high, baseline = map(figure_text, row[["score", "low", "high", "baseline"]])
+    verdict = (
+        "clearly better" if row["gain_low"] > 0 else "worse" if row["gain_high"] < 0 else "not clearly better"
+    )
+    return (
+        f"On rows that it had not seen, the model's {SCORE_NAMES[name]} is {score} "
+        f"(95% interval {low} to {high}). That is {verdict} than the {baseline} of "
+        f"{_baseline(kept)}{f' ({listing(kept)})' if kept else ''}."
+    )
+
+
+def _findings(findings: Summary, kept: list[str]) -> Iterator[str]:
+    yield tag("p", f"{findings._title}{', beyond the kept columns' if kept else ''}.")
+    if findings._rows:
+        yield long_table(findings._rows, "findings")
+    yield tag("p", " ".join(findings._notes), "quiet")
+
+
+def _terms(model: Any, terms: pd.DataFrame) -> Iterator[str]:
+    if terms.empty:
+        return
+    ratio = family_named(origin_of(model).family).words.ratio
+    shown = terms.drop(columns=["column", "kept", "folds"]).map(_cell).rename(columns=_header)
+    shown["chosen in folds"] = [
+        "kept" if is_kept else "" if np.isnan(share) else f"{share:.0%}"
+        for is_kept, share in zip(terms["kept"], terms["folds"], strict=True)
+    ]
+    meaning = f"A weight is the change in {weight_scale(model)} for one unit of its column"
+    if "reference" in terms:
+        meaning += ", or for a level against its reference level"
+    if ratio:
+        meaning += f", and the {ratio} is its exponential"
+    yield tag("h2", f"The model's {ratio or 'weight'}s")
+    yield long_table(shown.reset_index().to_dict("records"), "numbers")
+    caution = (
+        "Weights other than kept ones are shrunk to predict well, and having one does not make a column real."
+    )
+    yield tag("p", f"{meaning}. {caution}", "quiet")
+
+
+def _cell(value: Any) -> str:
+    return "" if pd.isna(value) else figure_text(value) if isinstance(value, float) else str(value)
+
+
+def _header(name: str) -> str:
+    return name.replace("_ratio", " ratio")
+
+
+def _checks(evaluation: Evaluation) -> Iterator[str]:
+    if evaluation.task == "numbers":
+        caption = "Each row against its prediction. Perfect ones lie on the line."
+        yield figure(caption, lambda ax: plot.predicted(*evaluation.held_out()[:2], ax=ax))
+    if evaluation.task == "survival":
+        caption = "Observed survival, in groups by predicted risk. Curves far apart mean a useful model."
+        yield figure(caption, lambda ax: plot.survival(evaluation, ax=ax))
+    caption = "Calibration: rows are binned by their prediction. On the line, predictions mean what they say."
+    yield figure(caption, lambda ax: plot.calibration(evaluation, ax=ax))
+    if evaluation.task == "classes":
+        caption = "The ROC curve: what each threshold on the chance would catch. The diagonal is guessing."
+        yield figure(caption, lambda ax: plot.roc(evaluation, ax=ax))
+        confusion = evaluation.confusion()
+        if len(confusion) <= _MOST_CLASSES:
+            header = ["observed", *(f"predicted {label}" for label in confusion)]
+            yield table(confusion.itertuples(), header, "numbers")
+            yield tag(
+                "p", "Counts of rows, by their class and the one that was given the most chance.", "quiet"
+            )
+
+
+def _fitting(model: Any, X: Any) -> Iterator[str]:
+    caption = "How the weights grow as the fit runs. The largest at the stop are named."
+    yield figure(caption, lambda ax: plot.weights(model, X, ax=ax))
+    yield figure(LOSS_CAPTION, lambda ax: plot.held_out_loss(model, ax=ax))
+    summary = model.summary()
+    yield table(summary._facts.items())
+    yield from (tag("p", note, "quiet") for note in summary._notes)
