@@ -9,8 +9,8 @@ invisible(susie(matrix(rnorm(300), 30), rnorm(30)))
 results <- lapply(seq_len(options$count) - 1, function(index) {
   X <- read(paste0("X", index))
   y <- read(paste0("y", index))[, 1]
-  seconds <- system.time(model <- suppressWarnings(susie(X, y, L = 12)))[["elapsed"]]
+  times <- system.time(model <- suppressWarnings(susie(X, y)))
   sets <- lapply(unname(model$sets$cs), function(set) I(set - 1))
-  list(seconds = seconds, sets = sets, version = as.character(packageVersion("susieR")))
+  list(seconds = times[["user.self"]] + times[["sys.self"]], sets = sets, version = as.character(packageVersion("susieR")))
 })
 write_json(results, "result.json", auto_unbox = TRUE, digits = NA)
