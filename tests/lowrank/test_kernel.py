@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tacitfit._lowrank.completion.kernel import Partners, step_block
-from tacitfit._lowrank.completion.lanes import padded
+from tacitfit._lowrank.completion.padding import padded
 from tacitfit._lowrank.completion.tally import Tally
 from tacitfit._lowrank.flow.model import Model
 from tacitfit._lowrank.tuning.blend import blended

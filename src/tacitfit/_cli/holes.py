@@ -1,77 +1,97 @@
 """The two shapes that a matrix with holes comes in: a table with empty cells, and a list of entries."""
 
 import dataclasses
-from argparse import Namespace
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-import scipy.sparse as sp
 
 from tacitfit._cli.cluster import spread_columns
-from tacitfit._cli.common import read_options
-from tacitfit._notes import counted, listing, note
-from tacitfit._tables.entries import (
-    Entries,
-    entries_from_matrix,
-    entries_from_table,
-    find_entry_columns,
-    id_labels,
-)
-from tacitfit._tables.kinds import Kind, kind_of
+from tacitfit._notes import counted, note
+from tacitfit._tables.categories import is_missing
+from tacitfit._tables.entries import Entries
 from tacitfit._tables.names import numbered_repeats
-from tacitfit._tables.reading import read_file, table_from_matrix
+from tacitfit._tables.origin import CompletedFile
 from tacitfit._tables.table import Table
 
-Cells = tuple[np.ndarray, np.ndarray, np.ndarray]
-"""The row, column and value of each known cell."""
-
 _BLOCK_CELLS = 1_000_000
+_ENDS = ("low", "high")
 
 
 @dataclass(frozen=True)
 class TableHoles:
+    """`frame` has the columns to learn from and to fill, and the rows' times or ids for an index.
+
+    `sources` is what `table` calls those columns, and `time` its column of times.
+    """
+
     table: Table
-    numbers: pd.DataFrame  # the columns to learn from and to fill, indexed by the rows' ids
+    frame: pd.DataFrame
+    sources: list[str]
+    time: str | None
 
     @property
-    def record(self) -> dict[str, Any]:
-        """Saved as the model's `_table`, so its layout is part of the file format."""
-        return {"layout": "table", "names": None}
+    def origin(self) -> CompletedFile:
+        return CompletedFile("table", time=self.time, marks=list(self.table.style.missing))
 
     @property
     def has_header(self) -> bool:
         return self.table.has_header
 
     @property
-    def n_output_cells(self) -> int:
-        return 0  # the output is no larger than the input
-
-    def known(self) -> Cells:
-        values = self.numbers.to_numpy()
-        rows, columns = np.nonzero(~np.isnan(values))
-        return rows, columns, values[rows, columns]
-
-    def hiding(self, is_hidden: np.ndarray) -> Self:
-        """Without the cells of `known` that `is_hidden` marks."""
-        rows, columns, _ = self.known()
-        mask = np.zeros(self.numbers.shape, bool)
-        mask[rows[is_hidden], columns[is_hidden]] = True
-        return dataclasses.replace(self, numbers=self.numbers.mask(mask))
+    def is_numeric(self) -> np.ndarray:
+        return np.array([dtype.kind == "f" for dtype in self.frame.dtypes])
 
     def fit(self, model: Any, client: Any) -> Any:
         if client:
             raise ValueError(f"--scheduler takes a list of entries, and {self.table.source} is a table.")
-        return model.fit(self.numbers)
+        return model.fit(self.frame)
 
-    def predict(self, model: Any, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        return model.transform(self.numbers)[rows, columns]
+    def filled(self, model: Any) -> pd.DataFrame:
+        return self._like_frame(model.transform(self.frame))
 
-    def completed(self, model: Any) -> pd.DataFrame:
-        note(f"Filled {counted(self.numbers.isna().to_numpy().sum(), 'empty cell')}.")
-        filled = dict(zip(self.numbers.columns, model.transform(self.numbers).T, strict=True))
-        return with_columns(self.table, filled)
+    def ends(self, model: Any, coverage: float) -> list[pd.DataFrame]:
+        """The low and the high end of each cell's interval, in the columns of numbers."""
+        ends = model.transform_interval(self.frame, coverage)
+        return [self._like_frame(end).loc[:, self.is_numeric] for end in ends]
+
+    def wild_cells(self, model: Any) -> np.ndarray:
+        """A mask like `frame`, on which `model` was fitted."""
+        is_wild = np.zeros(self.frame.shape, bool)
+        if model._wild is not None:
+            given = model._read(self.frame)
+            rows = np.arange(len(self.frame))[given.order]
+            is_wild[rows[model._wild.rows], given.sources[model._wild.columns]] = True
+        return is_wild
+
+    def completed(self, model: Any, coverage: float | None) -> pd.DataFrame:
+        """The file with its holes filled, and then the ends of the intervals."""
+        filled, columns = self.filled(model), {}
+        n_filled = n_left = 0
+        for name, (_, cells) in zip(self.sources, filled.items(), strict=True):
+            if cells.dtype.kind == "f":
+                is_hole, columns[name] = np.isnan(self.table.numbers(name)), cells.to_numpy()
+            else:
+                is_hole = is_missing(self.table, name)
+                columns[name] = np.where(
+                    is_hole & cells.notna(), cells.to_numpy(object), self.table.text(name)
+                )
+            n_filled += np.count_nonzero(is_hole & cells.notna())
+            n_left += np.count_nonzero(is_hole & cells.isna())
+        note(f"Filled {counted(n_filled, 'empty cell')}.")
+        if n_left and model.max_gap is not None:
+            note(f"Left {counted(n_left, 'cell')} empty, in gaps of over {counted(model.max_gap, 'step')}.")
+        result = _with_columns(self.table, columns)
+        if coverage is None:
+            return result
+        low, high = (end.to_numpy(float) for end in self.ends(model, coverage))
+        return _with_ends(result, np.compress(self.is_numeric, self.sources).tolist(), low, high)
+
+    def _like_frame(self, values: Any) -> pd.DataFrame:
+        if isinstance(values, pd.DataFrame):
+            return values
+        return pd.DataFrame(values, self.frame.index, self.frame.columns)
 
 
 @dataclass(frozen=True)
@@ -81,8 +101,8 @@ class EntryHoles:
     value_name: str = ""
 
     @property
-    def record(self) -> dict[str, Any]:
-        return {"layout": "entries", "names": list(self.entries.names)}
+    def origin(self) -> CompletedFile:
+        return CompletedFile("entries", list(self.entries.names))
 
     @property
     def n_output_cells(self) -> int:
@@ -96,11 +116,11 @@ class EntryHoles:
     def _is_asked(self) -> np.ndarray:
         return np.isnan(self.entries.values)
 
-    def known(self) -> Cells:
-        known = self.entries.take(~self._is_asked)
-        return known.rows, known.columns, known.values
+    def known(self) -> Entries:
+        return self.entries.take(~self._is_asked)
 
     def hiding(self, is_hidden: np.ndarray) -> Self:
+        """Without the entries of `known` that `is_hidden` marks."""
         values = self.entries.values.copy()
         values[np.flatnonzero(~self._is_asked)[is_hidden]] = np.nan
         return dataclasses.replace(self, entries=dataclasses.replace(self.entries, values=values))
@@ -109,82 +129,58 @@ class EntryHoles:
         columns = self.entries.rows, self.entries.columns, self.entries.values
         return model.fit_entries(*(spread_columns(columns, client) if client else columns))
 
-    def predict(self, model: Any, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        return model.predict_entries(rows, columns)
-
-    def completed(self, model: Any) -> pd.DataFrame:
+    def completed(self, model: Any, coverage: float | None) -> pd.DataFrame:
         """The list with its empty values filled or, if it has none, the whole matrix."""
         if self.table is None or not self._is_asked.any():
-            return self._whole_matrix(model)
+            return self._whole_matrix(model, coverage)
         values, asked = self.entries.values.copy(), self.entries.take(self._is_asked)
         values[self._is_asked] = model.predict_entries(asked.rows, asked.columns)
         note(f"Filled {counted(len(asked.values), 'empty value')} in the list.")
-        return with_columns(self.table, {self.value_name: values})
+        result = _with_columns(self.table, {self.value_name: values})
+        if coverage is None:
+            return result
+        ends = np.tile(values, (2, 1))
+        ends[:, self._is_asked] = model._entry_intervals(asked.rows, asked.columns, coverage)
+        return _with_ends(result, [self.value_name], *ends[..., None])
 
-    def _whole_matrix(self, model: Any) -> pd.DataFrame:
+    def _whole_matrix(self, model: Any, coverage: float | None) -> pd.DataFrame:
         rows, columns = _in_order(self.entries.rows), _in_order(self.entries.columns)
-        matrix = np.empty((len(rows), len(columns)))
+        layers = np.empty((1 if coverage is None else 3, len(rows), len(columns)))
+        matrix, *ends = layers
         for part in np.array_split(np.arange(len(rows)), matrix.size // _BLOCK_CELLS + 1):
             pairs = np.repeat(rows[part], len(columns)), np.tile(columns, len(part))
-            matrix[part] = model.predict_entries(*pairs).reshape(len(part), len(columns))
+            values = [
+                model.predict_entries(*pairs),
+                *(model._entry_intervals(*pairs, coverage) if ends else ()),
+            ]
+            layers[:, part] = np.reshape(values, (len(layers), len(part), len(columns)))
         cells = (
             pd.Index(rows).get_indexer(self.entries.rows),
             pd.Index(columns).get_indexer(self.entries.columns),
         )
         given = pd.Series(self.entries.values).groupby(list(cells)).mean()
-        matrix[tuple(map(given.index.get_level_values, (0, 1)))] = given
+        layers[:, *map(given.index.get_level_values, (0, 1))] = given.to_numpy()
         note(f"The result is the whole matrix, with {counted(matrix.size - len(given), 'cell')} filled.")
         frame = pd.DataFrame(matrix, columns=columns, copy=False)
         frame.insert(0, numbered_repeats([*columns, self.entries.names[0]])[-1], rows)
-        return frame
+        return _with_ends(frame, list(columns), *ends) if ends else frame
 
 
 Holes = TableHoles | EntryHoles
 
 
-def read_holes(args: Namespace) -> Holes:
-    options = read_options(args, [*(args.entries or ()), *args.id])
-    contents = read_file(args.file, options)
-    data = contents.data
-    if isinstance(data, sp.csr_array):
-        note(f"Read the cells that {args.file} does not store as missing, not as zero.")
-        return EntryHoles(entries_from_matrix(data, contents.first_index))
-    table = data if isinstance(data, Table) else table_from_matrix(args.file, data, options)
-    if args.entries:
-        names = [table.names.find(name, "--entries") for name in args.entries]
-        if len(set(names)) < len(names):
-            raise ValueError(f"--entries takes three different columns; got {listing(names)}.")
-    else:
-        names = [] if args.table or table is not data else find_entry_columns(table)
-    if not names:
-        return table_holes(table, table.names.find_all(args.id, "--id"))
-    return EntryHoles(entries_from_table(table, names), table, names[2])
-
-
-def table_holes(table: Table, ids: list[str]) -> TableHoles:
-    kinds = {name: kind_of(table, name, way_out="--id") for name in table.columns if name not in ids}
-    if Kind.NUMBERS not in kinds.values():
-        raise ValueError(f"{table.source} has no column of numbers to fill.")
-    fillable = {Kind.NUMBERS} if table.has_header else {Kind.NUMBERS, Kind.EMPTY}
-    numeric = [name for name, kind in kinds.items() if kind in fillable]
-    if others := [name for name, kind in kinds.items() if kind not in fillable]:
-        note(f"Copied {listing(others)} unchanged: only columns of measurements are learned from and filled.")
-    if table.empty_rows and not ids and set(kinds.values()) <= {Kind.NUMBERS, Kind.EMPTY}:
-        note(f"Kept {counted(len(table.empty_rows), 'empty row')}, since the rows have no ids.")
-        table = table.with_empty_rows()
-    ids = [*ids, *(name for name, kind in kinds.items() if kind is Kind.ID)]
-    distinct_ids = (table.text(name) for name in ids if len(table.spellings(name)[0]) == len(table))
-    values = np.column_stack([table.numbers(name) for name in numeric])
-    if not np.isnan(values).any():
-        note(f"{table.source} has no holes. --missing names a mark for one, and --entries reads a list.")
-    return TableHoles(table, pd.DataFrame(values, next(distinct_ids, id_labels(len(table), 1)), numeric))
-
-
-def with_columns(table: Table, numbers: dict[str, np.ndarray]) -> pd.DataFrame:
+def _with_columns(table: Table, replaced: dict[str, np.ndarray]) -> pd.DataFrame:
     """The table with these columns replaced, and the others as they were written."""
     return pd.DataFrame(
-        {name: numbers[name] if name in numbers else table.text(name) for name in table.columns}
+        {name: replaced[name] if name in replaced else table.text(name) for name in table.columns}
     )
+
+
+def _with_ends(result: pd.DataFrame, names: list[str], low: np.ndarray, high: np.ndarray) -> pd.DataFrame:
+    """Two more columns for each of `names`, after all the others."""
+    headers = numbered_repeats([*result.columns, *(f"{name}_{end}" for name in names for end in _ENDS)])
+    ends = np.stack([low, high], axis=-1).reshape(len(result), -1)
+    return pd.concat([result, pd.DataFrame(ends, columns=headers[result.shape[1] :])], axis=1)
 
 
 def _in_order(ids: np.ndarray) -> np.ndarray:

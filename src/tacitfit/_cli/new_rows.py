@@ -18,8 +18,6 @@ from tacitfit._tables.record import TableRecord
 from tacitfit._tables.suspects import is_counter
 from tacitfit._tables.table import Table
 
-match_columns = Table.find_columns
-
 
 def saved_record(model: Any) -> TableRecord | None:
     """How the model reads a table by name, or None if it knows its columns by position only."""

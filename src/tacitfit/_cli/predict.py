@@ -34,8 +34,10 @@ def run(args: Namespace, notes: list[str]) -> Result:
         raise ValueError(f"--times is for survival models, and {args.model} is a {type(model).__name__}.")
     if args.strata and not args.times:
         raise ValueError("--strata chooses the baseline of a survival curve, so it needs --times.")
-    if args.interval and not hasattr(model, "predict_interval"):
-        raise ValueError(f"--interval is for regression, and {args.model} is a {type(model).__name__}.")
+    if args.interval and not (hasattr(model, "predict_interval") or hasattr(model, "transform_interval")):
+        raise ValueError(
+            f"--interval is for regression or completion, and {args.model} is a {type(model).__name__}."
+        )
     if hasattr(model, "coef_"):
         return table_result(_predict_rows(model, args), args)
     if not hasattr(model, "predict_entries"):

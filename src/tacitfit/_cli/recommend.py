@@ -8,7 +8,7 @@ from typing import Any
 import tacitfit
 from tacitfit._cli.cluster import cluster_client
 from tacitfit._cli.common import running_arguments, table_result
-from tacitfit._cli.holes import read_holes
+from tacitfit._cli.hole_reading import read_holes
 from tacitfit._cli.new_entries import as_labels
 from tacitfit._cli.result import Result
 from tacitfit._notes import listing, note
@@ -47,6 +47,6 @@ def _saved_model(path: Path) -> Any:
 
 
 def _fitted_model(args: Namespace) -> Any:
-    holes = read_holes(args)
+    holes = read_holes(args, with_categories=False)
     with cluster_client(args.scheduler) as client:
         return holes.fit(tacitfit.MatrixCompleter(**running_arguments(args)), client)

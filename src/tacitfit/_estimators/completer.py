@@ -212,23 +212,18 @@ class MatrixCompleter(OneToOneFeatureMixin, TransformerMixin, MatrixEstimator):
         return given.decoded(filled)
 
     def transform_interval(self, X: Any, coverage: float = 0.9) -> tuple[Any, Any]:
-        """`low` and `high`, each like `transform(X)`, between which about `coverage` of the holes' values lie.
+        """`low` and `high`, each like `transform(X)`, which hold about `coverage` of the holes' values.
 
         A width depends on the column, and on how much is known near the cell. An observed cell, and a
         category, is the same in both.
         """
         check_share(coverage=coverage)
-        given = self._read(X)
-        if self._hole_errors is None:
-            raise ValueError(
-                "Intervals come from held-out cells, and this model has none: it was given a time for stop "
-                "or too few values, or was saved by an earlier version. Fit it again."
-            )
+        given, errors = self._read(X), self._measured_errors()
         filled, holes = self.transform(X), given.table.holes()
         timeline = None if self._time_order is None else given.timeline(self._time_order.step)
         widths = np.zeros(holes.shape)
-        around = surroundings(holes, holes, self._hole_errors.with_runs, timeline)
-        widths[holes] = self._hole_errors.half_widths(around, coverage)
+        around = surroundings(holes, holes, errors.with_runs, timeline)
+        widths[holes] = errors.half_widths(around, coverage)
         low, high = (given.shifted(filled, side * widths, self._matrix) for side in (-1, 1))
         return low, high
 
@@ -380,6 +375,24 @@ class MatrixCompleter(OneToOneFeatureMixin, TransformerMixin, MatrixEstimator):
         settings, n_jobs = self._checked_settings(), self.n_jobs if self.device is None else None
         with self._fitting() as meter, worker_threads(n_jobs) as workers:
             yield settings, ThreadPool(workers), meter
+
+    def _measured_errors(self) -> HoleErrors:
+        if self._hole_errors is None:
+            raise ValueError(
+                "Intervals come from held-out cells, and this model has none: it was given a time for stop "
+                "or too few values, or was saved by an earlier version. Fit it again."
+            )
+        return self._hole_errors
+
+    def _entry_intervals(self, rows: Any, columns: Any, coverage: float) -> list[np.ndarray]:
+        """The low and the high ends around `predict_entries`."""
+        rows, columns = (
+            positions(self.row_ids_, as_ids("rows", rows)),
+            positions(self.column_ids_, as_ids("columns", columns)),
+        )
+        widths = self._measured_errors().entry_half_widths(self._counts()[0][rows], columns, coverage)
+        values = self._matrix.cells(rows, columns)
+        return [self._matrix.clipped(values + side * widths, columns) for side in (-1, 1)]
 
     def _keep_table_fit(self, fit: TableFit, ids: list[np.ndarray]) -> None:
         low_rank = fit.resistant.low_rank

@@ -11,6 +11,7 @@ import pandas as pd
 from tacitfit._operators.entries import CellParts, Cells
 from tacitfit._operators.pools import ClusterPool, Handle, Pool
 from tacitfit._operators.torch_device import to_numpy
+from tacitfit._tables.frames import with_nan
 
 _PART_ENTRIES = 1 << 20
 _FIELDS = ("rows", "columns", "values", "weights")
@@ -81,20 +82,14 @@ def read_entries(given: list[Any], threads: Pool, symmetric: bool) -> tuple[Cell
     return cells.changed(Labelled.numbered, Ids(*ids)), ids
 
 
-def with_nan_for_missing(values: Any) -> Any:
-    """A tensor as an array, and NaN in place of a masked cell, None or `pd.NA` in an array or a list."""
-    values = to_numpy(values)
-    if isinstance(values, np.ma.MaskedArray):
-        kind = values.dtype if values.dtype.kind == "f" else float if values.dtype.kind in "biu" else object
-        values = np.ma.filled(values.astype(kind), np.nan) if np.ma.is_masked(values) else values.data
-    if isinstance(values, list | np.ndarray) and (array := np.asarray(values)).dtype == object:
-        return np.where(pd.isna(array), np.nan, array)
-    return values
+def plain_values(values: Any) -> Any:
+    """A tensor as an array, and NaN in place of a masked cell or `pd.NA`."""
+    return with_nan(to_numpy(values))
 
 
 def as_ids(name: str, ids: Any) -> pd.Index:
     """One id, or a list of them. A list keeps each id's type, so 7 and "7" stay apart."""
-    ids = with_nan_for_missing(ids) if np.ma.isMaskedArray(ids) else to_numpy(ids)
+    ids = with_nan(ids) if np.ma.isMaskedArray(ids) else to_numpy(ids)
     if getattr(ids, "ndim", 1) > 1:
         raise ValueError(f"{name} must be a flat list of ids; got the shape {ids.shape}.")
     if not pd.api.types.is_list_like(ids):
@@ -142,7 +137,7 @@ def check_lengths(**fields: Any) -> None:
 
 
 def _as_numbers(name: str, values: Any) -> np.ndarray:
-    values = with_nan_for_missing(values)
+    values = plain_values(values)
     if np.ndim(values) != 1 or (series := pd.Series(values, copy=False)).dtype.kind in "cmM":
         raise ValueError(f"{name} must be a flat list of real numbers.")
     try:

@@ -9,17 +9,39 @@ import pandas as pd
 from tacitfit._estimators.matrix_tables import HoledTable, axis_ids
 from tacitfit._lowrank.filling.timeline import Timeline
 from tacitfit._lowrank.predict.completed import Completed
-from tacitfit._tables.encoding import Numbers
-from tacitfit._tables.frames import is_numeric
+from tacitfit._tables.categories import is_missing
+from tacitfit._tables.encoding import MAX_LEVELS, Numbers
+from tacitfit._tables.frames import FrameTable, is_numeric
+from tacitfit._tables.kinds import Kind
 from tacitfit._tables.names import numbered_repeats
 from tacitfit._tables.record import TableRecord
+from tacitfit._tables.table import Table
+
+# A category's repeated levels hold at least this share of its cells, and on average this many rows each.
+_COVERED, _ROWS_PER_LEVEL = 0.8, 2.5
 
 
 def record_for(X: Any) -> TableRecord | None:
     """None unless X is a DataFrame with a column that is not of plain numbers."""
     if not isinstance(X, pd.DataFrame) or all(dtype.kind in "iufc" for dtype in set(X.dtypes)):
         return None
-    return TableRecord.of_frame(X, "leave")
+    table = FrameTable.of(X)
+    kinds = {
+        name: kind
+        for name, kind in table.kinds().items()
+        if kind is not Kind.CATEGORIES or table.frame[name].dtype == "category" or is_category(table, name)
+    }
+    if not (record := TableRecord.learn(table, kinds, "leave")).columns:
+        raise ValueError("X has no column of numbers, booleans or categories.")
+    return record
+
+
+def is_category(table: Table, name: str) -> bool:
+    """Whether a column of text has two or more values, which mostly repeat. Remarks and marks do not."""
+    spellings, codes = table.spellings(name)
+    counts = np.bincount(codes[~is_missing(table, name)], minlength=len(spellings))
+    levels = np.sort(counts[counts > 1])[-MAX_LEVELS:]
+    return len(levels) > 1 and levels.sum() >= max(_COVERED * counts.sum(), _ROWS_PER_LEVEL * len(levels))
 
 
 def numeric_features(record: TableRecord | None, width: int) -> np.ndarray:

@@ -8,7 +8,7 @@ import pandas as pd
 import scipy.sparse as sp
 from sklearn.utils import check_array
 
-from tacitfit._estimators.matrix_entries import checked_weights, observed, with_nan_for_missing
+from tacitfit._estimators.matrix_entries import checked_weights, observed, plain_values
 from tacitfit._operators.entries import Cells, scrambled
 from tacitfit._tables.memory import check_shape_fits
 
@@ -26,7 +26,7 @@ class HoledTable:
         if sp.issparse(X):
             check_shape_fits("X", X.shape, X.nnz)
         values = check_array(
-            _averaged(X) if sp.issparse(X) else with_nan_for_missing(X),
+            _averaged(X) if sp.issparse(X) else plain_values(X),
             accept_sparse="csr",
             dtype=(np.float64, np.float32),
             ensure_all_finite="allow-nan",
@@ -73,7 +73,7 @@ class HoledTable:
     def cell_weights(self, weights: Any) -> Any:
         if weights is None:
             return None
-        weights = _averaged(weights) if sp.issparse(weights) else np.asarray(with_nan_for_missing(weights))
+        weights = _averaged(weights) if sp.issparse(weights) else np.asarray(plain_values(weights))
         if weights.shape != self.shape:
             raise ValueError(f"weights must have the shape of X, {self.shape}; got {weights.shape}.")
         return weights

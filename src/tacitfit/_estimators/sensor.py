@@ -9,7 +9,7 @@ from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from tacitfit._estimators.matrix_base import MatrixEstimator
-from tacitfit._estimators.matrix_entries import with_nan_for_missing
+from tacitfit._estimators.matrix_entries import plain_values
 from tacitfit._lowrank.completion.units import check_size
 from tacitfit._lowrank.sensing.instrument import Instrument
 from tacitfit._lowrank.sensing.problem import SensingData
@@ -113,7 +113,7 @@ class MatrixSensor(RegressorMixin, MatrixEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R squared of `predict` on the measurements X."""
-        return super().score(X, with_nan_for_missing(y), with_nan_for_missing(sample_weight))
+        return super().score(X, plain_values(y), plain_values(sample_weight))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -125,13 +125,13 @@ class MatrixSensor(RegressorMixin, MatrixEstimator):
 
 
 def _as_arrays(A: Any) -> Any:
-    return tuple(map(with_nan_for_missing, A)) if isinstance(A, tuple) else with_nan_for_missing(A)
+    return tuple(map(plain_values, A)) if isinstance(A, tuple) else plain_values(A)
 
 
 def _checked_values(y: Any, count: int) -> np.ndarray:
     if y is None:
         raise ValueError("MatrixSensor requires y to be passed, but the target y is None.")
-    values = np.asarray(with_nan_for_missing(y))
+    values = np.asarray(plain_values(y))
     if values.ndim != 1:
         values = column_or_1d(values, warn=True)
     if np.iscomplexobj(values) or not np.isfinite(values := values.astype(float)).all():

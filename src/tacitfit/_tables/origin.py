@@ -33,6 +33,8 @@ class CompletedFile:
     layout: Literal["table", "entries"]
     names: Sequence[str] | None = None  # of a list's row, column and value
     score: dict[str, Any] | None = None
+    time: str | None = None  # a table's column of times
+    marks: Sequence[str] = ()  # what --missing named, which means the same in new rows
 
 
 Origin = TrainingFile | CompletedFile

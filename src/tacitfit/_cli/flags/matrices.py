@@ -2,8 +2,10 @@
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 from tacitfit._cli.flags.shared import (
+    add_numeric,
     add_reading,
     add_report,
     add_running,
@@ -11,13 +13,18 @@ from tacitfit._cli.flags.shared import (
     at_least,
     examples,
     several,
+    share,
 )
+
+CHOICES = {"auto": "auto", "yes": True, "no": False}
+_CHOICE: dict[str, Any] = {"choices": list(CHOICES), "default": "auto"}
 
 
 def add_complete(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s FILE [--out FILE] [--model MODEL] [options]"
     parser.epilog = examples(
         "complete sensors.csv --out filled.csv --report sensors.html",
+        "complete log.csv --time when --max-gap 48 --interval 0.9 --out filled.csv",
         "complete ratings.dat --model ratings.tacit",
         "complete sales.csv --entries shop week units --out grid.xlsx",
     )
@@ -33,9 +40,28 @@ def add_complete(parser: argparse.ArgumentParser) -> None:
     add_report(parser)
     add("--psd", action="store_true", help="the matrix is a kernel or a covariance")
     add("--max-rank", type=at_least(1), metavar="N", help="use a rank of at most N")
+    add(
+        "--interval",
+        type=share,
+        metavar="SHARE",
+        help="add a low and a high column for each column of numbers, such as 0.9 for 90%% intervals",
+    )
+    add("--clip", **_CHOICE, help="keep fills within the observed range (default: where values pile up)")
+    add("--robust", **_CHOICE, help="leave wild cells out of the fit (default: those that are clearly wild)")
+    _add_time(parser)
     _add_layout(parser)
+    add("--categorical", **several("COL"), help="columns to read as categories, even if they hold numbers")
     add_reading(parser)
     add_running(parser)
+
+
+def _add_time(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("time order (on by itself for a column of rising dates)")
+    add = group.add_mutually_exclusive_group().add_argument
+    add("--time", metavar="COL", help="the column of dates or numbers that gives each row's time")
+    add("--ordered", action="store_true", help="the rows are consecutive times, as they stand")
+    add("--no-time", action="store_true", help="make no use of the rows' order")
+    group.add_argument("--max-gap", type=at_least(0), metavar="N", help="leave gaps of over N steps empty")
 
 
 def add_recommend(parser: argparse.ArgumentParser) -> None:
@@ -61,6 +87,7 @@ def add_recommend(parser: argparse.ArgumentParser) -> None:
         metavar="X",
         help="how much to favour often-rated items; 0 is not at all (default: 1)",
     )
+    parser.set_defaults(time=None, ordered=False, no_time=True, max_gap=None, categorical=[], psd=False)
     add_table_output(parser)
     _add_layout(parser)
     add_reading(parser)
@@ -71,6 +98,7 @@ def _add_layout(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--id", **several("COL"), help="columns of a table to copy as text, and not to learn from"
     )
+    add_numeric(parser.add_argument)
     add = parser.add_mutually_exclusive_group().add_argument
     add("--entries", nargs=3, metavar=("ROW", "COL", "VALUE"), help="the three columns of a list")
     add("--table", action="store_true", help="the file is a table with holes")

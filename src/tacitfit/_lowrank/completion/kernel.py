@@ -7,7 +7,8 @@ import numpy as np
 from numba import float32, njit, uint64
 
 from tacitfit._compiling import compiler
-from tacitfit._lowrank.completion.lanes import LANES, aligned, load, padded, prefetch, spread, store, total
+from tacitfit._compiling.lanes import aligned, load, prefetch, spread, store, total
+from tacitfit._lowrank.completion.padding import LANES, padded
 from tacitfit._operators.entries import Block
 
 # Entries of one row handled together: their partners' factors stay in the first-level cache.

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from tacitfit._compiling.lanes import aligned
 from tacitfit._lowrank.completion.kernel import Partners, step_block
-from tacitfit._lowrank.completion.lanes import aligned, is_padded, padded
+from tacitfit._lowrank.completion.padding import is_padded, padded
 from tacitfit._lowrank.flow.model import Model
 from tacitfit._lowrank.flow.stepping import LEAST_LOSS
 from tacitfit._operators.entries import Block, Cells, GroupedEntries, HashedHoldout, Holdout

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from tacitfit._lowrank.completion.kernel import Partners
-from tacitfit._lowrank.completion.lanes import padded
+from tacitfit._lowrank.completion.padding import padded
 from tacitfit._operators.entries import Block
 from tacitfit._operators.pools import Handle, Pool
 

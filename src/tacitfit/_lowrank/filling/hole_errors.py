@@ -129,6 +129,12 @@ class HoleErrors:
         sizes = (factors * self.corrections * self.spreads)[holes.shapes, holes.columns]
         return sizes * self.ignorance.around(holes)
 
+    def entry_half_widths(self, known: np.ndarray, columns: np.ndarray, coverage: float) -> np.ndarray:
+        """For cells whose rows have `known` entries. A column of -1 is unknown, and as wide as the widest."""
+        shapes = np.where((known > 0) & (columns >= 0), Shape.SINGLE_CELLS, Shape.WHOLE_ROWS)
+        holes = Surroundings(known, np.where(columns < 0, self.spreads.argmax(), columns), shapes, known)
+        return self.half_widths(holes, coverage)
+
     def pooled(self, columns: np.ndarray) -> tuple[dict[Shape, float], float | None]:
         """The RMSE to expect on the fitted table's holes in some columns: by shape, and over all."""
         squares, counts, unit = (
