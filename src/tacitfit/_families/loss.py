@@ -53,10 +53,9 @@ class Loss(NamedTuple):
         )
 
     def at(self, predictor: np.ndarray) -> Derivatives:
-        derivatives = self.new_derivatives()
-        _evaluate(
-            self, np.array(np.broadcast_to(predictor, self.data.offset.shape), float, order="C"), derivatives
-        )
+        derivatives, whole = self.new_derivatives(), np.empty(self.data.offset.shape)
+        whole[:] = predictor
+        _evaluate(self, whole, derivatives)
         return derivatives
 
     def hessian_product(self, at: Derivatives, vectors: np.ndarray) -> np.ndarray:

@@ -1,10 +1,12 @@
 """The columns fetched from X so far. Folds share them, and each has its own centres and scales."""
 
-from typing import Any, NamedTuple, Protocol
+from copy import copy
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import scipy.sparse as sp
 
+from tacitfit._compiling import lean_kernel
 from tacitfit._operators.design import Design
 from tacitfit._sparse.step.columns import Columns
 
@@ -21,50 +23,75 @@ class Scaling(NamedTuple):
     """What each column is then multiplied by, so that its dual rises that much faster."""
 
 
-class ColumnSource(Protocol):
-    def view(self, fold: int, indices: np.ndarray) -> Columns:
-        """Valid until the source next grows."""
-
-
 class ColumnStore:
     """Dense or sparse by what the columns hold, not by where X is kept, so all back ends sum alike."""
 
-    def __init__(self, design: Design, scaling: Scaling, shares: np.ndarray) -> None:
+    def __init__(self, design: Design, scaling: Scaling, shares: np.ndarray, intercept: bool) -> None:
         """`shares` has each fold's weights on the rows, and last those of the full fit."""
         self._design, self._scaling, self._shares = design, scaling, shares
-        used = np.flatnonzero(shares[-1])
+        used, shape = np.flatnonzero(shares[-1]), (len(shares), int(intercept))
         self._typical_rows = used[[0, len(used) // 2, -1]]
-        self._slots = np.full(design.shape[1] + 1, -1)
-        self._slots[INTERCEPT] = 0
-        self._centres, self._scales = np.full((len(shares), 1), -1.0), np.ones((len(shares), 1))
-        self._dense = np.zeros((1, design.shape[0]))
+        self.indices = np.full(shape[1], INTERCEPT)
+        self._centres, self.scales = np.full(shape, -1.0), np.ones(shape)
+        self._dense = np.zeros((shape[1], design.shape[0]))
         self._sparse: sp.csr_array | None = None
         self._arrays: tuple[np.ndarray, ...] = ()
         self._filled = 0
 
-    def view(self, fold: int, indices: np.ndarray) -> Columns:
-        slots = self._slots[indices]
-        return Columns(
-            slots, self._centres[fold][slots], self._scales[fold][slots], self._dense, *self._arrays
-        )
+    def __len__(self) -> int:
+        return len(self.indices)
 
-    def fetch(self, indices: np.ndarray) -> bool:
-        """Make these columns available. False if they would pass the memory budget."""
-        indices = indices[self._slots[indices] < 0]
+    def copy(self) -> Self:
+        twin = copy(self)
+        twin._dense = self._dense.copy()
+        return twin
+
+    def view(self, fold: int) -> Columns:
+        """Valid until the store next grows."""
+        return Columns(self._centres[fold], self.scales[fold], self._dense, *self._arrays)
+
+    def standardized(self, fold: int) -> np.ndarray:
+        """A fold's columns, (columns, rows). For a store of only a few."""
+        stored = self._dense if self._sparse is None else self._sparse.toarray()
+        return (stored - self._centres[fold, :, None]) * self.scales[fold, :, None]
+
+    def correlate(self, vectors: np.ndarray, first: int = 0) -> np.ndarray:
+        """Each fold's `vectors` (folds, outputs, rows) times its columns from `first` on: outputs last."""
+        stored = (self._dense if self._sparse is None else self._sparse)[first:]
+        products = stored @ vectors.reshape(-1, vectors.shape[2]).T
+        products = products.reshape(-1, *vectors.shape[:2]).swapaxes(0, 1)
+        levels = self._centres[:, first:, None] * vectors.sum(axis=2)[:, None]
+        return (products - levels) * self.scales[:, first:, None]
+
+    def predict(
+        self, weights: np.ndarray, first_fold: int, rows: np.ndarray, edges: np.ndarray
+    ) -> np.ndarray:
+        """See `Engine.predict`."""
+        out = np.zeros((weights.shape[1], weights.shape[3], len(rows)))
+        scratch = np.empty(len(rows)), np.zeros(self._dense.shape[1] * (self._sparse is not None))
+        scaling = self._centres[first_fold:], self.scales[first_fold:]
+        _predict(self.view(0), *scaling, np.ascontiguousarray(weights), rows, edges, *scratch, out)
+        return out
+
+    def append(self, indices: np.ndarray) -> bool:
+        """Fetch these columns, in this order. False if they would pass the memory budget."""
         if not len(indices):
             return True
-        indices, held = np.unique(indices), self._centres.shape[1]
-        count, rows = held + len(indices), self._design.shape[0]
+        count, rows = len(self) + len(indices), self._design.shape[0]
         is_dense = self._sparse is None and self._filled
-        if (8 * count * rows if is_dense else 12 * self._filled * count / held) > self._design.column_bytes:
+        size = 8 * count * rows if is_dense else 12 * self._filled * count / max(len(self), 1)
+        if size > self._design.column_bytes:
             return False
-        fetched: Any = self._design.columns(indices)
-        self._slots[indices] = np.arange(held, count)
-        self._filled += fetched.count_nonzero() if sp.issparse(fetched) else np.count_nonzero(fetched)
-        if self._filled < _MOST_FILLED_FOR_SPARSE * (count - 1) * rows:
+        order = indices.argsort()
+        fetched: Any = self._design.columns(indices[order])
+        if (indices[1:] < indices[:-1]).any():
+            fetched = fetched[order.argsort()]
+        is_sparse, self.indices = sp.issparse(fetched), np.concatenate([self.indices, indices])
+        self._filled += fetched.count_nonzero() if is_sparse else np.count_nonzero(fetched != 0)
+        if self._filled < _MOST_FILLED_FOR_SPARSE * (count - (self.indices[0] == INTERCEPT)) * rows:
             self._append_sparse(indices, sp.csr_array(fetched))
         else:
-            self._append_dense(indices, fetched.toarray() if sp.issparse(fetched) else fetched)
+            self._append_dense(indices, fetched.toarray() if is_sparse else fetched)
         return True
 
     def _append_dense(self, indices: np.ndarray, fetched: np.ndarray) -> None:
@@ -98,7 +125,45 @@ class ColumnStore:
         variance = square - mean**2
         varies = variance > 1e-12 * square + (1e-14 * pivots) ** 2
         scale = varies / np.sqrt(np.where(varies & standardize, variance, 1.0))
-        self._centres = np.concatenate([self._centres, mean], axis=1)
-        self._scales = np.concatenate(
-            [self._scales, scale if speeds is None else scale * speeds[indices]], axis=1
-        )
+        if speeds is not None:
+            scale *= speeds[indices]
+        self._centres = np.ascontiguousarray(np.concatenate([self._centres, mean], axis=1))
+        self.scales = np.ascontiguousarray(np.concatenate([self.scales, scale], axis=1))
+
+
+@lean_kernel
+def _predict(
+    columns: Columns,
+    centres: np.ndarray,
+    scales: np.ndarray,
+    weights: np.ndarray,
+    rows: np.ndarray,
+    edges: np.ndarray,
+    values: np.ndarray,
+    whole: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Most weights are zero, so a column's rows are gathered only when one is not."""
+    _, _, dense, data, indices, indptr = columns
+    for f in range(len(edges) - 1):
+        first, last = np.uint64(edges[f]), np.uint64(edges[f + 1])
+        for j in range(weights.shape[2]):
+            is_gathered = False
+            for point in range(weights.shape[1]):
+                for k in range(weights.shape[3]):
+                    weight = weights[f, point, j, k] * scales[f, j]
+                    if weight == 0:
+                        continue
+                    if not is_gathered:
+                        begin, end = (
+                            (indptr[j], indptr[j + 1]) if len(whole) else (np.uint32(0), np.uint32(0))
+                        )
+                        for at in range(begin, end):
+                            whole[indices[at]] = data[at]
+                        source, is_gathered = whole if len(whole) else dense[j], True
+                        for i in range(first, last):
+                            values[i] = source[rows[i]] - centres[f, j]
+                        for at in range(begin, end):
+                            whole[indices[at]] = 0.0
+                    for i in range(first, last):
+                        out[point, k, i] += weight * values[i]

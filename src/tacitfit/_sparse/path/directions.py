@@ -5,9 +5,8 @@ Lanczos' process finds them, in two passes over X at a time for all folds, with 
 
 import numpy as np
 
+from tacitfit._sparse.path.mobility import Mobility
 from tacitfit._sparse.path.problem import SparseProblem
-from tacitfit._sparse.path.stretch import predict_rows
-from tacitfit._sparse.step.columns import Columns
 
 _ROUNDING = 1e-14
 """A direction whose variance is under this share of the largest is rounding error."""
@@ -17,21 +16,16 @@ _ALWAYS_ALLOWED = 8
 
 
 class Directions:
-    """A source of columns: the free ones, and then X times each direction.
+    """A direction is kept as its weights if X is tall, and if X is wide as the mix of rows that gives them."""
 
-    A direction is kept as its weights if X is tall, and if X is wide as the mix of rows that gives them.
-    """
-
-    def __init__(self, problem: SparseProblem, scales: np.ndarray) -> None:
-        """`scales` (folds, columns) multiply the raw columns, and so set each one's speed in the flow."""
-        (rows, columns), folds, free = problem.design.shape, len(problem.folds), len(problem.free)
-        self._problem, self._scales, self._free = problem, scales, free
+    def __init__(self, problem: SparseProblem, mobility: Mobility) -> None:
+        (rows, columns), folds, free = problem.design.shape, len(problem.shares), len(problem.store)
+        self._problem, self._mobility, self._free = problem, mobility, free
         self._is_wide, self.count, self.top_variance = columns > rows, 0, np.zeros(folds)
         self._basis, self._columns = np.empty((folds, 0, min(rows, columns))), np.empty((folds, free, rows))
-        for f in range(folds if free else 0):
-            self._columns[f] = predict_rows(
-                problem.store.view(f, problem.free), np.eye(free)[None], np.arange(rows)
-            )[0]
+        for f in range(folds):
+            self._columns[f] = problem.store.standardized(f)
+        self._is_complete = False
         self._per_share = np.reciprocal(problem.shares, where=problem.shares > 0, out=np.zeros((folds, rows)))
         budget = max(_BYTES_ALWAYS_ALLOWED, problem.design.column_bytes) // (
             8 * folds * (rows + min(rows, columns))
@@ -42,8 +36,15 @@ class Directions:
     def is_full(self) -> bool:
         return self.count >= self._most
 
-    def view(self, fold: int, indices: np.ndarray) -> Columns:
-        return Columns.of(self._columns[fold, : len(indices)])
+    @property
+    def columns(self) -> np.ndarray:
+        """(folds, columns, rows): the free ones, and then X times each direction."""
+        return self._columns[:, : self._free + self.count]
+
+    def release(self) -> None:
+        """Keep only what `columns` and `to_columns` need."""
+        self._mobility, self._basis = self._mobility.of_full_fit(), self._basis[-1:, : self.count].copy()
+        self._columns = self.columns.copy()
 
     def extend(self, vectors: np.ndarray, steps: int) -> np.ndarray:
         """Add the direction of X' `vectors` (folds, outputs, rows), then those that the flow bends to.
@@ -52,7 +53,7 @@ class Directions:
         """
         outside, before = np.zeros(len(vectors)), self.count
         for step in range(steps):
-            if self.is_full or (step and self.count == before):
+            if self.is_full or self._is_complete or (step and self.count == before):
                 break
             if step:
                 vectors = (
@@ -66,32 +67,32 @@ class Directions:
     def to_columns(self, weights: np.ndarray) -> np.ndarray:
         """The full fit's weights (vectors, free columns and directions) on the raw columns of X."""
         problem, free, kept = self._problem, self._free, self._problem.layout.kept
+        mobility = self._mobility.of_full_fit()
         coefs = weights[:, free:] @ self._basis[-1, : weights.shape[1] - free]
         if self._is_wide:
-            coefs = problem.correlate(coefs[None], [-1])[0]
-            coefs *= self._scales[-1]
-        coefs *= self._scales[-1]
-        coefs[:, kept] = weights[:, free - len(kept) : free] * problem.store.view(-1, kept).scale
+            coefs = mobility.to_flow(problem.correlate(coefs[None], [-1]))[0]
+        coefs = mobility.to_columns(coefs[None])[0]
+        coefs[:, kept] = (weights[:, :free] * problem.store.scales[-1])[:, free - len(kept) :]
         return coefs
 
     def _add(self, vectors: np.ndarray) -> np.ndarray:
-        problem, scales, basis = self._problem, self._scales[:, None], self._basis[:, : self.count]
-        new = vectors if self._is_wide else problem.correlate(vectors) * scales
+        problem, mobility, basis = self._problem, self._mobility, self._basis[:, : self.count]
+        new = vectors if self._is_wide else mobility.to_flow(problem.correlate(vectors))
         partner = (self._columns[:, self._free : self._free + self.count] if self._is_wide else basis).mT
         for _ in range(2):  # once is not enough where little is left
             new = new - new @ partner @ basis
         weights, pull = new, self._most_pull(vectors)
         if self._is_wide:
             pull += self._most_pull(new)
-            weights = problem.correlate(new)
-            weights *= scales
+            weights = mobility.to_flow(problem.correlate(new))
         lengths, axes = np.linalg.eigh(weights @ weights.mT)
         is_real = lengths > _ROUNDING * np.maximum(pull, lengths[:, -1])[:, None]
         turn = (axes * (is_real / np.sqrt(np.where(is_real, lengths, 1.0)))[:, None]).mT[
             :, is_real.any(axis=0)
         ]
+        self._is_complete = not turn.size and self.count >= basis.shape[2] - 1
         if turn.size:
-            raw = (weights * scales).reshape(-1, weights.shape[2])
+            raw = mobility.to_columns(weights).reshape(-1, weights.shape[2])
             columns = turn @ problem.design.multiply(raw.T).T.reshape(vectors.shape)
             if problem.scaling.centre:
                 columns -= columns @ problem.shares[:, :, None]

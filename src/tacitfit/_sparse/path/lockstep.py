@@ -1,55 +1,47 @@
-"""All folds advance together in rounds, so that one pass over X serves them all.
+"""All folds advance together in rounds, on one working set, so that one pass over X serves them all.
 
-A round predicts who will wake, steps on the working sets, and then checks with a pass that nobody
-outside them woke. A fold in which somebody did takes the round again.
+A round predicts who will wake, steps on the working set, and then checks with a pass that nobody
+outside it woke. A fold in which somebody did takes the round again.
 """
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import scipy.sparse as sp
 
-from tacitfit._sparse.path import screening
+from tacitfit._sparse.path import gram
 from tacitfit._sparse.path.column_store import INTERCEPT
 from tacitfit._sparse.path.engine import Engine, Round
-from tacitfit._sparse.path.fold_flow import State
-from tacitfit._sparse.path.screening import Outlook
-from tacitfit._sparse.path.stretch import Stretch
+from tacitfit._sparse.path.problem import SparseProblem
+from tacitfit._sparse.path.screening import Outlook, Screen
+from tacitfit._sparse.step.blocks import Blocks
 from tacitfit._sparse.step.link import is_corner, radius_below
+from tacitfit._sparse.step.objective import Objective
+from tacitfit._sparse.step.resolution import trim_points
+from tacitfit._sparse.step.steppers import Point, Stepper, Strides
 
 SHORTEST_ROUND, LONGEST_ROUND = 1.3, 3.0
 """As ratios of time."""
-_LEAST_SPARE, _MOST_SPARE, _SPARE_CELLS = 8, 48, 2**19
+_LEAST_SPARE, _MOST_SPARE, _SPARE_CELLS = 8, 160, 2**16
 """Columns that may join in case they wake. Few do where they are long, and a pass is cheap beside them."""
-_NOBODY = np.empty(0, int)
+ROOM, STEP_COST, FIXED_COST = 2, 30, 4e6
 
 
 class Lockstep(Engine):
-    def rounds(self, times: np.ndarray) -> Iterator[Round]:
-        yield np.zeros(1), [flow.stay() for flow in self.flows]
-        every, now = range(len(self.flows)), 0.0
-        outlooks = self.problem.design.workers.map(lambda f: self._first_outlook(f, times[0]), every)
-        while len(times):
-            rooms = [self._room(f) for f in every]
-            count = self._steps_ahead(outlooks, rooms, times, now)
-            steps, times = times[:count], times[count:]
-            joiners = {f: outlooks[f].soonest(steps[-1] - now, rooms[f]) for f in every}
-            stepped: dict[int, tuple[Stretch, State]] = {}
-            while joiners:
-                if not self._join(joiners):
-                    self.out_of_memory = True
-                    return
-                stepped.update(
-                    zip(joiners, self._advance([self.flows[f] for f in joiners], steps), strict=True)
-                )
-                checked = self._check({f: stepped[f][1] for f in joiners})
-                for f, (_, outlook) in checked.items():
-                    outlooks[f] = outlook
-                joiners = {f: late for f, (late, _) in checked.items() if len(late)}
-            for f in every:
-                self.flows[f].state = stepped[f][1]
-            now = steps[-1]
-            yield steps, [stepped[f][0] for f in every]
+    def __init__(self, problem: SparseProblem, stepper: Stepper) -> None:
+        super().__init__(problem)
+        null = problem.null
+        self.stepper, self.store, self._outputs = stepper, problem.store.copy(), null.weights.shape[2]
+        self._blocks = Blocks(np.arange(null.weights[0].size + 1), null.weights[0].size)
+        self._screen = Screen(problem.layout, problem.scales, stepper)
+        self._points = [
+            Point(np.zeros(weights.size), weights.ravel(), float(loss), float(curvature.sum()))
+            for weights, loss, _, curvature in zip(*null, strict=True)
+        ]
+        self._residuals = np.stack([np.zeros_like(null.residuals), null.residuals], axis=1)
+        """(folds, 2, outputs, rows): the integral over time, which times X gives the duals, and the latest."""
+        self._grams: dict[int, gram.Gram] = {}
 
     def first_time(self) -> float:
         units, link = self.stepper.units, self.stepper.link
@@ -58,74 +50,105 @@ class Lockstep(Engine):
         radius = radius_below(link._replace(positive=False), 1e-3 * units.large_weight)
         return max(0.9 * radius, min(30 * radius, 0.01)) / units.gradient
 
+    def rounds(self, times: np.ndarray) -> Iterator[Round]:
+        yield self.null_round()
+        outlook = self._screen.at_start(self.problem.first_radii, self._points, LONGEST_ROUND * times[0])
+        now, awake = 0.0, 0.0
+        while len(times):
+            # Of correlated columns, most that look due never wake.
+            room = int(ROOM * awake) + self._spare()
+            count = self._steps_ahead(outlook.wait_for(room), times, now)
+            steps, times = np.concatenate([[now], times[:count]]), times[count:]
+            taken = self._take(steps, outlook.soonest(steps[-1] - now, room))
+            if taken is None:
+                self.out_of_memory = True
+                return
+            finished, outlook = taken
+            now, awake = steps[-1], finished.awake[-1]
+            yield finished
+
+    def predict(
+        self, weights: np.ndarray, first_fold: int, rows: np.ndarray, edges: np.ndarray
+    ) -> np.ndarray:
+        return self.store.predict(weights, first_fold, rows, edges)
+
     def coefs(self, weights: np.ndarray) -> sp.csr_array:
-        width, flow, count = self.problem.design.shape[1], self.flows[-1], weights.shape[1]
-        raw = weights * (flow.view().scale * (flow.columns != INTERCEPT))[:count, None]
-        time, column, output = np.nonzero(raw)
-        positions = time, output * width + flow.columns[column]
-        return sp.csr_array((raw[time, column, output], positions), shape=(len(raw), raw.shape[2] * width))
+        width, columns = self.problem.design.shape[1], self.store.indices[: weights.shape[1]]
+        order = columns.argsort()
+        raw = (weights[:, order] * (self.store.scales[-1, order] * (columns[order] != INTERCEPT))[:, None]).mT
+        time, output, column = np.nonzero(raw)
+        starts = time.searchsorted(np.arange(len(raw) + 1))
+        stored = raw[time, output, column], output * width + columns[order][column], starts
+        return sp.csr_array(stored, shape=(len(raw), raw.shape[1] * width))
+
+    def release(self) -> None:
+        del self._points, self._residuals, self._grams, self._screen
 
     def _spare(self) -> int:
         rows, columns = self.problem.design.shape
         return min(max(_SPARE_CELLS // rows, columns // 32, _LEAST_SPARE), _MOST_SPARE)
 
-    def _room(self, f: int) -> int:
-        """How many groups may join at once. Of correlated columns, most that look due never wake."""
-        awake = np.count_nonzero(self.flows[f].state.point.weights)
-        return int(awake) // len(self.problem.response.offset) + self._spare()
-
-    def _steps_ahead(self, outlooks: list[Outlook], rooms: list[int], times: np.ndarray, now: float) -> int:
-        """A round ends before more groups are due than there is room for."""
-        crowded = sorted(outlook.wait_for(room) for outlook, room in zip(outlooks, rooms, strict=True))
-        begin = now or times[0]
-        end = max(now + crowded[len(crowded) // 2], SHORTEST_ROUND * begin)
-        end = min(end, self._longest_round() * begin)
+    def _steps_ahead(self, until_crowded: float, times: np.ndarray, now: float) -> int:
+        """A long round saves passes, but wastes steps if it is redone or runs past the stop."""
+        (rows, columns), working, begin = self.problem.design.shape, len(self.store), now or times[0]
+        step_cost, pass_cost = STEP_COST * working * min(working, rows), rows * columns + FIXED_COST
+        longest = min(1 + pass_cost / max(step_cost, 1), LONGEST_ROUND)
+        end = max(min(now + until_crowded, longest * begin), SHORTEST_ROUND * begin)
         return max(int(times.searchsorted(end, side="right")), 1)
 
-    def _longest_round(self) -> float:
-        """A long round saves passes, but wastes steps if it is redone or runs past the stop."""
-        (rows, columns), working = self.problem.design.shape, len(self.flows[-1].columns)
-        step_cost, pass_cost = 60 * working * min(working, rows), rows * columns + 4e6
-        return min(max(1 + pass_cost / max(step_cost, 1), SHORTEST_ROUND), LONGEST_ROUND)
+    def _take(self, times: np.ndarray, joiners: np.ndarray) -> tuple[Round, Outlook] | None:
+        """One round, and the outlook from its end. None if its columns do not fit in memory."""
+        folds, ends = list(range(len(self._points))), np.empty_like(self._residuals)
+        strides: dict[int, Strides] = {}
+        while folds:
+            if not self._join(joiners):
+                return None
+            known = min(len(self._points[f].dual) for f in folds) // self._outputs
+            duals = self.store.correlate(self._residuals[:, 0], known).reshape(len(ends), -1)
+            advance = partial(self._advance, times, duals, ends)
+            strides.update(zip(folds, self._for_folds(advance, folds, len(self.store)), strict=True))
+            if not self._screen.is_outside.any():
+                break
+            residuals = ends if len(folds) == len(ends) else ends[folds]
+            products = self.problem.correlate(residuals.reshape(len(folds), -1, ends.shape[3]), folds)
+            points = {f: strides[f].end for f in folds}
+            folds, overdue = self._screen.check(products, points, times[-1], (LONGEST_ROUND - 1) * times[-1])
+            joiners = overdue.soonest(np.inf, len(self.store) + self._spare())
+        self._points, self._residuals = [each.end for each in strides.values()], ends
+        return self._reported(times, list(strides.values())), self._screen.take_outlook()
 
-    def _join(self, joiners: dict[int, np.ndarray]) -> bool:
-        layout = self.problem.layout
-        columns = {f: layout.columns(groups) for f, groups in joiners.items()}
-        if not self.problem.store.fetch(np.concatenate(list(columns.values()))):
+    def _join(self, groups: np.ndarray) -> bool:
+        layout, (starts, free) = self.problem.layout, self._blocks
+        if not self.store.append(layout.columns(groups)):
             return False
-        for f, groups in joiners.items():
-            if len(groups):
-                self.flows[f].join(groups, columns[f], layout.sizes(groups))
+        ends = starts[-1] + self._outputs * layout.sizes(groups).cumsum()
+        self._blocks, self._screen.is_outside[groups] = Blocks(np.concatenate([starts, ends]), free), False
         return True
 
-    def _first_outlook(self, f: int, first_time: float) -> Outlook:
-        wait, slopes = LONGEST_ROUND * first_time, self.problem.first_radii[f]
-        negligible = self.stepper.negligible(wait, self.flows[f].state.point)
-        now = np.where(slopes > -np.inf, 0.0, -np.inf)
-        return screening.forecast(self.stepper, now, wait * slopes, wait, negligible)
+    def _advance(self, times: np.ndarray, duals: np.ndarray, ends: np.ndarray, fold: int) -> Strides:
+        """`duals` end with those of the columns that are new to the fold. Its residuals go to `ends`."""
+        columns, loss, point = self.store.view(fold), self.problem.losses[fold], self._points[fold]
+        new = len(columns.scale) * self._outputs - len(point.dual)
+        dual = np.concatenate([point.dual, duals[fold, duals.shape[1] - new :]])
+        point = Point(dual, np.concatenate([point.weights, np.zeros(new)]), *point[2:])
+        if self.problem.response.family.is_squared and gram.pays(columns):
+            known = self._grams.get(fold) or gram.Gram.of_nothing(loss)
+            known = self._grams[fold] = known.extended(columns, loss)
+            strides = self.stepper(known.objective(), self._blocks, point, times)
+            ends[fold] = gram.residuals(columns, loss, strides, times)
+        else:
+            objective = Objective.of(columns, loss)
+            strides = self.stepper(objective, self._blocks, point, times)
+            ends[fold, 0], ends[fold, 1] = strides.residual_sum, objective.derivatives.residual
+        ends[fold, 0] += self._residuals[fold, 0]
+        return strides
 
-    def _check(self, ends: dict[int, State]) -> dict[int, tuple[np.ndarray, Outlook]]:
-        """For each fold, the groups that should have been in its working set, and the outlook from here."""
-        problem, stepper = self.problem, self.stepper
-        if all(len(self.flows[f].groups) == len(problem.layout) for f in ends):
-            return dict.fromkeys(ends, (_NOBODY, Outlook(_NOBODY, np.empty(0))))
-        residuals = np.array([end.residuals for end in ends.values()]).reshape(
-            len(ends), -1, problem.design.shape[0]
-        )
-        products = dict(zip(ends, problem.correlate(residuals, list(ends)), strict=True))
-
-        def screen(f: int) -> tuple[np.ndarray, Outlook]:
-            time, point, inside = ends[f].time, ends[f].point, self.flows[f].groups
-            wait, (duals, slopes) = (
-                (LONGEST_ROUND - 1) * time,
-                products[f].reshape(2, -1, problem.design.shape[1]),
-            )
-            now, later = screening.radii(
-                problem.layout, duals, slopes, problem.scales[f], wait, problem.positive
-            )
-            now[inside] = later[inside] = -np.inf
-            negligible = stepper.negligible(time, point)
-            late = screening.overdue(stepper, now, negligible).soonest(np.inf, len(inside) + self._spare())
-            return late, screening.forecast(stepper, now, later, wait, negligible)
-
-        return dict(zip(ends, problem.design.workers.map(screen, ends), strict=True))
+    def _reported(self, times: np.ndarray, strides: list[Strides]) -> Round:
+        """With the weights that are too small to matter set to zero."""
+        points = np.zeros((len(strides), 2, len(times) - 1, len(self.store) * self._outputs))
+        for own, each in zip(points, strides, strict=True):
+            own[:, :, : each.points.shape[2]] = each.points
+        awake = trim_points(points, self._blocks, np.array([each.negligible for each in strides]))
+        weights = points.reshape(*points.shape[:3], len(self.store), self._outputs)
+        self._average(times, weights[:, 1])
+        return Round(times[1:], weights, np.array([each.losses for each in strides]), awake)

@@ -1,21 +1,19 @@
 """A fitting problem, measured at its null model. Every run on it starts from here."""
 
-from copy import copy
-
 import numpy as np
 
 from tacitfit._families.family import Response
 from tacitfit._flow.folds import Split
 from tacitfit._operators.design import Design
 from tacitfit._sparse.path import screening
-from tacitfit._sparse.path.column_store import INTERCEPT, ColumnStore, Scaling
-from tacitfit._sparse.path.fold_flow import Fold, FoldFlow
+from tacitfit._sparse.path.column_store import ColumnStore, Scaling
 from tacitfit._sparse.path.layout import Layout
+from tacitfit._sparse.path.null_model import fit_null_models
 from tacitfit._sparse.step.resolution import Units
 
 
 class SparseProblem:
-    """`folds` are the scored splits and then the full fit, which holds nothing out.
+    """Its folds are the scored splits and then the full fit, which holds nothing out.
 
     `speeds`, at most 1, say how fast each column's dual rises for a given pull.
     """
@@ -34,24 +32,21 @@ class SparseProblem:
         self.design, self.response, self.layout, self.positive = design, response, layout, positive
         self.splits = _scorable(response, splits)
         self.shares = _shares(response.weights, self.splits)
-        loss, held = response.loss(), [*(held for _, held in self.splits), np.empty(0, int)]
-        self.folds = [Fold(f, loss.with_share(share), held[f]) for f, share in enumerate(self.shares)]
+        loss = response.loss()
+        self.losses = [loss.with_share(share) for share in self.shares]
+        """On all rows, with no share for those that the fold does not train on."""
         self.scaling = Scaling(response.centred, standardize, speeds)
-        self.free = np.concatenate([[INTERCEPT] * response.intercept, layout.kept]).astype(int)
-        self.store = ColumnStore(design, self.scaling, self.shares)
         self.scales, variance = self._column_scales()
-        if not self.store.fetch(self.free):
+        self.store = ColumnStore(design, self.scaling, self.shares, response.intercept)
+        """The free columns."""
+        if not self.store.append(layout.kept):
             raise ValueError(f"The {len(layout.kept)} columns in keep are too many to hold in memory.")
-        flows = [FoldFlow(fold, self.store, self.free, response.family.is_squared) for fold in self.folds]
-        self._null_flows = flows
-        slopes = self.correlate(np.array([flow.state.residuals[1] for flow in flows]))
-        self.first_radii = [
-            screening.radii(layout, slope, slope, scale, 0.0, positive)[0].copy()
-            for slope, scale in zip(slopes, self.scales, strict=True)
-        ]
-        """For each fold, how fast each group's radius rises at first."""
-        null = flows[-1].state.point
-        self.units = Units(null.loss, self._largest_gradient(flows[-1]), null.curvature, variance)
+        null = self.null = fit_null_models(self.store, self.losses, response.family.is_squared)
+        self.first_radii = screening.first_radii(
+            layout, self.correlate(null.residuals), self.scales, positive
+        )
+        curvature = float(null.curvatures[-1].sum())
+        self.units = Units(float(null.losses[-1]), self._largest_gradient(), curvature, variance)
 
     @property
     def has_signal(self) -> bool:
@@ -60,10 +55,7 @@ class SparseProblem:
     @property
     def varying_groups(self) -> float:
         """How many groups can wake, averaged over folds."""
-        return sum(np.count_nonzero(radii > -np.inf) for radii in self.first_radii) / len(self.folds)
-
-    def start(self) -> list[FoldFlow]:
-        return [copy(flow) for flow in self._null_flows]
+        return np.count_nonzero(self.first_radii > -np.inf) / len(self.shares)
 
     def correlate(self, residuals: np.ndarray, folds: list[int] | slice = slice(None)) -> np.ndarray:
         """One pass: these folds' residuals (folds, vectors, rows) times X, centred but not scaled."""
@@ -86,14 +78,14 @@ class SparseProblem:
             scales, largest = (variances > 0).astype(float), float(f"{variances[-1].max() or 1.0:.6g}")
         return scales if speeds is None else scales * speeds, largest
 
-    def _largest_gradient(self, flow: FoldFlow) -> float:
+    def _largest_gradient(self) -> float:
         """From the top group's own columns, because passes round differently on each back end."""
         radii = self.first_radii[-1]
         if not radii.max(initial=0) > 0:
             return 0.0
-        columns = self.layout.columns(np.argmax(radii, keepdims=True))
-        self.store.fetch(columns)
-        return float(np.sqrt(np.mean(self.store.view(-1, columns).correlate(flow.state.residuals[1]) ** 2)))
+        top = ColumnStore(self.design, self.scaling, self.shares[-1:], intercept=False)
+        top.append(self.layout.columns(np.argmax(radii, keepdims=True)))
+        return float(np.sqrt(np.mean(top.correlate(self.null.residuals[-1:]) ** 2)))
 
 
 def _scorable(response: Response, splits: list[Split]) -> list[Split]:

@@ -1,4 +1,4 @@
-"""After a pass over X: which groups outside a working set woke unseen, and which will wake next."""
+"""After a pass over X: which groups outside the working set woke unseen, and which will wake next."""
 
 import math
 from typing import NamedTuple
@@ -8,7 +8,7 @@ import numpy as np
 from tacitfit._compiling import kernel, lean_kernel
 from tacitfit._sparse.path.layout import Layout
 from tacitfit._sparse.step.link import Link, from_radius, radius_below
-from tacitfit._sparse.step.steppers import ActiveSet, Stepper
+from tacitfit._sparse.step.steppers import ActiveSet, Point, Stepper
 
 _BINS = 128
 _EARLY = 0.97
@@ -16,10 +16,15 @@ _EARLY = 0.97
 
 
 class Outlook(NamedTuple):
-    """Groups, and for each the wait until it should wake (negative if it is overdue)."""
+    """Groups, and for each the wait until it should wake in some fold (negative if it is overdue)."""
 
     groups: np.ndarray
     waits: np.ndarray
+
+    @classmethod
+    def of(cls, waits: np.ndarray, is_outside: np.ndarray) -> "Outlook":
+        (groups,) = ((waits < np.inf) & is_outside).nonzero()
+        return cls(groups, waits[groups])
 
     def wait_for(self, count: int) -> float:
         """Until more groups than this are due."""
@@ -30,50 +35,117 @@ class Outlook(NamedTuple):
         return self.groups[self.waits <= min(within, last + 1e-7 * abs(last))]  # duplicates join together
 
 
-def radii(
-    layout: Layout, duals: np.ndarray, slopes: np.ndarray, scale: np.ndarray, wait: float, positive: bool
-) -> np.ndarray:
-    """Each group's radius now and after `wait`, from raw products (outputs, columns); -inf if constant."""
-    out = np.empty((2, len(layout)))
-    _radii(layout.members, layout.starts, duals, slopes, scale, wait, positive, out)
-    return out
+_NOBODY = Outlook(np.empty(0, int), np.empty(0))
+
+
+class Screen:
+    def __init__(self, layout: Layout, scales: np.ndarray, stepper: Stepper) -> None:
+        self._layout, self._scales, self._stepper = layout, scales, stepper
+        self.is_outside = np.ones(len(layout), bool)
+        self._waits, self._radii = np.full(len(layout), np.inf), np.empty((2, len(layout)))
+
+    def at_start(self, slopes: np.ndarray, points: list[Point], wait: float) -> Outlook:
+        """From how fast each fold's radii rise at first."""
+        for slope, point in zip(slopes, points, strict=True):
+            now, later = np.minimum(slope, 0.0, out=self._radii[0]), wait * slope
+            self._forecast(now, later, wait, self._stepper.negligible(wait, point), self._waits)
+        return self.take_outlook()
+
+    def check(
+        self, products: np.ndarray, points: dict[int, Point], time: float, wait: float
+    ) -> tuple[list[int], Outlook]:
+        """The folds that must redo their steps, and the groups that are overdue in them.
+
+        `products` has each fold's raw duals, and then their slopes. The others' forecasts join the outlook.
+        """
+        layout, stepper, (now, later) = self._layout, self._stepper, self._radii
+        late, overdue = list[int](), np.empty(0)
+        for (fold, point), raw in zip(points.items(), products, strict=True):
+            groups = layout.members, layout.starts, self.is_outside
+            duals, slopes = raw[: len(raw) // 2], raw[len(raw) // 2 :]
+            top = _radii(*groups, duals, slopes, self._scales[fold], wait, stepper.link.positive, self._radii)
+            negligible = stepper.negligible(time, point)
+            if top <= self._waking_radius(now, 3 * negligible) * (1 + stepper.lateness):
+                self._forecast(now, later, wait, negligible, self._waits)
+                continue
+            overdue = overdue if late else np.full(len(layout), np.inf)
+            self._forecast(now, now, 0.0, negligible, overdue)
+            late.append(fold)
+        return late, Outlook.of(overdue, self.is_outside) if late else _NOBODY
+
+    def take_outlook(self) -> Outlook:
+        outlook = Outlook.of(self._waits, self.is_outside)
+        self._waits.fill(np.inf)
+        return outlook
+
+    def _forecast(
+        self, now: np.ndarray, later: np.ndarray, wait: float, negligible: float, waits: np.ndarray
+    ) -> None:
+        """Shorten the `waits` of the groups due within `wait`, if their radii go on rising as they do now."""
+        _shorten(now, later, wait, _EARLY * self._waking_radius(later, negligible), waits)
+
+    def _waking_radius(self, radii: np.ndarray, negligible: float) -> float:
+        if isinstance(self._stepper, ActiveSet):
+            return 1.0
+        return _radius_that_matters(self._stepper.link, radii, negligible)
+
+
+def first_radii(layout: Layout, slopes: np.ndarray, scales: np.ndarray, positive: bool) -> np.ndarray:
+    """How fast each fold's radii rise, from raw products (folds, outputs, columns); -inf if constant."""
+    radii, both, every = (
+        np.empty((len(slopes), len(layout))),
+        np.empty((2, len(layout))),
+        np.ones(len(layout), bool),
+    )
+    for own, slope, scale in zip(radii, slopes, scales, strict=True):
+        _radii(layout.members, layout.starts, every, slope, slope, scale, 0.0, positive, both)
+        own[:] = both[0]
+    return radii
 
 
 @lean_kernel
 def _radii(
     members: np.ndarray,
     starts: np.ndarray,
+    wanted: np.ndarray,
     duals: np.ndarray,
     slopes: np.ndarray,
     scale: np.ndarray,
     wait: float,
     positive: bool,
     out: np.ndarray,
-) -> None:
+) -> float:
+    """Write each group's radius now and after `wait`, and return the largest now."""
+    top = -np.inf
     if len(duals) == 1 and len(members) == len(starts) - 1:
         for g in range(len(members)):
-            j = members[g]
+            j = np.uint64(members[g])
             now, later = duals[0, j] * scale[j], (duals[0, j] + wait * slopes[0, j]) * scale[j]
             if not positive:
                 now, later = abs(now), abs(later)
-            out[0, g], out[1, g] = (now, later) if scale[j] else (-np.inf, -np.inf)
-        return
+            if not (scale[j] and wanted[g]):
+                now = later = -np.inf
+            out[0, g], out[1, g], top = now, later, max(top, now)
+        return top
     for g in range(len(starts) - 1):
         now, later, varies = 0.0, 0.0, False
-        for at in range(starts[g], starts[g + 1]):
+        for at in range(starts[g], starts[g + 1] * wanted[g]):
             j = members[at]
             varies = varies or scale[j] > 0
             for k in range(len(duals)):
                 first, last = duals[k, j] * scale[j], (duals[k, j] + wait * slopes[k, j]) * scale[j]
                 now, later = now + first * first, later + last * last
         size = len(duals) * (starts[g + 1] - starts[g])
-        out[0, g], out[1, g] = (
-            (math.sqrt(now / size), math.sqrt(later / size)) if varies else (-np.inf, -np.inf)
-        )
+        now, later = (math.sqrt(now / size), math.sqrt(later / size)) if varies else (-np.inf, -np.inf)
+        out[0, g], out[1, g], top = now, later, max(top, now)
+    return top
 
 
-def _waking_radius(stepper: Stepper, radii: np.ndarray, negligible: float) -> float:
-    return 1.0 if isinstance(stepper, ActiveSet) else _radius_that_matters(stepper.link, radii, negligible)
+@lean_kernel
+def _shorten(now: np.ndarray, later: np.ndarray, wait: float, radius: float, waits: np.ndarray) -> None:
+    for g in range(len(now)):
+        due = wait * (radius - now[g]) / (later[g] - now[g]) if later[g] > radius else np.inf
+        waits[g] = min(waits[g], -now[g] if now[g] > radius else due)
 
 
 @kernel
@@ -96,31 +168,3 @@ def _radius_that_matters(link: Link, radii: np.ndarray, negligible: float) -> fl
             if squares > negligible**2:
                 return common + b * width
     return top
-
-
-def overdue(stepper: Stepper, now: np.ndarray, negligible: float) -> Outlook:
-    """The groups past the waking radius, if any is so far past that the steps must be redone."""
-    if now.max() <= _waking_radius(stepper, now, 3 * negligible) * (1 + stepper.lateness):
-        return Outlook(np.empty(0, int), np.empty(0))
-    return forecast(stepper, now, now, 0.0, negligible)
-
-
-def forecast(stepper: Stepper, now: np.ndarray, later: np.ndarray, wait: float, negligible: float) -> Outlook:
-    """The groups due within `wait`, if their radii go on rising as they do now."""
-    groups, waits = np.empty(len(now), np.int64), np.empty(len(now))
-    count = _list_due(now, later, wait, _EARLY * _waking_radius(stepper, later, negligible), groups, waits)
-    return Outlook(groups[:count].copy(), waits[:count].copy())
-
-
-@lean_kernel
-def _list_due(
-    now: np.ndarray, later: np.ndarray, wait: float, radius: float, groups: np.ndarray, waits: np.ndarray
-) -> int:
-    count = 0
-    for g in range(len(now)):
-        groups[count] = g
-        count += max(now[g], later[g]) > radius
-    for at in range(count):
-        due = groups[at]
-        waits[at] = -now[due] if now[due] > radius else wait * (radius - now[due]) / (later[due] - now[due])
-    return count

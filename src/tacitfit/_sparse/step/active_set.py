@@ -21,6 +21,8 @@ _TIE = 1e-9
 _MOST_IDLE = 4
 """Iterations without progress, after which only rounding is left."""
 _MOST_HALVINGS = 60
+MOST_COLUMNS = 4000
+"""In a working set. The factor is a square of this side."""
 
 
 class Workspace(NamedTuple):
@@ -29,21 +31,41 @@ class Workspace(NamedTuple):
     upper: np.ndarray
     frozen: Derivatives
     """Where the factor's Hessian is taken."""
+    status: np.ndarray
+    """The factor's size, and how many iterations it has served."""
     masks: np.ndarray
     vectors: np.ndarray
     spare_members: np.ndarray
     spare_upper: np.ndarray
 
+
+class AwakeFactor(NamedTuple):
+    """What a fold keeps between rounds. It only saves work: `advance` fits it to the weights that it gets."""
+
+    members: np.ndarray
+    upper: np.ndarray
+    frozen: Derivatives
+    status: np.ndarray
+
     @classmethod
-    def of(cls, objective: Objective) -> "Workspace":
-        count = len(objective.columns.slots)
-        members, upper, masks = (
-            np.empty((2, count), np.int64),
-            np.empty((2, count, count)),
-            np.ones((2, count), bool),
-        )
+    def empty(cls, objective: Objective) -> "AwakeFactor":
         frozen = objective.loss.new_derivatives()
-        return cls(members[0], upper[0], frozen, masks, np.zeros((8, count)), members[1], upper[1])
+        return cls(np.empty((2, 0), np.int64), np.empty((2, 0, 0)), frozen, np.array([0.0, np.inf]))
+
+    def with_room(self, count: int) -> "AwakeFactor":
+        if count <= self.members.shape[1]:
+            return self
+        size, room = int(self.status[0]), min(count + count // 2, MOST_COLUMNS)
+        members, upper = np.empty((2, room), np.int64), np.empty((2, room, room))
+        members[0, :size], upper[0, :size, :size] = self.members[0, :size], self.upper[0, :size, :size]
+        return AwakeFactor(members, upper, self.frozen, self.status.copy())
+
+    def workspace(self, objective: Objective, is_quadratic: bool) -> Workspace:
+        (members, upper, frozen, status), count = self, len(objective.columns.scale)
+        scratch = np.empty((2, count), bool), np.zeros((8, count)), members[1], upper[1]
+        return Workspace(
+            members[0], upper[0], objective.derivatives if is_quadratic else frozen, status, *scratch
+        )
 
 
 @lean_inner
@@ -127,7 +149,9 @@ def advance(
         space.vectors[6],
         space.vectors[7],
     )
-    count, size, batch, age = len(weights), np.int64(0), 2, np.inf
+    count, size, batch, age = len(weights), np.int64(space.status[0]), 2, space.status[1]
+    for j in range(count):
+        every[j] = True
     loss = value_at(objective, weights)
     to_weights(objective, now.residual, every, gradient)
     for j in range(free, count):  # a column that joins a little late is past the corner
@@ -136,16 +160,23 @@ def advance(
         step, least, idle = times[t + 1] - times[t], np.inf, 0
         for iteration in range(100 + 10 * count):
             # A new factor is made once the iterations on the old one have cost about as much.
-            if age * (size + count) > size * size / 4:
+            is_stale = age * (size + count) > size * size / 4 or age == np.inf
+            if is_stale:
                 for i in range(now.curvature.shape[1]):
                     frozen.curvature[0, i] = now.curvature[0, i]
                     for row in range(len(now.coupling)):
                         frozen.coupling[row, i] = now.coupling[row, i]
                 size, age = np.int64(0), 0.0
+            if is_stale or t + iteration == 0:
                 for j in range(count):
                     awake[j], sign[j] = False, 0.0 if j < free else 1.0 if weights[j] > 0 else -1.0
+                for a in range(size):
+                    awake[members[a]] = True
+                    if a >= free and weights[members[a]] == 0:  # it woke in steps that are being redone
+                        size, awake[members[a]] = np.int64(a), False
+                        break
                 for j in range(count):
-                    if j < free or weights[j] != 0:
+                    if (j < free or weights[j] != 0) and not awake[j]:
                         _wake(objective, space, size, j)
                         size += 1
             worst, top, energy = 0.0, 0.0, step * loss
@@ -196,3 +227,4 @@ def advance(
             points[0, t, j] = points[1, t, j] = weights[j]
         measures[0, t], measures[1, t] = max(loss, 0.0), 1.0 if is_quadratic else curvature
         prune(space, size, free, redundant / times[t + 1], points[0, t])
+    space.status[0], space.status[1] = size, age

@@ -4,7 +4,7 @@ Weights are flat, with the outputs of one column side by side.
 """
 
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numba import typeof
@@ -15,9 +15,8 @@ _NO_NUMBERS, _NO_INDICES = np.empty(0), np.empty(0, np.uint32)
 
 
 class Columns(NamedTuple):
-    """Column j is (stored row `slots[j]` - `centre[j]`) * `scale[j]`. Rows are `dense`, or CSR."""
+    """Column j is (stored row j - `centre[j]`) * `scale[j]`. Rows are `dense`, or CSR."""
 
-    slots: np.ndarray
     centre: np.ndarray
     scale: np.ndarray
     dense: np.ndarray
@@ -27,27 +26,11 @@ class Columns(NamedTuple):
 
     @classmethod
     def of(cls, dense: np.ndarray) -> "Columns":
-        return cls(np.arange(len(dense)), np.zeros(len(dense)), np.ones(len(dense)), dense)
+        return cls(np.zeros(len(dense)), np.ones(len(dense)), dense)
 
     @property
     def is_sparse(self) -> bool:
         return len(self.indptr) > 0
-
-    def predict(self, weights: np.ndarray) -> np.ndarray:
-        """Linear predictors (outputs, rows) for weights (first columns, outputs)."""
-        predictors = np.empty((weights.shape[1], self.dense.shape[1]))
-        _routines(self.is_sparse)[0](self, weights.ravel(), predictors)
-        return predictors
-
-    def correlate(self, vectors: np.ndarray, first: int = 0) -> np.ndarray:
-        """Products of `vectors` with the columns from `first` on."""
-        wanted, products = np.arange(len(self.slots)) >= first, np.empty(len(self.slots) * len(vectors))
-        _routines(self.is_sparse)[1](self, vectors, wanted, products)
-        return products[first * len(vectors) :]
-
-
-def _routines(is_sparse: bool) -> tuple[Any, Any]:
-    return (_combine_sparse, _project_sparse) if is_sparse else (_combine_dense, _project_dense)
 
 
 @cache
@@ -57,7 +40,8 @@ def product_addresses(is_sparse: bool) -> tuple[int, int]:
     The first writes a predictor for each output, and zero weights cost it nothing.
     The second writes the wanted columns' products with each vector.
     """
-    (combine, project), table = _routines(is_sparse), np.empty((0, 0))
+    combine, project = (_combine_sparse, _project_sparse) if is_sparse else (_combine_dense, _project_dense)
+    table = np.empty((0, 0))
     columns, line, mask = typeof(Columns.of(table)), typeof(_NO_NUMBERS), typeof(np.empty(0, bool))
     return address_of(combine, columns, line, typeof(table)), address_of(
         project, columns, typeof(table), mask, line
@@ -66,14 +50,14 @@ def product_addresses(is_sparse: bool) -> tuple[int, int]:
 
 @routine
 def _combine_dense(columns: Columns, weights: np.ndarray, out: np.ndarray) -> float:
-    slots, centre, scale, dense, _, _, _ = columns
+    centre, scale, dense, _, _, _ = columns
     (outputs, rows), count = out.shape, len(weights) // len(out)
     for k in range(outputs):
         for i in range(rows):
             out[k, i] = 0.0
         level, waiting, first = 0.0, 0.0, 0
         for j in range(count + 1):
-            weight, slot = (weights[j * outputs + k] * scale[j], slots[j]) if j < count else (0.0, 0)
+            weight, slot = (weights[j * outputs + k] * scale[j], j) if j < count else (0.0, 0)
             level -= weight * centre[j] if j < count else 0.0
             if j < count and waiting == 0:  # two at a time, because loading and storing `out` is the cost
                 waiting, first = weight, slot
@@ -86,21 +70,21 @@ def _combine_dense(columns: Columns, weights: np.ndarray, out: np.ndarray) -> fl
 
 @routine
 def _project_dense(columns: Columns, vectors: np.ndarray, wanted: np.ndarray, out: np.ndarray) -> float:
-    slots, centre, scale, dense, _, _, _ = columns
+    centre, scale, dense, _, _, _ = columns
     outputs, rows = vectors.shape
     for j in range(len(wanted)):
-        slot, mean = slots[j], centre[j]
+        mean = centre[j]
         for k in range(outputs * wanted[j]):
             product = 0.0
             for i in range(rows):
-                product += (dense[slot, i] - mean) * vectors[k, i]
+                product += (dense[j, i] - mean) * vectors[k, i]
             out[j * outputs + k] = product * scale[j]
     return 0.0
 
 
 @routine
 def _combine_sparse(columns: Columns, weights: np.ndarray, out: np.ndarray) -> float:
-    slots, centre, scale, _, data, indices, indptr = columns
+    centre, scale, _, data, indices, indptr = columns
     outputs, rows = out.shape
     for k in range(outputs):
         level = 0.0
@@ -111,14 +95,14 @@ def _combine_sparse(columns: Columns, weights: np.ndarray, out: np.ndarray) -> f
         for j in range(len(weights) // outputs):
             weight = weights[j * outputs + k] * scale[j]
             if weight != 0:
-                for at in range(indptr[slots[j]], indptr[slots[j] + 1]):
+                for at in range(indptr[j], indptr[j + 1]):
                     out[k, indices[at]] += weight * data[at]
     return 0.0
 
 
 @routine
 def _project_sparse(columns: Columns, vectors: np.ndarray, wanted: np.ndarray, out: np.ndarray) -> float:
-    slots, centre, scale, _, data, indices, indptr = columns
+    centre, scale, _, data, indices, indptr = columns
     outputs, rows = vectors.shape
     for k in range(outputs):
         level = 0.0
@@ -127,7 +111,7 @@ def _project_sparse(columns: Columns, vectors: np.ndarray, wanted: np.ndarray, o
         for j in range(len(wanted)):
             if wanted[j]:
                 product = -centre[j] * level
-                for at in range(indptr[slots[j]], indptr[slots[j] + 1]):
+                for at in range(indptr[j], indptr[j + 1]):
                     product += data[at] * vectors[k, indices[at]]
                 out[j * outputs + k] = product * scale[j]
     return 0.0

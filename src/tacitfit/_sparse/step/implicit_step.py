@@ -30,16 +30,16 @@ def _hessian_diagonal(objective: Objective, out: np.ndarray) -> float:
     for k in range(len(curvature)):
         for i in range(len(mean)):
             mean[i] += curvature[k, i] / len(curvature)
-    (slots, centre, scale, dense, data, indices, indptr), level = objective.columns, mean.sum()
+    (centre, scale, dense, data, indices, indptr), level = objective.columns, mean.sum()
     for j in range(len(out)):
-        squares, slot, middle = 0.0, slots[j], centre[j]
+        squares, middle = 0.0, centre[j]
         if len(indptr):
-            for at in range(indptr[slot], indptr[slot + 1]):
+            for at in range(indptr[j], indptr[j + 1]):
                 squares += mean[indices[at]] * data[at] * (data[at] - 2 * middle)
             squares += level * middle * middle
         else:
             for i in range(len(mean)):
-                squares += mean[i] * (dense[slot, i] - middle) * (dense[slot, i] - middle)
+                squares += mean[i] * (dense[j, i] - middle) * (dense[j, i] - middle)
         out[j] = squares * scale[j] * scale[j]
     return level
 

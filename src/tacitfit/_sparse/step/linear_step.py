@@ -10,6 +10,32 @@ from tacitfit._sparse.step.vectors import add_multiple, dot
 _MOST_ITERATIONS, _MOST_HALVINGS = 100, 60
 _FORCING = 1e-2
 """Conjugate gradients stop once they have cut Newton's decrement to this share."""
+_DAMPING = 1e-12
+"""Added to the diagonal, as a share of it, so that duplicate columns can be solved for."""
+
+
+def quadratic_steps(
+    hessians: np.ndarray,
+    pulls: np.ndarray,
+    free: int,
+    steps: np.ndarray,
+    base: np.ndarray,
+    weights: np.ndarray,
+) -> np.ndarray:
+    """As `linear_steps`, in closed form for the squared loss, and for all folds at once.
+
+    `pulls`, minus the gradient at `weights`, is (folds, columns, outputs). Steps make a second axis.
+    """
+    folds, count, outputs = weights.shape
+    points, system = np.empty((folds, len(steps), count, outputs)), hessians.copy()
+    diagonal = system.reshape(folds, -1)[:, :: count + 1]
+    damped, is_moving = diagonal * (1 + _DAMPING) + 1e-300, np.arange(count) >= free
+    for t, step in enumerate(steps):
+        inertia = is_moving / step
+        np.add(damped, inertia, out=diagonal)
+        change = np.linalg.solve(system, pulls + inertia[:, None] * (base - weights))
+        base = np.add(weights, change, out=points[:, t])
+    return points
 
 
 def linear_steps(

@@ -63,12 +63,12 @@ def factor_cost(objective: Objective, blocks: int) -> float:
 @inner
 def _along_blocks(objective: Objective, system: System) -> np.ndarray:
     """For each stiff block, the predictors (outputs, rows) that a unit step in its direction gives."""
-    (slots, centre, scale, dense, _, _, _), (outputs, rows) = objective.columns, objective.predictor.shape
+    (centre, scale, dense, _, _, _), (outputs, rows) = objective.columns, objective.predictor.shape
     predictors = np.zeros((len(system.stiff), outputs, rows))
     for at, b in enumerate(system.stiff):
         for e in range(system.starts[b], system.starts[b + 1]):
             j, out = e // outputs, predictors[at, e % outputs]
-            column, weight, mean = dense[slots[j]], system.tangent.direction[e] * scale[j], centre[j]
+            column, weight, mean = dense[j], system.tangent.direction[e] * scale[j], centre[j]
             for i in range(rows):
                 out[i] += weight * (column[i] - mean)
     return predictors

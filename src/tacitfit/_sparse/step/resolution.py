@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tacitfit._compiling import keep_small, lean_inner
+from tacitfit._compiling import keep_small, lean_inner, lean_kernel
+from tacitfit._sparse.step.blocks import Blocks
 
 _SHARE_OF_NOISE = 0.02
 """Weights of this length move a prediction by a fiftieth of its own error."""
@@ -42,8 +43,31 @@ class Units(NamedTuple):
         return max(length, _SHARE_OF_LARGEST * self.large_weight)
 
 
+def trim_points(points: np.ndarray, blocks: Blocks, negligible: np.ndarray) -> np.ndarray:
+    """In place, for points (folds, 2, times, weights). Returns the folds' mean count of blocks at each time."""
+    awake = np.zeros(points.shape[2])
+    _trim_points(points, *blocks, negligible, np.empty(points.shape[3]), awake)
+    return awake / len(points)
+
+
+@lean_kernel
+def _trim_points(
+    points: np.ndarray,
+    starts: np.ndarray,
+    free: int,
+    negligible: np.ndarray,
+    scratch: np.ndarray,
+    awake: np.ndarray,
+) -> None:
+    keep_small()
+    for f in range(len(points)):
+        for t in range(len(awake)):
+            for kind in range(2):
+                awake[t] += kind * _trim(points[f, kind, t], starts, free, negligible[f, t], scratch)
+
+
 @lean_inner
-def trim(weights: np.ndarray, starts: np.ndarray, free: int, negligible: float, squares: np.ndarray) -> int:
+def _trim(weights: np.ndarray, starts: np.ndarray, free: int, negligible: float, squares: np.ndarray) -> int:
     """Zero the smallest blocks, as many as have a negligible length together. Returns how many are left."""
     keep_small()
     budget = cutoff = negligible * negligible

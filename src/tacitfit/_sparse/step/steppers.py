@@ -9,15 +9,12 @@ import numpy as np
 from tacitfit._sparse.step import active_set
 from tacitfit._sparse.step.blocks import Blocks, hold_back
 from tacitfit._sparse.step.implicit_step import implicit_step
-from tacitfit._sparse.step.linear_step import linear_steps
 from tacitfit._sparse.step.link import Link, radius_below
 from tacitfit._sparse.step.objective import Objective
 from tacitfit._sparse.step.resolution import Units
 
-_MOST_FOR_A_FACTOR = 4096
-"""Columns in a working set. The active set's factor is a square of this side."""
-_LINEAR_TOLERANCE = 1e-4
-REDUNDANT = 0.5
+_REDUNDANT = 0.5
+"""A column is pruned if, left out, it would be pulled by less than this share of what wakes one now."""
 
 
 class Point(NamedTuple):
@@ -28,6 +25,7 @@ class Point(NamedTuple):
     """Of the loss along a standardized column."""
     failed_patience: float = 0.0
     """See `newton_step`."""
+    factor: active_set.AwakeFactor | None = None
 
 
 class Strides(NamedTuple):
@@ -51,7 +49,6 @@ class Stepper:
 
     lateness: ClassVar[float] = 0.03
     """By what share a column outside the working set may overshoot the radius at which it wakes."""
-    takes_gram: ClassVar[bool] = True
 
     def negligible(self, time: float, point: Point) -> float:
         return self.units.negligible(time, point.loss, point.curvature)
@@ -102,38 +99,18 @@ class ActiveSet(Stepper):
 
     def __call__(self, objective: Objective, blocks: Blocks, point: Point, times: np.ndarray) -> Strides:
         dual, weights = point.dual, point.weights
-        if len(dual) > _MOST_FOR_A_FACTOR:
+        if len(dual) > active_set.MOST_COLUMNS:
             return super().__call__(objective, blocks, point, times)
         points, measures = np.empty((2, len(times) - 1, len(dual))), np.empty((2, len(times) - 1))
-        residual_sum, space = np.zeros(objective.predictor.shape), active_set.Workspace.of(objective)
-        kind = blocks.free, self.link.positive, self.is_quadratic, REDUNDANT
+        factor = (point.factor or active_set.AwakeFactor.empty(objective)).with_room(len(dual))
+        space = factor.workspace(objective, self.is_quadratic)
+        residual_sum = np.zeros(objective.predictor.shape)
+        kind = blocks.free, self.link.positive, self.is_quadratic, _REDUNDANT
         active_set.advance(objective, space, *kind, times, dual, weights, points, measures, residual_sum)
         losses, curvatures = measures.tolist()
         negligible = np.array(list(map(self.units.negligible, times[1:].tolist(), losses, curvatures)))
-        return Strides(
-            Point(dual, weights, losses[-1], curvatures[-1]), points, measures[0], negligible, residual_sum
-        )
-
-
-@dataclass(frozen=True)
-class Linear(Stepper):
-    """The large start, where a weight is its dual times `large_weight`. No weight is rounded to zero."""
-
-    takes_gram = False
-
-    def __call__(self, objective: Objective, blocks: Blocks, point: Point, times: np.ndarray) -> Strides:
-        unit, columns = self.units.large_weight, objective.columns
-        free, at = (
-            blocks.free // len(objective.predictor),
-            objective.loss.at(columns.predict(point.weights.reshape(len(columns.slots), -1))),
-        )
-        hessian = (columns.dense * at.curvature.mean(axis=0)) @ columns.dense.T
-        steps, base = unit * (times[1:] - times[:-1]), unit * point.dual
-        points, losses, residual_sum = linear_steps(
-            objective, hessian, free, steps, base, point.weights, _LINEAR_TOLERANCE
-        )
-        end = Point(points[-1] / unit, points[-1], losses[-1], point.curvature)
-        return Strides(end, np.array([points, points]), losses, np.zeros(len(steps)), residual_sum / unit)
+        end = Point(dual, weights, losses[-1], curvatures[-1], factor=factor)
+        return Strides(end, points, measures[0], negligible, residual_sum)
 
 
 _GAMMA = 1 - math.sqrt(0.5)

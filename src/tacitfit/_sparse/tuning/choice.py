@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from tacitfit._flow.stopping import choose_index
-from tacitfit._sparse.path.column_store import INTERCEPT
+from tacitfit._sparse.path.lockstep import Lockstep
 from tacitfit._sparse.tuning.held_out import HeldOut
 from tacitfit._sparse.tuning.run import Run, Settings
 
@@ -30,16 +30,17 @@ class Choice:
     @cached_property
     def predictions(self) -> np.ndarray:
         """For the held-out rows."""
-        flows = self.run.engine.flows[:-1]
-        return np.concatenate([flow.held_out(self.weights(f)) for f, flow in enumerate(flows)], axis=-1)
+        return self.held_out.predict(self.run.engine, self.weights)
 
-    def weights(self, fold: int) -> np.ndarray:
-        return self.run.weights(fold, self.index, self.blend)
+    @cached_property
+    def weights(self) -> np.ndarray:
+        return self.run.weights(self.index, self.blend)
 
-    def support(self, fold: int) -> np.ndarray:
-        """Of a run that is not dense."""
-        columns = self.run.engine.flows[fold].columns[np.flatnonzero(self.weights(fold).any(axis=1))]
-        return columns[columns != INTERCEPT]
+    def supports(self) -> tuple[np.ndarray, np.ndarray]:
+        """Of a run that is not dense: some columns of X, and a mask of those that each fold uses."""
+        engine, first = self.run.engine, int(self.run.engine.problem.response.intercept)
+        assert isinstance(engine, Lockstep)
+        return engine.store.indices[first : self.weights.shape[1]], self.weights[:, first:].any(axis=2)
 
     def at(self, index: int) -> "Choice":
         return self if index == self.index else replace(self, index=index)

@@ -93,10 +93,10 @@ def exact_path(
     # Extra stops keep the rounds short enough to predict who wakes in them.
     extra = first * TIME_RATIO ** np.arange(math.log(max(times[-1] / first, 1), TIME_RATIO))
     stops = np.union1d(np.append(extra, 0.0) * speed, times * speed)
-    stretches = [fold for _, (fold,) in engine.rounds(stops[1:])]
+    rounds = list(engine.rounds(stops[1:]))
     if engine.out_of_memory:
         raise MemoryError("More columns woke than fit in the memory budget. Ask for earlier times.")
-    weights = joined(stretches, 0.0)[np.searchsorted(stops, times * speed)]
+    weights = joined(rounds, 0.0)[np.searchsorted(stops, times * speed)]
     width, outputs = problem.design.shape[1], len(problem.response.offset)
     return Path(
         times=times,

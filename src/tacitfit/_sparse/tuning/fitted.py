@@ -6,8 +6,8 @@ import numpy as np
 
 from tacitfit._flow.path import Path
 from tacitfit._flow.snapshots import SparseRows
+from tacitfit._operators.dense_design import slices
 from tacitfit._sparse.path.engine import Engine
-from tacitfit._sparse.path.stretch import predict_rows
 from tacitfit._sparse.tuning.choice import Choice
 from tacitfit._sparse.tuning.held_out import blended_losses
 from tacitfit._sparse.tuning.rung import Rung
@@ -45,7 +45,7 @@ def fitted_model(choice: Choice, shortfalls: list[str]) -> Fitted:
     predictor = problem.design.multiply(coef.T)
     intercept = np.zeros(len(coef))
     if response.intercept:
-        on_centred_columns = response.baseline + choice.weights(-1)[0]
+        on_centred_columns = response.baseline + choice.weights[-1, 0]
         intercept = response.unit * on_centred_columns - problem.shares[-1] @ predictor
     used = coef.any(axis=0)
     return Fitted(
@@ -67,18 +67,14 @@ def fitted_model(choice: Choice, shortfalls: list[str]) -> Fitted:
 
 def train_losses(engine: Engine, weights: np.ndarray) -> np.ndarray:
     """The full fit's, for its weights (times, working set, outputs)."""
-    flow, rows = engine.flows[-1], np.arange(engine.problem.design.shape[0])
-    columns, edges, size = (
-        flow.view(),
-        np.array([0, len(rows)]),
-        max(_CELLS_AT_A_TIME // flow.fold.loss.data.offset.size, 1),
-    )
+    problem, rows = engine.problem, np.arange(engine.problem.design.shape[0])
+    edges, size = np.array([0, len(rows)]), max(_CELLS_AT_A_TIME // problem.response.offset.size, 1)
     parts = (
-        predict_rows(columns, weights[None, begin : begin + size], rows)
-        for begin in range(0, len(weights), size)
+        engine.predict(weights[None, part], len(problem.splits), rows, edges)
+        for part in slices(len(weights), size)
     )
     return np.concatenate(
-        [blended_losses(flow.fold.loss, part, np.zeros(1), edges).ravel() for part in parts]
+        [blended_losses(problem.losses[-1], part[None], np.zeros(1), edges).ravel() for part in parts]
     )
 
 
@@ -101,12 +97,9 @@ def _path(choice: Choice, shortfalls: list[str]) -> Path:
 
 def _selection_frequency(choice: Choice) -> np.ndarray:
     problem = choice.run.engine.problem
-    folds, width = range(len(problem.splits)), problem.design.shape[1]
-    if choice.run.rung.dense:
-        frequency = np.full(width, np.nan if choice.index else 0.0)
-    else:
-        frequency = np.bincount(
-            np.concatenate([choice.support(fold) for fold in folds]), minlength=width
-        ) / len(folds)
+    frequency = np.full(problem.design.shape[1], np.nan if choice.run.rung.dense and choice.index else 0.0)
+    if not choice.run.rung.dense:
+        columns, is_used = choice.supports()
+        frequency[columns] = is_used[:-1].mean(axis=0)
     frequency[problem.layout.kept] = np.nan
     return frequency

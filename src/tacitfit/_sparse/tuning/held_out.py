@@ -1,9 +1,12 @@
 """Scoring the folds' held-out predictions. They are pooled, since one fold is too few rows for a risk set."""
 
+import math
+
 import numpy as np
 
 from tacitfit._compiling import call_at, lean_kernel
 from tacitfit._families.loss import Derivatives, Loss
+from tacitfit._sparse.path.engine import Engine
 from tacitfit._sparse.path.problem import SparseProblem
 
 
@@ -21,9 +24,16 @@ class HeldOut:
         at = self._loss.at(predictor)
         return at.row_loss, -at.residual
 
-    def scores(self, predictors: np.ndarray, blends: np.ndarray) -> np.ndarray:
-        """Each fold's loss (folds, times, blends), from the last and the averaged predictor at each time."""
-        return blended_losses(self._loss, predictors, blends, self._edges) / self.shares[:, None, None]
+    def predict(self, engine: Engine, weights: np.ndarray) -> np.ndarray:
+        """From weights (folds, ..., working set, outputs). The middle axes come first."""
+        flat = weights[:-1].reshape(len(self.shares), math.prod(weights.shape[1:-2]), *weights.shape[-2:])
+        predictors = engine.predict(flat, 0, self.rows, self._edges)
+        return predictors.reshape(*weights.shape[1:-2], *predictors.shape[1:])
+
+    def scores(self, engine: Engine, weights: np.ndarray, blends: np.ndarray) -> np.ndarray:
+        """Each fold's loss (folds, times, blends), from the weights of a `Round`."""
+        sums = blended_losses(self._loss, self.predict(engine, weights), blends, self._edges)
+        return sums / self.shares[:, None, None]
 
 
 def blended_losses(loss: Loss, predictors: np.ndarray, blends: np.ndarray, edges: np.ndarray) -> np.ndarray:

@@ -62,6 +62,8 @@ def _clearly_sparse(problem: SparseProblem, choice: Choice) -> bool:
     """Whether the folds agree on the support, and shrinking its weights does little good."""
     if problem.response.family.separable and choice.run.stop_reason is StopReason.FITTED_EXACTLY:
         return False  # a few columns that separate the rows may do so by luck
-    *folds, full = (choice.support(fold) for fold in range(len(problem.folds)))
-    shared = [len(np.intersect1d(full, fold)) / max(len(np.union1d(full, fold)), 1) for fold in folds]
+    is_used = choice.supports()[1]
+    shared = (is_used[:-1] & is_used[-1]).sum(axis=1) / np.maximum(
+        (is_used[:-1] | is_used[-1]).sum(axis=1), 1
+    )
     return choice.blend <= 0.25 and bool(np.mean(shared) > 0.65)

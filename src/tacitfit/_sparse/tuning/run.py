@@ -10,9 +10,8 @@ from tacitfit._flow.driver import follow
 from tacitfit._flow.progress import Meter
 from tacitfit._flow.reasons import StopReason
 from tacitfit._selection.sparse_stopping import Mark, PastTheMinimum
-from tacitfit._sparse.path.engine import Engine
+from tacitfit._sparse.path.engine import Engine, Round
 from tacitfit._sparse.path.problem import SparseProblem
-from tacitfit._sparse.path.stretch import Stretch
 from tacitfit._sparse.tuning.held_out import HeldOut
 from tacitfit._sparse.tuning.rung import Rung
 
@@ -31,32 +30,32 @@ class Run:
     rung: Rung
     engine: Engine
     times: np.ndarray
-    stretches: list[list[Stretch]]
-    """For each fold, and last for the full fit. They may reach a little past the last time."""
+    rounds: list[Round]
+    """They may reach a little past the last time."""
     scores: np.ndarray
     """(folds, times, blends)."""
     stop_reason: StopReason
     marks: list[Mark]
 
-    def weights(self, fold: int, index: int, blend: float) -> np.ndarray:
-        """A fold's standardized weights (first columns of its working set, outputs) at one time."""
-        for stretch in self.stretches[fold]:
-            if index < len(stretch.awake):
+    def weights(self, index: int, blend: float) -> np.ndarray:
+        """At one time, on scaled columns: (folds, first of the working set, outputs)."""
+        for each in self.rounds:
+            if index < len(each.times):
                 break
-            index -= len(stretch.awake)
-        last, averaged = stretch.weights[:, index]
-        return (1 - blend) * last + blend * averaged
+            index -= len(each.times)
+        return (1 - blend) * each.weights[:, 0, index] + blend * each.weights[:, 1, index]
 
     def full_fit(self, blend: float) -> np.ndarray:
         """Its weights (times, working set, outputs)."""
-        return joined(self.stretches[-1], blend)[: len(self.times)]
+        return joined(self.rounds, blend)[: len(self.times)]
 
     def columns_used(self, blend: float) -> np.ndarray:
         return _columns_used(self.engine.problem, self.full_fit(blend))
 
 
-def joined(stretches: list[Stretch], blend: float) -> np.ndarray:
-    parts, done = [stretch.blended(blend) for stretch in stretches], 0
+def joined(rounds: list[Round], blend: float) -> np.ndarray:
+    """The full fit's weights."""
+    parts, done = [(1 - blend) * each.weights[-1, 0] + blend * each.weights[-1, 1] for each in rounds], 0
     weights = np.zeros((sum(map(len, parts)), *parts[-1].shape[1:]))
     for part in parts:
         weights[done : done + len(part), : part.shape[1]] = part
@@ -89,24 +88,9 @@ def run_rung(problem: SparseProblem, held_out: HeldOut, rung: Rung, settings: Se
 def _run_nothing(problem: SparseProblem, held_out: HeldOut, rung: Rung, settings: Settings) -> Run:
     """The null model alone, for a problem on which the flow would never move."""
     engine = rung.null_engine(problem)
-    null_models = [flow.stay() for flow in engine.flows]
-    scores, stretches = _score(engine, held_out, null_models, settings), [[each] for each in null_models]
-    return Run(
-        Rung(rung.depth, min(rung.start, 1.0)),
-        engine,
-        np.zeros(1),
-        stretches,
-        scores,
-        StopReason.NO_SIGNAL,
-        [],
-    )
-
-
-def _score(engine: Engine, held_out: HeldOut, stretches: list[Stretch], settings: Settings) -> np.ndarray:
-    predictors = [
-        flow.held_out(each.weights) for flow, each in zip(engine.flows[:-1], stretches, strict=False)
-    ]
-    return held_out.scores(np.concatenate(predictors, axis=-1), settings.blends)
+    null, finite = engine.null_round(), Rung(rung.depth, min(rung.start, 1.0))
+    scores = held_out.scores(engine, null.weights, settings.blends)
+    return Run(finite, engine, null.times, [null], scores, StopReason.NO_SIGNAL, [])
 
 
 def _follow_grid(
@@ -121,14 +105,12 @@ def _follow_grid(
     problem, rounds, scores = engine.problem, [], []
 
     def marks() -> Iterator[Mark]:
-        for steps, stretches in engine.rounds(times):
-            rounds.append(stretches)
-            scores.append(_score(engine, held_out, stretches, settings))
-            held = (scores[-1].T @ held_out.shares).min(axis=0)
-            train = np.array([stretch.train_losses for stretch in stretches]).max(axis=0)
-            awake = sum(stretch.awake for stretch in stretches) / len(stretches)
-            columns = _columns_used(problem, stretches[-1].weights[0])
-            yield from map(Mark, *np.array([steps / speed, train, held, awake, columns]).tolist())
+        for each in engine.rounds(times):
+            rounds.append(each)
+            scores.append(held_out.scores(engine, each.weights, settings.blends))
+            held, train = (scores[-1].T @ held_out.shares).min(axis=0), each.train_losses.max(axis=0)
+            columns = _columns_used(problem, each.weights[-1, 0]) if settings.max_features else 0 * held
+            yield from map(Mark, *np.array([each.times / speed, train, held, each.awake, columns]).tolist())
 
     is_timed = not isinstance(settings.stop, str)
     exact_loss = problem.response.family.exact_fit * problem.units.loss
@@ -144,12 +126,12 @@ def _follow_grid(
         reason = StopReason.OUT_OF_MEMORY
     elif not is_timed and len(passed) > len(times):
         reason = StopReason.AT_REST
-    by_fold = [list(fold) for fold in zip(*rounds, strict=True)]
+    engine.release()
     return Run(
         rung,
         engine,
         passed,
-        by_fold,
+        rounds,
         np.concatenate(scores, axis=1)[:, : len(passed)],
         reason,
         followed.points,

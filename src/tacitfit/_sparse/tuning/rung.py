@@ -8,11 +8,15 @@ import numpy as np
 from tacitfit._sparse.path.dense_limit import DenseLimit
 from tacitfit._sparse.path.engine import Engine
 from tacitfit._sparse.path.lockstep import Lockstep
+from tacitfit._sparse.path.mobility import Basis, mobility
 from tacitfit._sparse.path.problem import SparseProblem
 from tacitfit._sparse.step.link import Link, clock_speed, is_corner, make_link
-from tacitfit._sparse.step.steppers import ActiveSet, Linear, Stepper
+from tacitfit._sparse.step.steppers import ActiveSet, Stepper
 
-TIME_RATIO, DENSE_TIME_RATIO = 1.2, 1.5
+TIME_RATIO, LONGEST_RATIO = 1.2, 2.0
+"""Of a time to the one before. Steps start short, to part the true columns from the first false ones."""
+_SHORT_STEPS, _LENGTHENING = 10, 0.02
+"""After these, each ratio is this much larger: a run that is still going is sharing work among neighbours."""
 _LONGEST_RUN, _LONGEST_DENSE_RUN = 1e9, 1e13
 """As ratios of the last time to the first."""
 _NO_LINK = Link(1.0, 0.0, 1.0, False)
@@ -21,9 +25,10 @@ _NO_LINK = Link(1.0, 0.0, 1.0, False)
 class Rung(NamedTuple):
     depth: int
     start: float
-    """On the scaled problem. Infinity is the large-start limit."""
+    """On the scaled problem. Infinity is the large-start limit, which alone heeds the rest."""
+    basis: Basis = Basis.COLUMNS
     focus: float = 0.0
-    """At the large start, each column is scaled by this power of its own pull on the null model."""
+    """See `mobility`."""
 
     @property
     def dense(self) -> bool:
@@ -32,16 +37,14 @@ class Rung(NamedTuple):
     def __str__(self) -> str:
         if not self.dense:
             return f"depth {self.depth} from {self.start:.3g}"
-        return "the large start" + (f", focus {self.focus:g}" if self.focus else "")
+        focus = f"speeds from |correlation|^{self.focus:g}" if self.focus else ""
+        return ", ".join(filter(None, ["large start", self.basis.value, focus]))
 
     def engine(self, problem: SparseProblem) -> tuple[Engine, float]:
         """With its time per unit of the public clock."""
         units, response = problem.units, problem.response
         if self.dense:
-            stepper = Linear(_NO_LINK, units)
-            return DenseLimit(
-                problem, stepper, _dense_scales(problem, self.focus)
-            ), 2 * units.variance / units.gradient
+            return DenseLimit(problem, mobility(problem, self.basis, self.focus)), 2 / units.curvature
         link = make_link(self.depth, self.start * units.weight, units.large_weight, problem.positive)
         speed = clock_speed(link, self.depth, self.start) / units.gradient
         wakes_singly = len(response.offset) == 1 and len(problem.layout) == len(problem.layout.members)
@@ -51,22 +54,14 @@ class Rung(NamedTuple):
 
     def null_engine(self, problem: SparseProblem) -> Engine:
         """One that is never advanced."""
-        return Lockstep(problem, Linear(_NO_LINK, problem.units))
+        return Lockstep(problem, Stepper(_NO_LINK, problem.units))
 
     def times(self, first: float, last: float | None) -> np.ndarray:
         """A run to a fixed `last` has the grid of one that chooses its stop, so that it can repeat it."""
-        ratio, span = (DENSE_TIME_RATIO, _LONGEST_DENSE_RUN) if self.dense else (TIME_RATIO, _LONGEST_RUN)
-        if last is None:
-            return first * ratio ** np.arange(math.log(span, ratio))
-        return np.append(first * ratio ** np.arange(math.log(last / first, ratio) - 1e-6), last)
-
-
-def _dense_scales(problem: SparseProblem, focus: float) -> np.ndarray:
-    """Each fold measures the pulls on its own rows, so its held-out predictions stay honest."""
-    layout, scales = problem.layout, np.zeros_like(problem.scales)
-    scales[:, layout.members] = problem.scales[:, layout.members]
-    if focus:
-        pulls = np.maximum(problem.first_radii, 0.0) / problem.units.gradient
-        speeds = np.repeat(pulls**focus, np.diff(layout.starts), axis=1)
-        scales[:, layout.members] *= speeds / np.sqrt(np.mean(speeds**2, axis=1, keepdims=True) + 1e-300)
-    return scales
+        end = last or first * (_LONGEST_DENSE_RUN if self.dense else _LONGEST_RUN)
+        steps = np.arange(max(math.log(end / first, TIME_RATIO), 0) + 1)
+        ratios = TIME_RATIO + _LENGTHENING * np.maximum(steps - _SHORT_STEPS, 0)
+        logs = np.log(np.clip(ratios, LONGEST_RATIO * self.dense, LONGEST_RATIO))
+        logs = logs.cumsum() - logs[0]
+        times = first * np.exp(logs[logs < math.log(end / first) - 1e-6])
+        return times if last is None else np.append(times, last)
