@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.model_selection import PredefinedSplit
 
 from tacitfit import SparseClassifier, SparseCox, SparseRegressor, sparse_path
-from tacitfit._sparse.path.fold_flow import FoldFlow
+from tacitfit._sparse.path.lockstep import Lockstep
 from tacitfit.datasets import make_sparse_problem
 
 PROBLEMS = {
@@ -201,7 +201,7 @@ def test_sparse_path_names_bad_arguments(options):
 
 @pytest.mark.parametrize("n_jobs", [1, 2])
 def test_an_interrupt_stops_the_fit_within_its_round(n_jobs, monkeypatch):
-    advance, calls = FoldFlow.advance, []
+    advance, calls = Lockstep._advance, []
 
     def interrupted(*arguments):
         calls.append(None)
@@ -209,7 +209,7 @@ def test_an_interrupt_stops_the_fit_within_its_round(n_jobs, monkeypatch):
             _thread.interrupt_main()
         return advance(*arguments)
 
-    monkeypatch.setattr(FoldFlow, "advance", interrupted)
+    monkeypatch.setattr(Lockstep, "_advance", interrupted)
     model = SparseRegressor(n_jobs=n_jobs)
     with contextlib.suppress(KeyboardInterrupt):
         model.fit(X, Y)

@@ -16,7 +16,7 @@ _ALWAYS_ALLOWED = 8
 
 
 class Directions:
-    """A direction is kept as its weights if X is tall, and if X is wide as the mix of rows that gives them."""
+    """A direction is kept as its weights or, if X is wide, as the mix of rows that gives them."""
 
     def __init__(self, problem: SparseProblem, mobility: Mobility) -> None:
         (rows, columns), folds, free = problem.design.shape, len(problem.shares), len(problem.store)

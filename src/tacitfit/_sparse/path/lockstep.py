@@ -40,7 +40,7 @@ class Lockstep(Engine):
             for weights, loss, _, curvature in zip(*null, strict=True)
         ]
         self._residuals = np.stack([np.zeros_like(null.residuals), null.residuals], axis=1)
-        """(folds, 2, outputs, rows): the integral over time, which times X gives the duals, and the latest."""
+        """(folds, 2, outputs, rows): their integral, which times X gives the duals, and the latest."""
         self._grams: dict[int, gram.Gram] = {}
 
     def first_time(self) -> float:

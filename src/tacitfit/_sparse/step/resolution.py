@@ -44,7 +44,7 @@ class Units(NamedTuple):
 
 
 def trim_points(points: np.ndarray, blocks: Blocks, negligible: np.ndarray) -> np.ndarray:
-    """In place, for points (folds, 2, times, weights). Returns the folds' mean count of blocks at each time."""
+    """In place, for points (folds, 2, times, weights). Returns the mean count of blocks at each time."""
     awake = np.zeros(points.shape[2])
     _trim_points(points, *blocks, negligible, np.empty(points.shape[3]), awake)
     return awake / len(points)
