@@ -7,7 +7,7 @@ import numpy as np
 
 from tacitfit._cli.result import Result
 from tacitfit._estimators.summary import Summary
-from tacitfit._report import score_summary, weight_scale
+from tacitfit._report.wording import score_summary, weight_scale
 from tacitfit._tables.origin import TrainingFile, origin_of, record_of
 from tacitfit._tables.record import TableRecord
 
