@@ -8,14 +8,15 @@ from scipy.special import log_softmax
 from benchmarks.measuring import load_shared
 from benchmarks.peers.sparse import nested_folds
 
-TASKS = {
+_NAMES = {
     "regression": """riboflavin eyedata gasoline cookie tecator pac permeability diabetes_x2 wheat mice_bmi
         bioethanol soil_carbon yarn brain_age liver_albumin tcga_er aquatic_tox melting_point soy_pods
-        mouse_eqtl yeast_tf growth fred_gdp congress we8there""".split(),
+        mouse_eqtl yeast_tf growth fred_gdp congress we8there""",
     "classification": """leukemia colon prostate srbct arcene pcmac gravier shipp west pld phenyl mayonnaise
-        tcga_subtype microbiome""".split(),
-    "survival": ["nki70", "sorlie", "dlbcl", "beer_lung"],
+        tcga_subtype microbiome""",
+    "survival": "nki70 sorlie dlbcl beer_lung",
 }
+TASKS = {task: names.split() for task, names in _NAMES.items()}
 REPEATS, MANY_ROWS = 2, 500
 """A set with more than MANY_ROWS rows has one round of outer folds, which is steady enough."""
 

@@ -1,4 +1,4 @@
-"""Peers' fits, kept on disk for the suites that report no time. A peer's error does not depend on our code."""
+"""Peers' fits, kept on disk where no time is reported. A peer's error does not depend on our code."""
 
 from joblib import Memory
 

@@ -24,7 +24,10 @@ TABLES = {
 def scores(truth, seed):
     given = truth.mask(np.random.default_rng(seed).random(truth.shape) < 0.2)
     numbers, texts = truth.select_dtypes("number"), truth.select_dtypes(exclude="number")
-    filled, alone = MatrixCompleter().fit_transform(given), MatrixCompleter().fit_transform(given[list(numbers)])
+    filled, alone = (
+        MatrixCompleter().fit_transform(given),
+        MatrixCompleter().fit_transform(given[list(numbers)]),
+    )
 
     def on_holes(values):
         return values.to_numpy(float)[given[list(values)].isna().to_numpy()].mean()

@@ -1,4 +1,4 @@
-"""On the panels: what 90% intervals cover, the printed error over the true one, and the cost of a false order."""
+"""On the panels: what 90% intervals cover, printed over true errors, and the cost of a false order."""
 
 import numpy as np
 import pandas as pd
@@ -40,9 +40,7 @@ def run():
                 "ordered": ordered,
                 "coverage": by_panel["coverage"].mean(),
                 "printed_over_true": geometric_mean(by_panel["printed_over_true"]),
-            } | {
-                f"{end}_{name}": by_panel[name].agg(end) for name in by_panel for end in ("min", "max")
-            }
+            } | {f"{end}_{name}": by_panel[name].agg(end) for name in by_panel for end in ("min", "max")}
         losses = pd.Series([shuffled_loss(case, seed) for _, seed, case in cases])
         by_panel = losses.groupby([panel for panel, _, _ in cases]).agg(geometric_mean)
         yield {"holes": holes, "shuffled_over_plain": geometric_mean(losses), "worst_panel": by_panel.max()}

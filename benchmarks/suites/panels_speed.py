@@ -13,7 +13,11 @@ def seconds(table, ordered):
 def run():
     for panel in PANELS:
         table = Case.of(panel, "cells", 0).given
-        plain, ordered, peer = seconds(table, False), seconds(table, True), filled_by(dynamic_factors, table)[1]
+        plain, ordered, peer = (
+            seconds(table, False),
+            seconds(table, True),
+            filled_by(dynamic_factors, table)[1],
+        )
         yield {
             "panel": panel,
             "plain": plain,

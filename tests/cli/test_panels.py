@@ -77,7 +77,11 @@ def test_text_is_filled_and_clip_has_a_flag(shell, log):
 
 @pytest.mark.parametrize(
     ("flags", "cause"),
-    [("--no-time --max-gap 2", "--time"), ("--time a", "every row needs a time"), ("--ordered --psd", "--psd")],
+    [
+        ("--no-time --max-gap 2", "--time"),
+        ("--time a", "every row needs a time"),
+        ("--ordered --psd", "--psd"),
+    ],
 )
 def test_mistakes_are_named(shell, log, flags, cause):
     assert cause in shell.error(f"complete log.csv {flags}")

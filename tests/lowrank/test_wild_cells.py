@@ -36,7 +36,9 @@ def test_a_code_for_missing_is_listed_and_harms_nothing(problem, ordered):
 def test_many_moved_cells_are_found(problem, as_entries):
     (table, is_wild), model = spoilt(problem.table, 0.02), MatrixCompleter()
     with pytest.warns(UserWarning, match="wild cells"):
-        model.fit_entries(*np.nonzero(~problem.holes), table[~problem.holes]) if as_entries else model.fit(table)
+        model.fit_entries(*np.nonzero(~problem.holes), table[~problem.holes]) if as_entries else model.fit(
+            table
+        )
     assert problem.entry_error(model) < 1.1 * problem.entry_error(MatrixCompleter().fit(problem.table))
     assert_array_equal(model.outliers_[["row", "column"]], np.argwhere(is_wild))
     assert problem.entry_error(MatrixCompleter(robust=False).fit(table)) > 2 * problem.entry_error(model)
@@ -45,7 +47,9 @@ def test_many_moved_cells_are_found(problem, as_entries):
 def test_a_clean_table_gets_the_trusting_fit(problem):
     model = MatrixCompleter().fit(problem.table)
     assert model.outliers_.empty
-    assert_array_equal(model.singular_values_, MatrixCompleter(robust=False).fit(problem.table).singular_values_)
+    assert_array_equal(
+        model.singular_values_, MatrixCompleter(robust=False).fit(problem.table).singular_values_
+    )
 
 
 def test_peaks_that_the_row_shares_are_real():
