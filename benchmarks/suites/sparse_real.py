@@ -1,71 +1,42 @@
-"""Real regression sets on repeated outer folds: test error and time beside the peers."""
+"""Real regression, classification and survival sets on repeated outer folds: error and time beside peers."""
 
 import numpy as np
 
-from benchmarks.measuring import geometric_mean, load_shared
-from benchmarks.peers.sparse import METHODS, nested_folds, warm_up
+from benchmarks.measuring import geometric_mean
+from benchmarks.peers.sparse import METHODS, estimator_for
+from benchmarks.real_sets import TASKS, real_set
+from benchmarks.remembering import peer_fits
 
-SETS = (
-    "riboflavin",
-    "eyedata",
-    "gasoline",
-    "cookie",
-    "tecator",
-    "pac",
-    "permeability",
-    "diabetes_x2",
-    "wheat",
-    "mice_bmi",
-)
-REPEATS, LARGE = 3, 2_000_000
-"""A set with more than LARGE cells has one round of outer folds."""
+TIMED_SPLITS = 2
+"""glmnet is fitted again on these, so that its time and ours come from one run."""
+RATIOS = ("default over glmnet", "ensemble over glmnet", "ensemble over best", "speed", "ensemble speed")
 
 
-def mean_squared_error(predictors, y):
-    return np.mean((predictors[:, 0] - y) ** 2)
-
-
-def compare_on(name, X, y, family, methods, error):
-    """A row for each method: the mean error on the outer folds, and the total time of the fits."""
-    X = X.astype(float)
-    folds = nested_folds(y, family, range(1 if X.size > LARGE else REPEATS))
-    rows = []
-    for method in ("glmnet", "tacitfit", *methods):
-        fits = METHODS[method](X, y, folds, family)
-        mean = np.mean(
-            [error(fit.predict(X[test]), y[test]) for fit, test in zip(fits, folds.T == 0, strict=True)]
-        )
-        rows.append(
-            {
-                "data": name,
-                "method": method,
-                "version": fits[0].version,
-                "fits": len(fits),
-                "error": mean,
-                "over glmnet": mean / rows[0]["error"] if rows else 1.0,
-                "seconds": sum(fit.seconds for fit in fits),
-                "nonzero": np.median([fit.weights[:, 1:].any(axis=0).sum() for fit in fits]),
-            }
-        )
-    return rows
-
-
-def totals(rows):
-    for method in dict.fromkeys(row["method"] for row in rows):
-        own = [row for row in rows if row["method"] == method]
-        ratio, seconds = (
-            geometric_mean([row["over glmnet"] for row in own]),
-            sum(row["seconds"] for row in own),
-        )
-        yield {"data": "all", "method": method, "over glmnet": ratio, "seconds": seconds}
+def compare_on(name):
+    data = real_set(name)
+    peers = ["glmnet", "elastic net", "ridge"] + ["PLS"] * (data.family == "gaussian")
+    fits = {peer: peer_fits(peer, data.X, data.y, data.folds, data.family) for peer in peers}
+    estimator_for(data.family, ensemble=True).fit(data.X[:, :200], data.y)  # loads the compiled engine
+    timed = METHODS["glmnet"](data.X, data.y, data.folds[:, :TIMED_SPLITS], data.family)
+    fits |= {own: METHODS[own](data.X, data.y, data.folds, data.family) for own in ("tacitfit", "ensemble")}
+    errors = {method: data.error(each) for method, each in fits.items()}
+    glmnet, default, ensemble = (
+        np.mean([fit.seconds for fit in each[:TIMED_SPLITS]])
+        for each in (timed, fits["tacitfit"], fits["ensemble"])
+    )
+    best = min(peers, key=errors.get)
+    ratios = [errors["tacitfit"] / errors["glmnet"], errors["ensemble"] / errors["glmnet"]]
+    ratios += [errors["ensemble"] / errors[best], glmnet / default, glmnet / ensemble]
+    columns = np.median([fit.weights[:, 1:].any(axis=0).sum() for fit in fits["tacitfit"]])
+    known = {"data": name, "shape": "{} x {}".format(*data.X.shape), "best peer": best, "columns": columns}
+    return known | errors | dict(zip(RATIOS, ratios, strict=True)) | {"glmnet seconds": glmnet}
 
 
 def run():
-    warm_up()
-    rows = []
-    for name in SETS:
-        data = load_shared(name)
-        peers = ("ridge", "elastic net", "PLS")
-        rows += compare_on(name, data["X"], data["y"].astype(float), "gaussian", peers, mean_squared_error)
-        yield from rows[-2 - len(peers) :]
-    yield from totals(rows)
+    for task, names in TASKS.items():
+        rows = []
+        for name in names:
+            rows.append(compare_on(name))
+            yield {"task": task} | rows[-1]
+        for label, average in (("geometric mean", geometric_mean), ("median", np.median), ("least", min)):
+            yield {"task": task, "data": label} | {key: average([row[key] for row in rows]) for key in RATIOS}

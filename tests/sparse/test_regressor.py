@@ -13,7 +13,7 @@ from sklearn.preprocessing import StandardScaler
 
 from tacitfit import SparseRegressor
 from tacitfit._flow.folds import make_splits
-from tacitfit._selection import sparse_stopping
+from tacitfit._selection import sparse_rules
 from tacitfit.datasets import make_sparse_problem
 
 
@@ -104,7 +104,7 @@ def test_a_dense_truth_gets_a_dense_model_that_says_so(dense):
 
 
 def test_a_run_that_is_cut_short_warns(easy, monkeypatch):
-    monkeypatch.setattr(sparse_stopping, "MOST_AWAKE", 2)
+    monkeypatch.setattr(sparse_rules, "MOST_AWAKE", 2)
     with pytest.warns(ConvergenceWarning, match="cut short"):
         SparseRegressor().fit(*easy[:2])
 

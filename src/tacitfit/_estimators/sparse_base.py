@@ -174,6 +174,8 @@ class SparseEstimator(ShowsSummary, Saveable, BaseEstimator):
             "kept": prepared.layout.kept,
             "offset": has_offset,
             "effects": fitted.effects,
+            "tuning_loss": fitted.held_loss,
+            "suggests_ensemble": fitted.could_spread,
             "notes": family.notes(response, fitted.folds) + separation_notes(prepared, fitted),
         }
 

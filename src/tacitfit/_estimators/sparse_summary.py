@@ -12,7 +12,7 @@ from tacitfit._estimators.terms import term_names
 
 def summarize(model: Any) -> Summary:
     path, known = model.path_, model._facts
-    tuning_loss = format_cell(float(path.cv_loss[path.best_index]))
+    tuning_loss = format_cell(known.get("tuning_loss", float(path.cv_loss[path.best_index])))
     facts = {
         "rows": known["rows"],
         **{name: known[name] for name in ("events", "strata", "ties") if known.get(name)},
@@ -24,14 +24,19 @@ def summarize(model: Any) -> Summary:
         "tuning loss": f"{tuning_loss} ({known['loss']}, {known['folds']} folds)",
         "run ended": path.stop_reason,
     }
+    if is_average := len(model._members) > 1:
+        facts["ensemble"] = "; ".join(f"{each['share']:.0%} {each['member']}" for each in model._members)
     if "threshold" in known:
         facts["Huber threshold"] = ", ".join(map(format_cell, known["threshold"]))
     if getattr(model, "fit_intercept", False):
         facts["intercept"] = ", ".join(map(format_cell, np.atleast_1d(model.intercept_).tolist()))
     notes = ["The tuning loss chose this model, so it flatters it. Score new rows to judge it."]
+    if is_average:
+        notes.append("The start, depth, stop time and average are those of the ensemble's largest member.")
     if _is_dense(model):
-        notes.append("This model is dense: a ridge-like fit predicted best, and nothing was selected.")
-    elif path.best_index == 0:
+        how = "is in the average" if is_average else "predicted best"
+        notes.append(f"This model is dense: a ridge-like fit {how}, and nothing was selected.")
+    elif not np.delete(model.support_, known["kept"]).any():
         notes.append("No column was selected: no fit predicted clearly better than the model without any.")
     if known.get("suggests_ensemble"):
         notes.append(
@@ -89,4 +94,5 @@ def _chosen_share(model: Any, used: np.ndarray) -> np.ndarray:
 
 
 def _is_dense(model: Any) -> bool:
-    return bool(model.init_scale_ == math.inf and model.path_.best_index > 0)
+    has_no_choice = np.isnan(np.delete(model.selection_frequency_, model._facts["kept"])).any()
+    return bool(has_no_choice or (model.init_scale_ == math.inf and model.path_.best_index > 0))

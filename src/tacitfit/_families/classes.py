@@ -86,7 +86,7 @@ class Multinomial(Family):
     words = Words("smoothed log loss", "a class's log score")
     evaluate = staticmethod(_evaluate_multinomial)
     hessian: ClassVar[Any] = staticmethod(_multinomial_hessian)
-    separable = True
+    separable = punishes_confidence = True
     exact_fit = 1e-4  # ends a run on separable data with finite weights
 
     def check(self, y: Any, rows: int) -> np.ndarray:
@@ -158,7 +158,7 @@ class Multinomial(Family):
         loss, scored = response.loss(rows), self.indicators(response.target)[:, rows].any(axis=1)
         target, doubt = (
             loss.data.target,
-            _DOUBTFUL_ROWS / response.sample_size(np.flatnonzero(response.weights)),
+            _DOUBTFUL_ROWS / response.repeats(np.flatnonzero(response.weights)).sum(),
         )
         smoothed = target + doubt * (self._target(np.reshape(scored, (-1, 1))) - scored.sum() * target)
         return loss._replace(data=loss.data._replace(target=smoothed))

@@ -47,6 +47,8 @@ class Family:
     """Whether the noise has a size of its own, so that only ratios of losses are evidence."""
     separable: ClassVar[bool] = False
     """Whether weights can fit better and better by growing without end."""
+    punishes_confidence: ClassVar[bool] = False
+    """Whether one sure, wrong prediction outweighs many right ones, so that spreading the weight pays."""
     ignores_level: ClassVar[bool] = False
     """Whether adding a constant to the predictor changes nothing."""
     least: ClassVar[float] = -np.inf
@@ -167,10 +169,10 @@ class Response:
     def rounding(self) -> float:
         return self.family.rounding(self)
 
-    def sample_size(self, rows: np.ndarray) -> float:
-        """Whole-number weights count as repeated rows."""
+    def repeats(self, rows: np.ndarray) -> np.ndarray:
+        """How many rows each stands for. Whole-number weights count as repeated rows."""
         weights = self.weights[rows]
-        return float(weights.sum()) if np.array_equal(weights, weights.round()) else len(rows)
+        return weights if np.array_equal(weights, weights.round()) else np.ones(len(rows))
 
     def in_units(self, spreads: list[float]) -> Self:
         """With each target divided by its spread, so that none outweighs another."""

@@ -27,10 +27,6 @@ class Run(Generic[P]):
     points: list[P]
     stop_reason: StopReason
 
-    @property
-    def hit_limit(self) -> bool:
-        return self.stop_reason is StopReason.STEP_LIMIT
-
 
 def follow(
     stepper: Iterable[P],

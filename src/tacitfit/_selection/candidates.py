@@ -38,21 +38,15 @@ def squared_error(observed: np.ndarray, weights: np.ndarray | None = None) -> He
     return lambda predicted: (share * (predicted - observed) ** 2, 2 * share * (predicted - observed))
 
 
-def gain(simpler: np.ndarray, other: np.ndarray) -> tuple[float, float]:
-    """How much less the second rows' losses sum to, and the standard error of that."""
-    differences = simpler - other
-    return float(differences.sum()), float(differences.std() * np.sqrt(len(differences)))
-
-
-def pick(candidates: Sequence[Candidate[Model]], loss: HeldOutLoss, margin: Margin) -> Candidate[Model]:
-    """From the simplest to the least simple, each replaces the best so far if it wins by `margin`."""
-    best, least = candidates[0], loss(candidates[0].held_out)[0]
-    for candidate in candidates[1:]:
-        losses = loss(candidate.held_out)[0]
-        lower_by, error = gain(least, losses)
-        if lower_by > max(margin.share * least.sum(), margin.errors * error):
-            best, least = candidate, losses
-    return best
+def beats(
+    other: Candidate, simpler: Candidate, loss: HeldOutLoss, margins: Sequence[Margin], repeats: np.ndarray
+) -> bool:
+    """Whether it wins by any of the `margins`. Each row stands for its number of `repeats`."""
+    before = loss(simpler.held_out)[0]
+    gains = before - loss(other.held_out)[0]
+    gain = gains.sum()
+    error = np.sqrt(max(np.sum(gains**2 / repeats) - gain**2 / repeats.sum(), 0))
+    return any(gain > max(margin.share * before.sum(), margin.errors * error) for margin in margins)
 
 
 def combine(candidates: Sequence[Candidate[Model]], loss: HeldOutLoss, evenness: float) -> np.ndarray:

@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from tacitfit._flow.reasons import StopReason
-
-MOST_AWAKE = 10_000
+from tacitfit._selection import sparse_rules as rules
 
 
 class Mark(NamedTuple):
@@ -40,16 +39,15 @@ class PastTheMinimum:
             self._best = now
         if reason := self.too_many_columns(marks):
             return reason
-        is_improving = len(marks) > 1 and now.held_loss < 0.999 * marks[-2].held_loss
-        if now.train_loss <= max(
-            self.exact_loss, 0 if is_improving else 1e-3 * min(self._best.held_loss, marks[0].train_loss)
-        ):
+        is_improving = len(marks) > 1 and now.held_loss < rules.STILL_FALLING * marks[-2].held_loss
+        negligible = rules.INTERPOLATED * min(self._best.held_loss, marks[0].train_loss)
+        if now.train_loss <= max(self.exact_loss, 0 if is_improving else negligible):
             return StopReason.FITTED_EXACTLY
-        if self._overfitted(now, self._best):
+        if self._overfitted(now, self._best) or now.held_loss > rules.SOARED * marks[0].held_loss:
             return StopReason.PAST_THE_MINIMUM
         if self._at_rest(marks):
             return StopReason.UNPENALIZED
-        if now.awake > MOST_AWAKE and not self.dense:
+        if now.awake > rules.MOST_AWAKE and not self.dense:
             return StopReason.MOST_AWAKE
         return None
 
@@ -59,10 +57,13 @@ class PastTheMinimum:
     def _overfitted(self, now: Mark, best: Mark) -> bool:
         worse = now.held_loss / max(best.held_loss, 1e-300)
         if self.dense:
-            return worse > 1.1 and now.train_loss < 0.5 * best.train_loss
-        return now.awake > (1.2 * best.awake + 12 if worse > 1.02 else 2 * best.awake + 60)
+            return worse > rules.DENSE_RISEN and now.train_loss < rules.DENSE_FITTED * best.train_loss
+        multiple, more = rules.SPARE_WHEN_RISEN if worse > rules.RISEN else rules.SPARE_WHEN_LEVEL
+        return now.awake > multiple * best.awake + more
 
     def _at_rest(self, marks: Sequence[Mark]) -> bool:
-        if len(marks) < 5 or (not self.dense and marks[-5].awake < self.all_awake):
+        if len(marks) <= rules.REST_STEPS:
             return False
-        return marks[-5].train_loss - marks[-1].train_loss < 1e-8 * marks[-1].train_loss
+        before, now = marks[-1 - rules.REST_STEPS], marks[-1]
+        is_all_awake = self.dense or before.awake >= self.all_awake
+        return is_all_awake and before.train_loss - now.train_loss < rules.AT_REST * now.train_loss

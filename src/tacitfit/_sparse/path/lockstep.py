@@ -25,7 +25,10 @@ SHORTEST_ROUND, LONGEST_ROUND = 1.3, 3.0
 """As ratios of time."""
 _LEAST_SPARE, _MOST_SPARE, _SPARE_CELLS = 8, 160, 2**16
 """Columns that may join in case they wake. Few do where they are long, and a pass is cheap beside them."""
-ROOM, STEP_COST, FIXED_COST = 2, 30, 4e6
+_ROOM = 2
+"""Columns that may join for each that is awake. Of correlated columns, most that look due never wake."""
+_STEP_COST, _PASS_OVERHEAD = 30, 4e6
+"""In cells of a pass: a step's cost for each entry of its Hessian, and the Python around a round."""
 
 
 class Lockstep(Engine):
@@ -55,8 +58,7 @@ class Lockstep(Engine):
         outlook = self._screen.at_start(self.problem.first_radii, self._points, LONGEST_ROUND * times[0])
         now, awake = 0.0, 0.0
         while len(times):
-            # Of correlated columns, most that look due never wake.
-            room = int(ROOM * awake) + self._spare()
+            room = int(_ROOM * awake) + self._spare()
             count = self._steps_ahead(outlook.wait_for(room), times, now)
             steps, times = np.concatenate([[now], times[:count]]), times[count:]
             taken = self._take(steps, outlook.soonest(steps[-1] - now, room))
@@ -91,7 +93,7 @@ class Lockstep(Engine):
     def _steps_ahead(self, until_crowded: float, times: np.ndarray, now: float) -> int:
         """A long round saves passes, but wastes steps if it is redone or runs past the stop."""
         (rows, columns), working, begin = self.problem.design.shape, len(self.store), now or times[0]
-        step_cost, pass_cost = STEP_COST * working * min(working, rows), rows * columns + FIXED_COST
+        step_cost, pass_cost = _STEP_COST * working * min(working, rows), rows * columns + _PASS_OVERHEAD
         longest = min(1 + pass_cost / max(step_cost, 1), LONGEST_ROUND)
         end = max(min(now + until_crowded, longest * begin), SHORTEST_ROUND * begin)
         return max(int(times.searchsorted(end, side="right")), 1)

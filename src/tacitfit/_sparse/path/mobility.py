@@ -11,6 +11,8 @@ from tacitfit._sparse.path.problem import SparseProblem
 _REACH = 5
 """A derivative is that of a parabola through this many columns on each side, which evens out the noise."""
 _OFFSETS = np.arange(-_REACH, _REACH + 1.0)
+FEWEST_FOR_DERIVATIVES = 3 * len(_OFFSETS)
+"""Of fewer columns, too many lie at an edge, where there is no derivative."""
 
 
 class Basis(Enum):
@@ -31,12 +33,9 @@ class Mobility(NamedTuple):
     scales: np.ndarray
     """(folds, 1, columns)."""
     taps: np.ndarray | None = None
-    before: np.ndarray | None = None
 
     def to_flow(self, products: np.ndarray) -> np.ndarray:
         """From products with the raw columns, which may be overwritten."""
-        if self.before is not None:
-            products = products * self.before
         if self.taps is not None:
             products = correlate1d(products, self.taps, mode="constant")
         products *= self.scales
@@ -44,16 +43,10 @@ class Mobility(NamedTuple):
 
     def to_columns(self, weights: np.ndarray) -> np.ndarray:
         scaled = weights * self.scales
-        scaled = scaled if self.taps is None else convolve1d(scaled, self.taps, mode="constant")
-        return scaled if self.before is None else scaled * self.before
+        return scaled if self.taps is None else convolve1d(scaled, self.taps, mode="constant")
 
     def of_full_fit(self) -> "Mobility":
-        return self._replace(
-            scales=self.scales[-1:].copy(), before=None if self.before is None else self.before[-1:]
-        )
-
-
-MODE = "t"
+        return self._replace(scales=self.scales[-1:].copy())
 
 
 def mobility(problem: SparseProblem, basis: Basis, focus: float) -> Mobility:
@@ -66,23 +59,9 @@ def mobility(problem: SparseProblem, basis: Basis, focus: float) -> Mobility:
     if basis is not Basis.COLUMNS:
         speeds = np.ones(scales.shape[1]) if problem.scaling.speeds is None else problem.scaling.speeds
         unit = np.min(scales / np.where(speeds > 0, speeds, 1), where=scales > 0, initial=1e150)
-        before, scales = scales, (scales > 0) * speeds * unit
+        scales = (scales > 0) * speeds * unit
     if basis in _TAPS:
         scales = minimum_filter1d(scales, len(_OFFSETS), mode="constant")
-        if MODE == "s":
-            return Mobility((scales > 0)[:, None] * 1.0, _TAPS[basis], before[:, None])
-        if MODE == "u" or focus:
-            m = Mobility(scales[:, None], _TAPS[basis])
-            pr = np.random.default_rng(0).normal(size=(1, 64, problem.design.shape[0])) * np.sqrt(
-                problem.shares[:, None]
-            )
-            sd = np.sqrt(np.mean(m.to_flow(problem.correlate(pr)) ** 2, axis=1))
-            if focus:
-                pull = np.sqrt(np.sum(m.to_flow(problem.correlate(problem.null.residuals)) ** 2, axis=1)) / (
-                    sd + 1e-300
-                )
-                scales = scales * (pull / pull.max()) ** focus
-            scales = scales / (sd + 1e-300)
         return Mobility(scales[:, None], _TAPS[basis])
     if focus:
         speeds = (np.maximum(problem.first_radii, 0.0) / problem.units.gradient) ** focus

@@ -1,11 +1,15 @@
 """A time and a blend on a run, chosen by held-out loss."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from tacitfit._flow.reasons import StopReason
 from tacitfit._flow.stopping import choose_index
+from tacitfit._selection import sparse_rules as rules
+from tacitfit._selection.candidates import Candidate
 from tacitfit._sparse.path.lockstep import Lockstep
 from tacitfit._sparse.tuning.held_out import HeldOut
 from tacitfit._sparse.tuning.run import Run, Settings
@@ -32,6 +36,10 @@ class Choice:
         """For the held-out rows."""
         return self.held_out.predict(self.run.engine, self.weights)
 
+    @property
+    def candidate(self) -> Candidate["Choice"]:
+        return Candidate(str(self.run.rung), self.predictions, lambda: self)
+
     @cached_property
     def weights(self) -> np.ndarray:
         return self.run.weights(self.index, self.blend)
@@ -42,6 +50,31 @@ class Choice:
         assert isinstance(engine, Lockstep)
         return engine.store.indices[first : self.weights.shape[1]], self.weights[:, first:].any(axis=2)
 
+    @cached_property
+    def is_clearly_sparse(self) -> bool:
+        """Whether the folds agree on the support, and shrinking its weights does little good."""
+        if self.run.rung.dense or self.blend > rules.CLEAR_BLEND:
+            return False
+        is_separated = self.run.stop_reason is StopReason.FITTED_EXACTLY
+        if is_separated and self.run.engine.problem.response.family.separable:
+            return False  # a few columns that separate the rows may do so by luck
+        is_used = self.supports()[1]
+        both, either = (is_used[:-1] & is_used[-1]).sum(axis=1), (is_used[:-1] | is_used[-1]).sum(axis=1)
+        return bool(np.mean(both / np.maximum(either, 1)) > rules.CLEAR_OVERLAP)
+
+    def steadied(self, settings: Settings) -> "Choice":
+        """At the usual blend, unless the evidence for another outweighs the prior."""
+        if self.run.rung.dense or self.is_clearly_sparse:
+            return self
+        least = self.curve[0][self.index]
+
+        def cost(blend: float, loss: float) -> float:
+            return (
+                self.held_out.evidence(loss, least) + ((blend - rules.USUAL_BLEND) / rules.BLEND_SPREAD) ** 2
+            )
+
+        return best_of(self.run, self.held_out, settings, cost)
+
     def at(self, index: int) -> "Choice":
         return self if index == self.index else replace(self, index=index)
 
@@ -49,14 +82,19 @@ class Choice:
         return self.at(choose_index(*self.curve, stop))
 
 
-def best_of(run: Run, held_out: HeldOut, settings: Settings) -> Choice:
-    """The least held-out loss over times and blends, or for a fixed time over blends."""
+def best_of(
+    run: Run, held_out: HeldOut, settings: Settings, cost: Callable[[float, float], float] | None = None
+) -> Choice:
+    """The least held-out loss over times and blends, or for a fixed time over blends.
+
+    With a `cost` of a blend and its least loss, that chooses among the blends.
+    """
     losses, best = run.scores.T @ held_out.shares, (np.inf, 0, 0, 1)
     for b, (blend, curve) in enumerate(zip(settings.blends.tolist(), losses, strict=True)):
         count = len(curve)
         if settings.max_features:
             count = int(np.argmax(np.append(run.columns_used(blend) > settings.max_features, True)))
         index = int(curve[:count].argmin()) if isinstance(settings.stop, str) else count - 1
-        best = min(best, (curve[index], b, index, count))
+        best = min(best, (cost(blend, curve[index]) if cost else curve[index], b, index, count))
     _, b, index, count = best
     return Choice(run, held_out, index, float(settings.blends[b]), run.scores[:, :count, b])

@@ -1,6 +1,8 @@
 """From a choice on a run to a model on the user's own columns."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -10,6 +12,7 @@ from tacitfit._operators.dense_design import slices
 from tacitfit._sparse.path.engine import Engine
 from tacitfit._sparse.tuning.choice import Choice
 from tacitfit._sparse.tuning.held_out import blended_losses
+from tacitfit._sparse.tuning.run import Run
 from tacitfit._sparse.tuning.rung import Rung
 
 _CELLS_AT_A_TIME = 2**19
@@ -26,6 +29,7 @@ class Fitted:
     """The rows that the folds held out, one fold after another. Some splitters repeat or skip rows."""
     held_predictor: np.ndarray
     """As `predictor`, for `held_rows`, each from the fold that did not train on it."""
+    held_loss: float
     frequency: np.ndarray
     """NaN where a column was in every fold's model without being chosen."""
     rung: Rung
@@ -36,33 +40,52 @@ class Fitted:
     effects: np.ndarray
     """For each column with a weight, the size of that weight on the column as the flow saw it."""
     members: list[dict[str, object]]
+    could_spread: bool
+    """Whether an ensemble would have more members than this model."""
 
 
-def fitted_model(choice: Choice, shortfalls: list[str]) -> Fitted:
-    problem = choice.run.engine.problem
-    response, path = problem.response, _path(choice, shortfalls)
-    coef = path._points.dense(choice.index).reshape(len(response.offset), -1)
+def fitted_model(parts: list[tuple[float, Choice]], tried: list[Run], *, could_spread: bool) -> Fitted:
+    """The average of some choices by their shares. The first is the largest, and gives the path."""
+    largest = parts[0][1]
+    problem, held_out = largest.run.engine.problem, largest.held_out
+    response, short = problem.response, [run for run in tried if run.stop_reason.cut_short]
+    path = _path(largest, [f"{run.rung}: {run.stop_reason}" for run in short if run is not largest.run])
+
+    def average(of: Callable[[Choice], np.ndarray]) -> np.ndarray:
+        return reduce(np.add, (share * of(choice) for share, choice in parts))
+
+    coef = average(lambda choice: path._points.dense(choice.index) if choice is largest else _coef(choice))
+    coef, held = coef.reshape(len(response.offset), -1), average(lambda choice: choice.predictions)
     predictor = problem.design.multiply(coef.T)
     intercept = np.zeros(len(coef))
     if response.intercept:
-        on_centred_columns = response.baseline + choice.weights[-1, 0]
+        on_centred_columns = response.baseline + average(lambda choice: choice.weights[-1, 0])
         intercept = response.unit * on_centred_columns - problem.shares[-1] @ predictor
     used = coef.any(axis=0)
     return Fitted(
         coef=coef,
         intercept=intercept,
         predictor=predictor + intercept,
-        held_rows=choice.held_out.rows,
-        held_predictor=(choice.predictions.T + response.baseline) * response.unit,
-        frequency=_selection_frequency(choice),
-        rung=choice.run.rung,
-        blend=choice.blend,
+        held_rows=held_out.rows,
+        held_predictor=(held.T + response.baseline) * response.unit,
+        held_loss=float(response.reported(held_out(held)[0].sum())),
+        frequency=_selection_frequency([choice for _, choice in parts]),
+        rung=largest.run.rung,
+        blend=largest.blend,
         path=path,
         folds=len(problem.splits),
-        cut_short=choice.run.stop_reason.cut_short,
+        cut_short=bool(short),
         effects=np.linalg.norm(coef[:, used] / response.unit[:, None], axis=0) / problem.scales[-1, used],
-        members=[],
+        members=[{"member": str(choice.run.rung), "share": share} for share, choice in parts],
+        could_spread=could_spread,
     )
+
+
+def _coef(choice: Choice) -> np.ndarray:
+    engine = choice.run.engine
+    response = engine.problem.response
+    weights = choice.run.full_fit(choice.blend)[choice.index, None] * response.unit
+    return engine.coefs(weights).toarray().reshape(*response.shape, -1)
 
 
 def train_losses(engine: Engine, weights: np.ndarray) -> np.ndarray:
@@ -95,11 +118,13 @@ def _path(choice: Choice, shortfalls: list[str]) -> Path:
     )
 
 
-def _selection_frequency(choice: Choice) -> np.ndarray:
-    problem = choice.run.engine.problem
-    frequency = np.full(problem.design.shape[1], np.nan if choice.run.rung.dense and choice.index else 0.0)
-    if not choice.run.rung.dense:
-        columns, is_used = choice.supports()
-        frequency[columns] = is_used[:-1].mean(axis=0)
+def _selection_frequency(members: list[Choice]) -> np.ndarray:
+    problem, members = members[0].run.engine.problem, [member for member in members if member.index]
+    frequency = np.zeros(problem.design.shape[1])
+    if any(member.run.rung.dense for member in members):
+        return frequency + np.nan
+    for fold in range(len(problem.splits) if members else 0):
+        chosen = [columns[is_used[fold]] for columns, is_used in (each.supports() for each in members)]
+        frequency[np.concatenate(chosen)] += 1  # a column that several members use counts once
     frequency[problem.layout.kept] = np.nan
-    return frequency
+    return frequency / max(len(problem.splits), 1)

@@ -9,6 +9,8 @@ from tacitfit._families.loss import Derivatives, Loss
 from tacitfit._sparse.path.engine import Engine
 from tacitfit._sparse.path.problem import SparseProblem
 
+_TINY = 1e-150
+
 
 class HeldOut:
     """Predictors are (outputs, `rows`): one fold's held-out rows after another's."""
@@ -16,13 +18,22 @@ class HeldOut:
     def __init__(self, problem: SparseProblem) -> None:
         held = [rows for _, rows in problem.splits]
         self.rows, self._edges = np.concatenate(held), np.cumsum([0, *map(len, held)])
-        self._loss = problem.response.family.held_out_loss(problem.response, self.rows)
+        response = self._response = problem.response
+        self._loss = response.family.held_out_loss(response, self.rows)
+        self.repeats = response.repeats(self.rows)
+        self._size = response.repeats(np.unique(self.rows)).sum()
         self.shares = np.add.reduceat(self._loss.data.share, self._edges[:-1])
         """Each fold's share of the held-out weight."""
 
     def __call__(self, predictor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         at = self._loss.at(predictor)
         return at.row_loss, -at.residual
+
+    def evidence(self, worse: float, better: float) -> float:
+        """Twice the log of the ratio of likelihoods, from two mean losses."""
+        if not self._response.family.has_free_scale:
+            return 2 * self._size * (worse - better)
+        return self._size * len(self._response.offset) * math.log(max(worse, _TINY) / max(better, _TINY))
 
     def predict(self, engine: Engine, weights: np.ndarray) -> np.ndarray:
         """From weights (folds, ..., working set, outputs). The middle axes come first."""

@@ -1,19 +1,22 @@
 """The ladder of depths and starts, climbed only as far as the data asks."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
-
 from tacitfit._flow.progress import Meter
-from tacitfit._flow.reasons import StopReason
-from tacitfit._selection.candidates import Candidate, Margin, gain, pick
+from tacitfit._selection import sparse_rules as rules
+from tacitfit._selection.candidates import Margin, beats
 from tacitfit._sparse.path.problem import SparseProblem
 from tacitfit._sparse.tuning.choice import Choice, best_of
+from tacitfit._sparse.tuning.ensemble import dense_members, shared_out
 from tacitfit._sparse.tuning.fitted import Fitted, fitted_model
 from tacitfit._sparse.tuning.held_out import HeldOut
 from tacitfit._sparse.tuning.run import Settings, run_rung
 from tacitfit._sparse.tuning.rung import Rung
+
+_GENTLE_START = 1e-6
+"""At depth 2, correlated columns wake together from here, as in an elastic net."""
 
 
 @dataclass(frozen=True)
@@ -25,16 +28,21 @@ class Ladder:
     may_be_dense: bool
     ensemble: bool = False
 
-    def rungs(self, problem: SparseProblem) -> list[Rung]:
-        """From the sparsest to the densest."""
-        depths = [self.depth] if self.depth else [3, 2]
+    def first(self, problem: SparseProblem) -> Rung:
         if self.start == math.inf:
-            return [Rung(depths[-1], self.start)]
-        if self.start:
-            return [Rung(depth, self.start) for depth in depths]
+            return Rung(self.depth or 2, self.start)
         # Columns that are not standardized have weights in their own units.
-        first = Rung(depths[0], _tiny_start(depths[0]) / problem.units.variance)
-        return [first] + [Rung(depths[-1], math.inf)] * self.may_be_dense
+        return Rung(self.depth or 3, self.start or _tiny_start(self.depth or 3) / problem.units.variance)
+
+    def dense(self) -> list[Rung]:
+        return [Rung(self.depth or 2, math.inf)] * (self.may_be_dense and not self.start)
+
+    def gentle(self, problem: SparseProblem) -> list[Rung]:
+        """Depth 2, where it pays or must stand in for the dense rung."""
+        if self.start:
+            return [Rung(2, self.start)] * (not self.depth and self.start < math.inf)
+        is_wanted = problem.response.family.punishes_confidence or not self.may_be_dense or self.depth == 2
+        return [Rung(2, _GENTLE_START / problem.units.variance)] * (is_wanted and self.depth in (None, 2))
 
 
 def _tiny_start(depth: int) -> float:
@@ -43,27 +51,46 @@ def _tiny_start(depth: int) -> float:
 
 
 def fit_problem(problem: SparseProblem, ladder: Ladder, settings: Settings, meter: Meter) -> Fitted:
-    held_out, choices = HeldOut(problem), []
-    for rung in ladder.rungs(problem):
-        choices.append(best_of(run_rung(problem, held_out, rung, settings, meter), held_out, settings))
-        if not problem.has_signal or (
-            len(choices) == 1 and not rung.dense and _clearly_sparse(problem, choices[0])
-        ):
-            break
-    candidates = [Candidate(str(each.run.rung), each.predictions, lambda each=each: each) for each in choices]
-    best = pick(candidates, held_out, Margin(0.05, 1)).refit()
-    if isinstance(settings.stop, str):
-        lower_by, error = gain(held_out(best.at(0).predictions)[0], held_out(best.predictions)[0])
-        best = best.stopped_by(settings.stop) if lower_by > error else best.at(0)
-    return fitted_model(best, [])
+    held_out, tried = HeldOut(problem), []
+
+    def climb(rung: Rung) -> Choice:
+        tried.append(run_rung(problem, held_out, rung, settings, meter))
+        return best_of(tried[-1], held_out, settings)
+
+    best = climb(ladder.first(problem))
+    if not isinstance(settings.stop, str):
+        parts = [(1.0, best)]
+    elif not problem.has_signal or (best.is_clearly_sparse and _has_evidence(best)):
+        parts = [(1.0, best.stopped_by(settings.stop))]
+    elif ladder.ensemble:
+        others = dense_members(problem) if ladder.may_be_dense else ladder.gentle(problem)
+        parts = shared_out([best, *map(climb, others)], settings)
+    else:
+        parts = [(1.0, _single_model(best.steadied(settings), ladder, settings, climb))]
+    could_spread = len(tried) > 1 and ladder.may_be_dense and not ladder.ensemble and parts[0][1].index > 0
+    return fitted_model(parts, tried, could_spread=could_spread)
 
 
-def _clearly_sparse(problem: SparseProblem, choice: Choice) -> bool:
-    """Whether the folds agree on the support, and shrinking its weights does little good."""
-    if problem.response.family.separable and choice.run.stop_reason is StopReason.FITTED_EXACTLY:
-        return False  # a few columns that separate the rows may do so by luck
-    is_used = choice.supports()[1]
-    shared = (is_used[:-1] & is_used[-1]).sum(axis=1) / np.maximum(
-        (is_used[:-1] | is_used[-1]).sum(axis=1), 1
-    )
-    return choice.blend <= 0.25 and bool(np.mean(shared) > 0.65)
+def _single_model(
+    best: Choice, ladder: Ladder, settings: Settings, climb: Callable[[Rung], Choice]
+) -> Choice:
+    for rung in ladder.dense():
+        best = _better(best, climb(rung), rules.DENSE_MARGINS)
+    for rung in [] if best.run.rung.dense else ladder.gentle(best.run.engine.problem):
+        best = _better(best, climb(rung).steadied(settings), rules.GENTLE_MARGINS)
+    return best.stopped_by(settings.stop) if _has_evidence(best) else best.at(0)
+
+
+def _better(simpler: Choice, other: Choice, margins: tuple[Margin, ...]) -> Choice:
+    """A simpler model that would be emptied needs no margin to lose."""
+    if not _has_evidence(other):
+        return simpler
+    needed = margins if _has_evidence(simpler) else (Margin(),)
+    loss = other.held_out
+    return other if beats(other.candidate, simpler.candidate, loss, needed, loss.repeats) else simpler
+
+
+def _has_evidence(choice: Choice) -> bool:
+    loss = choice.curve[0]
+    needed = rules.DENSE_EVIDENCE if choice.run.rung.dense else rules.SPARSE_EVIDENCE
+    return bool(choice.held_out.evidence(loss[0], loss[choice.index]) > needed)

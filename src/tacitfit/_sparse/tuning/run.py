@@ -35,7 +35,6 @@ class Run:
     scores: np.ndarray
     """(folds, times, blends)."""
     stop_reason: StopReason
-    marks: list[Mark]
 
     def weights(self, index: int, blend: float) -> np.ndarray:
         """At one time, on scaled columns: (folds, first of the working set, outputs)."""
@@ -90,7 +89,7 @@ def _run_nothing(problem: SparseProblem, held_out: HeldOut, rung: Rung, settings
     engine = rung.null_engine(problem)
     null, finite = engine.null_round(), Rung(rung.depth, min(rung.start, 1.0))
     scores = held_out.scores(engine, null.weights, settings.blends)
-    return Run(finite, engine, null.times, [null], scores, StopReason.NO_SIGNAL, [])
+    return Run(finite, engine, null.times, [null], scores, StopReason.NO_SIGNAL)
 
 
 def _follow_grid(
@@ -134,5 +133,4 @@ def _follow_grid(
         rounds,
         np.concatenate(scores, axis=1)[:, : len(passed)],
         reason,
-        followed.points,
     )

@@ -1,0 +1,44 @@
+"""Which runs an ensemble makes, and the share that each gets."""
+
+import math
+
+import numpy as np
+
+from tacitfit._selection import sparse_rules as rules
+from tacitfit._selection.candidates import combine
+from tacitfit._sparse.path.mobility import FEWEST_FOR_DERIVATIVES, Basis
+from tacitfit._sparse.path.problem import SparseProblem
+from tacitfit._sparse.tuning.choice import Choice
+from tacitfit._sparse.tuning.run import Settings
+from tacitfit._sparse.tuning.rung import Rung
+
+
+def dense_members(problem: SparseProblem) -> list[Rung]:
+    bases = [Basis.RAW] * problem.scaling.standardize + [Basis.SLOPES, Basis.BENDS] * _is_spectrum(problem)
+    focused = [Rung(2, math.inf, focus=focus) for focus in (0.0, *rules.FOCUSES)]
+    return focused + [Rung(2, math.inf, basis) for basis in bases]
+
+
+def _is_spectrum(problem: SparseProblem) -> bool:
+    """Whether neighbouring columns are nearly alike. It takes one pass."""
+    scales, shares = problem.scales[-1].copy(), problem.shares[-1]
+    scales[problem.layout.kept] = 0.0
+    scales[::2] *= -1
+    if (count := np.count_nonzero(scales)) < FEWEST_FOR_DERIVATIVES:
+        return False
+    zigzag = problem.design.multiply(scales[:, None])[:, 0]
+    return bool(shares @ (zigzag - shares @ zigzag) ** 2 < rules.SMOOTH * count * problem.units.variance)
+
+
+def shared_out(choices: list[Choice], settings: Settings) -> list[tuple[float, Choice]]:
+    """The members that get a share, the largest first."""
+    members = [each.steadied(settings).stopped_by(settings.stop) for each in choices]
+    shares = combine([member.candidate for member in members], members[0].held_out, rules.EVENNESS)
+    parts = [(float(shares[m]), members[m]) for m in np.argsort(-shares, kind="stable") if shares[m]]
+    if settings.max_features:
+        used = np.concatenate(
+            [columns[masks[-1]] for columns, masks in (part.supports() for _, part in parts)]
+        )
+        if len(np.unique(used)) > settings.max_features:
+            return [(1.0, parts[0][1])]
+    return parts
