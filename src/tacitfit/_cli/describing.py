@@ -41,7 +41,7 @@ def describe(model: Any, with_columns: bool = False) -> Result:
     data |= {name.rstrip("_"): getattr(model, name) for name in _FITTED if hasattr(model, name)}
     data |= {"stop_reason": model.path_.stop_reason, "remarks": list(summary._notes)}
     if hasattr(model, "coef_"):
-        data["chosen"] = _chosen(model)
+        data |= {"chosen": _chosen(model), "ensemble": model._members}
     else:
         data["singular_values"] = model.singular_values_
     parts = [str(summary)]
