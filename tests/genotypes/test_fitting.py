@@ -130,7 +130,7 @@ def test_the_command_fits_scores_and_predicts(study, people, other_chip, run):
 
 def test_findings_have_their_places(study, people, run):
     findings = json.loads(run(f"{FIT} --fdr 0.1 --json").out)["findings"]
-    places = {row["column"]: (row["chromosome"], row["position"]) for row in findings}
+    places = {row["lead"]: (row["chromosome"], row["position"]) for row in findings}
     assert (places["rs3"], places["rs40"]) == (("1", 1030), ("1", 1400))
 
 

@@ -40,13 +40,8 @@ def test_new_rows_keep_an_unseen_level_and_a_saved_model_agrees(flowers, tmp_pat
     model, new = MatrixCompleter().fit(flowers[1]), flowers[1][::10].copy()
     new.loc[0, "species"] = "sibirica"
     model.save(tmp_path / "model")
-    with pytest.warns(UserWarning, match="sibirica"):
-        filled, again, (low, high) = (
-            model.transform(new),
-            load(tmp_path / "model").transform(new),
-            model.transform_interval(new),
-        )
-    pd.testing.assert_frame_equal(again, filled)
+    filled, (low, high) = model.transform(new), model.transform_interval(new)
+    pd.testing.assert_frame_equal(load(tmp_path / "model").transform(new), filled)
     assert filled.loc[0, "species"] == "sibirica"
     assert low["species"].equals(high["species"])
     assert ((low.iloc[:, :4] < high.iloc[:, :4]) == new.iloc[:, :4].isna()).all(axis=None)

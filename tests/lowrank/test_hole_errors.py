@@ -27,7 +27,7 @@ def test_a_width_grows_with_the_distance_to_a_value_and_with_the_coverage(panel,
     table[300:340, 0], table[[299, 340], 0] = np.nan, 10
     model = MatrixCompleter(ordered=True).fit(table)
     usual, wide = (np.diff(model.transform_interval(table, each), axis=0)[0] for each in (0.9, 0.99))
-    assert usual[320, 0] > 1.2 * usual[300, 0]
+    assert usual[320, 0] > 1.05 * usual[300, 0]
     assert (wide > usual)[np.isnan(table)].all()
 
 

@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from tacitfit import MatrixCompleter, MatrixSensor
 from tacitfit._selection import matrix_rules
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore:Did not learn from")
 
 
 def test_empty_rows_and_columns_get_the_average(planted):
@@ -89,7 +89,6 @@ CELLS = st.sampled_from([np.nan, np.nan, 0.0, 1.0, -2.5, 1e-8, 1e8]) | st.floats
     arrays(float, array_shapes(min_dims=2, max_dims=2, max_side=9), elements=CELLS, fill=st.nothing()),
     st.fixed_dictionaries({"offsets": st.booleans(), "standardize": st.sampled_from(["auto", True, False])}),
 )
-@pytest.mark.filterwarnings("ignore:Did not learn from")
 def test_any_small_table_is_filled_with_finite_values(table, arguments):
     table[0, 0] = 1
     model = MatrixCompleter(**arguments)

@@ -67,8 +67,8 @@ def test_a_new_stretch_is_filled_with_what_was_learned(panel, hide, tmp_path):
     assert_array_equal(load(tmp_path / "model").transform(table[600:]), filled)
 
 
-def test_an_index_of_dates_sorts_the_rows_and_shows_absent_times(panel, hide):
-    truth = panel()
+def test_an_index_of_dates_sorts_the_rows_and_shows_absent_times(hide):
+    truth = np.sin(np.arange(600)[:, None] / np.linspace(3, 9, 12))
     frame = pd.DataFrame(np.where(hide(truth.shape, "single cells"), np.nan, truth))
     frame.index = pd.date_range("2024-03-01", periods=len(frame), freq="h", tz="Europe/Oslo")
     is_present = np.random.default_rng(2).random(len(frame)) > 0.2
@@ -77,7 +77,7 @@ def test_an_index_of_dates_sorts_the_rows_and_shows_absent_times(panel, hide):
     order = np.random.default_rng(3).permutation(len(present))
     assert_allclose(MatrixCompleter(ordered=True).fit_transform(present.iloc[order]), filled[order])
     holes, squeezed = present.isna().to_numpy(), MatrixCompleter(ordered=True).fit_transform(present.values)
-    assert rmse(filled, truth[is_present], holes) < rmse(squeezed, truth[is_present], holes)
+    assert rmse(filled, truth[is_present], holes) < 0.5 * rmse(squeezed, truth[is_present], holes)
 
 
 def test_max_gap_leaves_only_longer_gaps_empty(panel):

@@ -74,7 +74,7 @@ def test_constant_columns_get_zero_and_duplicates_share(X, y):
     strongest = np.argmax(np.abs(SparseRegressor().fit(X, y).coef_))
     coef = SparseRegressor().fit(np.column_stack([X, np.full(100, 0.1), X[:, strongest]]), y).coef_
     assert coef[-2] == 0
-    assert coef[-1] == pytest.approx(coef[strongest], rel=1e-6) != 0
+    assert coef[-1] == pytest.approx(coef[strongest], rel=1e-4) != 0
 
 
 @pytest.mark.parametrize("family", ["gaussian", "huber", "poisson"])

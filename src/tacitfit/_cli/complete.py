@@ -44,7 +44,7 @@ def run(args: Namespace, notes: list[str]) -> Result:
     with cluster_client(args.scheduler) as client:
         holes.fit(model, client)
         score = hidden_cells_score(model, holes, client) if args.report else None
-    model._origin = dataclasses.replace(holes.origin, score=score and score.to_tree())
+    model._origin = dataclasses.replace(holes.origin, score=score.to_tree() if score else None)
     if args.model:
         model.set_params(verbose=False).save(args.model)
     description = describe(model)
@@ -64,7 +64,7 @@ def run(args: Namespace, notes: list[str]) -> Result:
 
 
 def _completer(holes: Holes, args: Namespace) -> Any:
-    ordered = "index" if isinstance(holes, TableHoles) and holes.time else args.ordered
+    ordered: Any = "index" if isinstance(holes, TableHoles) and holes.time else args.ordered
     if args.max_gap is not None and not ordered:
         raise ValueError("--max-gap counts steps in time, so it needs --time or --ordered.")
     if ordered and args.psd:

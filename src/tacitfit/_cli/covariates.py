@@ -36,7 +36,10 @@ def wide_input(
     is_bare = not isinstance(matrix, Genotypes)
     if isinstance(matrix, Table) or labels is None or (is_bare and not args.keep):
         return None
-    own = matrix_names(matrix.shape[1], contents.first_index) if is_bare else variant_names(matrix.variants)
+    if isinstance(matrix, Genotypes):
+        own = variant_names(matrix.variants)
+    else:
+        own = matrix_names(matrix.shape[1], contents.first_index)
     kept = Names([*labels.columns, *own], f"{labels.source}, with {contents.source},").find_all(
         args.keep, "--keep"
     )

@@ -7,6 +7,7 @@ import numpy as np
 
 from tacitfit._cli.result import Result
 from tacitfit._estimators.summary import Summary
+from tacitfit._report.completion_wording import hole_errors_summary, wild_cells_summary
 from tacitfit._report.wording import score_summary, weight_scale
 from tacitfit._tables.origin import TrainingFile, origin_of, record_of
 from tacitfit._tables.record import TableRecord
@@ -40,11 +41,16 @@ def describe(model: Any, with_columns: bool = False) -> Result:
     data.pop("is_libsvm", None)
     data |= {name.rstrip("_"): getattr(model, name) for name in _FITTED if hasattr(model, name)}
     data |= {"stop_reason": model.path_.stop_reason, "remarks": list(summary._notes)}
+    tables = []
     if hasattr(model, "coef_"):
         data |= {"chosen": _chosen(model), "ensemble": model._members}
     else:
         data["singular_values"] = model.singular_values_
-    parts = [str(summary)]
+    if hasattr(model, "outliers_"):
+        data["outliers"] = model.outliers_.to_dict("records")
+        data["hole_errors"] = model.hole_errors_.rename(index=str).dropna(axis=1, how="all").to_dict("index")
+        tables = [str(each) for each in (hole_errors_summary(model), wild_cells_summary(model)) if each]
+    parts = [str(summary), *tables]
     if isinstance(origin, TrainingFile) and model.support_.any():
         parts[0] += f"\nA weight is the change in {weight_scale(model)} for one unit of its column."
     if score := origin and origin.score:

@@ -41,7 +41,7 @@ def run(args: Namespace, notes: list[str]) -> Result:
         model = sample.fit(clone(estimator))
         findings = _findings(model, sample, training, fdr) if fdr else None
         evaluation = evaluate_sample(estimator, sample) if args.report else None
-    training.attach(model, evaluation and score_tree(evaluation))
+    training.attach(model, score_tree(evaluation) if evaluation else None)
     if isinstance(training.problem.X, pd.DataFrame):  # a cluster's copy has no names
         model.feature_names_in_ = training.problem.X.columns.to_numpy(object)
     if args.out:

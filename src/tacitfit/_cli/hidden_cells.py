@@ -62,14 +62,15 @@ def _table_score(model: Any, holes: TableHoles) -> Score:
     if (is_level := is_hidden & ~is_numeric).any():
         is_right = filled.to_numpy(object)[is_level] == holes.frame.to_numpy(object)[is_level]
         measures["category_accuracy"] = is_right.mean()
-    method = _method(np.count_nonzero(is_hidden)) + ("" if model.psd else ", in the shapes of the holes")
+    method = _method(is_hidden.sum()) + ("" if model.psd else ", in the shapes of the holes")
     return Score(method, measures, truth, guess, unit="standard deviations from the column's mean")
 
 
 def _hidden_like_holes(model: Any, holes: TableHoles) -> np.ndarray:
     is_hole = holes.frame.isna().to_numpy()
     is_hidden, seed = np.zeros_like(is_hole), model.random_state + 1
-    is_hidden[~is_hole] = _cells_to_hide(*np.nonzero(~is_hole), model.psd, seed)
+    rows, columns = np.nonzero(~is_hole)
+    is_hidden[rows, columns] = _cells_to_hide(rows, columns, model.psd, seed)
     if model.psd:
         return is_hidden
     order = np.argsort(holes.frame.index, kind="stable") if holes.time else np.arange(len(is_hole))

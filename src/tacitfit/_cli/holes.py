@@ -77,8 +77,8 @@ class TableHoles:
                 columns[name] = np.where(
                     is_hole & cells.notna(), cells.to_numpy(object), self.table.text(name)
                 )
-            n_filled += np.count_nonzero(is_hole & cells.notna())
-            n_left += np.count_nonzero(is_hole & cells.isna())
+            n_filled += (is_hole & cells.notna()).sum()
+            n_left += (is_hole & cells.isna()).sum()
         note(f"Filled {counted(n_filled, 'empty cell')}.")
         if n_left and model.max_gap is not None:
             note(f"Left {counted(n_left, 'cell')} empty, in gaps of over {counted(model.max_gap, 'step')}.")

@@ -68,7 +68,8 @@ def _by_position(table: Table, width: int) -> np.ndarray:
 
 def _first_index(model: Any, contents: Contents, width: int) -> int:
     """What a libsvm file calls the model's first column. It need not use that one, or the last."""
-    origin, last_index = origin_of(model), contents.first_index + np.shape(contents.data)[1] - 1
+    matrix: Any = contents.data
+    origin, last_index = origin_of(model), contents.first_index + np.shape(matrix)[1] - 1
     uses_zero, ends_at_width = contents.first_index == 0, last_index == width
     if not (origin and origin.is_libsvm):
         if uses_zero or ends_at_width:

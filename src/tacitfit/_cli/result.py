@@ -14,7 +14,7 @@ class Result:
 
     def show(self, notes: list[str], as_json: bool) -> None:
         if as_json:
-            print(json.dumps(_plain(self.data | {"notes": notes}), indent=1), flush=True)
+            print(json.dumps(_plain(self.data | {"notes": notes}), indent=1, default=str), flush=True)
             return
         if notes:
             print("".join(f"Note: {note}\n" for note in notes), file=sys.stderr)

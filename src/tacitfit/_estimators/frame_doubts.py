@@ -43,9 +43,9 @@ def _missing_codes(values: np.ndarray, columns: Sequence[str] | None) -> Iterato
     for position, name in zip(positions, term_names(columns, positions), strict=True):
         for code in suspects.missing_codes(values[:, position].astype(float)):
             found.setdefault(number_text(code), []).append(name)
-    for code, names in list(found.items())[:LISTED]:
+    for text, names in list(found.items())[:LISTED]:
         yield (
-            f"In {listing(names)}, {code} repeats and lies far from the other values. It was read as a "
+            f"In {listing(names)}, {text} repeats and lies far from the other values. It was read as a "
             'number; if it means no value, replace it with NaN and fit with missing="fill".'
         )
 

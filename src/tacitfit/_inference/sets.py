@@ -74,7 +74,7 @@ def find_sets(
 
 def _members(features: Features, place: Place, coverage: float) -> np.ndarray:
     """The lead, the fewest rivals that reach `coverage`, and any that tie; none if that locates nothing."""
-    last = min(np.searchsorted(np.cumsum(place.chances), coverage), len(place.chances) - 1)
+    last = min(int(np.searchsorted(np.cumsum(place.chances), coverage)), len(place.chances) - 1)
     likely = place.features[place.chances >= place.chances[last] * (1 - _TIE)]
     members = np.append(place.lead, likely[likely != place.lead])
     if len(members) > _LARGEST_SET:

@@ -49,8 +49,8 @@ class GenotypeDesign(Design):
 
         blocks = self._blocks(np.flatnonzero(weights.any(axis=1)))
         shares = [blocks[first::_PARTIAL_SUMS] for first in range(_PARTIAL_SUMS)]
-        parts = self.workers.map(lambda share: sum(map(multiply, share)), shares)
-        return sum(parts, np.zeros((self.shape[0], weights.shape[1])))
+        zeros = np.zeros((self.shape[0], weights.shape[1]))
+        return sum(self.workers.map(lambda share: sum(map(multiply, share), zeros), shares), zeros)
 
     def _typical_row(self, rows: np.ndarray) -> np.ndarray:
         return np.zeros(self.shape[1])

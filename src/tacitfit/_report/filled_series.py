@@ -59,12 +59,12 @@ class FilledSeries:
         band = f"{COVERAGE:.0%} interval"
         if self.is_ordered:  # each stretch is joined to the observed cells at its ends
             is_near = (np.convolve(is_hole, [1, 1, 1])[1:-1] > 0) & ~self.is_wild
-            ends = (np.where(is_near, end, np.nan) for end in (self.low, self.high))
-            ax.fill_between(self.places, *ends, color=_FILLED, alpha=0.25, linewidth=0, label=band)
+            low, high = (np.where(is_near, end, np.nan) for end in (self.low, self.high))
+            ax.fill_between(self.places, low, high, color=_FILLED, alpha=0.25, linewidth=0, label=band)
             ax.plot(self.places, np.where(is_near, self.filled, np.nan), color=_FILLED, lw=1, zorder=1.5)
         else:
-            ends = (end[is_hole] for end in (self.low, self.high))
-            ax.vlines(self.places[is_hole], *ends, color=_FILLED, alpha=0.35, linewidth=2.5, label=band)
+            low, high = self.low[is_hole], self.high[is_hole]
+            ax.vlines(self.places[is_hole], low, high, color=_FILLED, alpha=0.35, lw=2.5, label=band)
         ax.plot(self.places[is_hole], self.filled[is_hole], ".", markersize=4, color=_FILLED, label="filled")
 
 

@@ -54,7 +54,7 @@ def _counts(model: Any, evaluation: Evaluation) -> str:
     y = evaluation.observed[evaluation.weights > 0]
     rows = counted(len(y), "row")
     if evaluation.task == "survival":
-        rows += f" with {counted(np.count_nonzero(y[:, -1]), 'event')}"
+        rows += f" with {counted(int(y[:, -1].sum()), 'event')}"
     if evaluation.classes is not None and len(evaluation.classes) <= _MOST_CLASSES:
         rows += f" ({', '.join(f'{np.sum(y == label):,} {str(label)!r}' for label in evaluation.classes)})"
     used = f"{np.count_nonzero(model.support_):,} of {counted(len(model.support_), 'term')}"

@@ -16,7 +16,7 @@ def combine_points(points: Sequence[Candidate]) -> np.ndarray:
     if losses.min() == 0:
         return single
     near = np.flatnonzero(losses < BLEND_REACH * losses.min())
-    errors = np.array([points[number].held_out for number in near], float)
+    errors = np.array([points[number].held_out for number in near.tolist()], np.float64)
     gram = errors @ errors.T / losses.min()
     root = np.linalg.cholesky(gram + 1e-9 * np.eye(len(near)), upper=True)
     # With the sum pulled towards one, the solution is a multiple of the one that sums to exactly one.

@@ -33,7 +33,7 @@ def with_nan(values: Any) -> Any:
     if isinstance(values, np.ma.MaskedArray):
         if not np.ma.is_masked(values):
             return values.data
-        values = values.astype(float if values.dtype.kind in "biuf" else object).filled(np.nan)
+        values = np.ma.filled(values.astype(float if values.dtype.kind in "biuf" else object), np.nan)
     if isinstance(values, pd.DataFrame) and is_numeric(values):
         return values
     if isinstance(values, _MAY_HOLD_NA) and (array := np.asarray(values)).dtype == object:

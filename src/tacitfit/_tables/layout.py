@@ -228,7 +228,7 @@ def _has_row_names(header: list[str], body: Grid) -> bool:
 def _may_split_a_number(body: Grid) -> bool:
     """Whether two columns could be the halves of one, such as 1,200 or 3,5."""
     rows = [body.row(index) for index in range(min(len(body), _HEAD_ROWS))]
-    is_digits = np.array([[cell.lstrip("-").isdecimal() for cell in row] for row in rows]).all(axis=0)
+    is_digits = np.all([[cell.lstrip("-").isdecimal() for cell in row] for row in rows], axis=0)
     if is_digits[0] and (np.diff([int(row[0]) for row in rows]) > 0).all():  # row numbers
         is_digits[0] = False
     return bool((is_digits[:-1] & is_digits[1:]).any())

@@ -46,11 +46,11 @@ def read_plink(path: str | os.PathLike[str]) -> "Genotypes":
         raise ValueError(
             f"Line {positions.isna().argmax() + 1} of {bim} has no position in its fourth column."
         )
-    file = BedFile(bed.absolute(), len(samples), len(variants))
-    file.check_size()
-    file.check_padding()
+    calls = BedFile(bed.absolute(), len(samples), len(variants))
+    calls.check_size()
+    calls.check_padding()
     variants["position"] = positions.astype(np.int64)
-    return Genotypes(file, samples, variants, np.zeros(len(variants), bool))
+    return Genotypes(calls, samples, variants, np.zeros(len(variants), bool))
 
 
 def _read_list(path: Path, columns: list[str]) -> pd.DataFrame:

@@ -113,7 +113,7 @@ def with_marks(contents: Contents, marks: Sequence[str]) -> Contents:
             f"--missing: {contents.source} holds {listing(marks)}, and a sparse matrix cannot be filled. "
             "Save it as a table, or fill it first."
         )
-    table = table_from_matrix(contents.source, matrix, ReadOptions(missing=marks))
+    table = table_from_matrix(contents.source, cells, ReadOptions(missing=marks))
     return dataclasses.replace(contents, data=table)
 
 

@@ -16,7 +16,7 @@ from tacitfit._cli.flags.shared import (
     share,
 )
 
-CHOICES = {"auto": "auto", "yes": True, "no": False}
+CHOICES: dict[str, Any] = {"auto": "auto", "yes": True, "no": False}
 _CHOICE: dict[str, Any] = {"choices": list(CHOICES), "default": "auto"}
 
 

@@ -24,7 +24,7 @@ _LEAST_SHRINKAGE, _SHRINKAGE, _MOST_SHRINKAGE = 0.01, 0.5, 0.9
 # A row's weight is one over its errors' mean square plus this, as for a Student's t: surprises come in rows.
 _CALM = 0.5
 # The flow is at rest once its squared gradient has fallen by this factor. Its last steps change nothing.
-_AT_REST, _MOST_STEPS = 1e-5, 60
+_AT_REST = 1e-5
 # With less of a row known, its holes move together as whole rows do.
 _NEARLY_EMPTY = 0.15
 
@@ -106,14 +106,14 @@ class HoleFlow:
         self._bare = np.zeros((len(bare_rows), holes.shape[1]), np.float32), (numbers, columns[self._is_bare])
         self._chain = self._chain_root(rows, columns)
 
-    def at_rest(self) -> np.ndarray:
+    def at_rest(self, most_steps: int) -> np.ndarray:
         table, moved = self._table.copy(), np.zeros_like(self._table)
         if not len(self._places):
             return table
         downhill = -self._gradient(table)
         direction = self._mobility(downhill)
         size = first = downhill @ direction
-        for _ in range(_MOST_STEPS):
+        for _ in range(most_steps):
             if size <= _AT_REST * first:
                 break
             moved.flat[self._places] = direction

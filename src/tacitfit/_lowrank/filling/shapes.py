@@ -65,7 +65,7 @@ def cells_like(holes: np.ndarray, rates: np.ndarray, seed: int) -> np.ndarray:
 
     Stretches get the lengths of the table's own, and random places. Each column keeps half of its values.
     """
-    random, is_empty = np.random.default_rng(seed), holes.all(axis=1, keepdims=True)
+    random, is_empty = np.random.default_rng(seed), np.all(holes, axis=1, keepdims=True)
     hidden = random.random(holes.shape, np.float32) < rates[Shape.SINGLE_CELLS]
     for shape, mask in ((Shape.RUNS, holes[~is_empty[:, 0]]), (Shape.WHOLE_ROWS, is_empty)):
         if rates[shape] > 0:

@@ -15,6 +15,8 @@ from tacitfit._storage.records import storable
 _MEMBERS = ("low rank", "straight lines", "autoregression")
 # The dynamics are learned from a filled table, and improve its fill. A third round gains nothing.
 _ROUNDS = 2
+# Series that are nearly predictable come to rest slowly. A rough fill is enough to learn from.
+_LEARNING_STEPS, _FILLING_STEPS = 40, 240
 # A row with no value shows only the model's own guess, and so teaches it next to nothing.
 _EMPTY_ROW_WEIGHT = 0.01
 
@@ -34,8 +36,8 @@ class TimeOrder:
 
     def fill(self, table: np.ndarray, low_rank: np.ndarray, timeline: Timeline) -> np.ndarray:
         members = _Members(table, low_rank, timeline, self.centres, self.spreads)
-        rested = HoleFlow(self.dynamics, members.start(self.opening), members.grid_holes).at_rest()
-        return self.centres + self.spreads * members.mixed(self.shares, rested)
+        flow = HoleFlow(self.dynamics, members.start(self.opening), members.grid_holes)
+        return self.centres + self.spreads * members.mixed(self.shares, flow.at_rest(_FILLING_STEPS))
 
 
 class _Members:
@@ -104,7 +106,7 @@ def learn_time_order(
     lags, weights = choose_lags(grid), np.ones(len(grid), np.float32)
     for _ in range(_ROUNDS):
         flow = HoleFlow(_learned(grid, holes, lags, weights), grid, holes)
-        grid, weights = flow.at_rest(), flow.row_weights
+        grid, weights = flow.at_rest(_LEARNING_STEPS), flow.row_weights
     shares = members.best_shares(held, truth, grid)
     predictions = (centres + spreads * members.mixed(shares, grid))[held]
     rows, columns = np.nonzero(held)

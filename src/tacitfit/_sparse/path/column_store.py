@@ -87,7 +87,7 @@ class ColumnStore:
         if (indices[1:] < indices[:-1]).any():
             fetched = fetched[order.argsort()]
         is_sparse, self.indices = sp.issparse(fetched), np.concatenate([self.indices, indices])
-        self._filled += fetched.count_nonzero() if is_sparse else np.count_nonzero(fetched != 0)
+        self._filled += fetched.count_nonzero() if is_sparse else int(np.count_nonzero(fetched != 0))
         if self._filled < _MOST_FILLED_FOR_SPARSE * (count - (self.indices[0] == INTERCEPT)) * rows:
             self._append_sparse(indices, sp.csr_array(fetched))
         else:
@@ -100,7 +100,7 @@ class ColumnStore:
         held = len(self._dense)
         # In place, or the old and the new store would both be in memory. No view outlives a fetch.
         self._dense.resize((held + len(fetched), fetched.shape[1]), refcheck=False)
-        pivots = self._pivots(fetched[:, self._typical_rows], fetched.all(axis=1))
+        pivots = self._pivots(fetched[:, self._typical_rows], np.all(fetched, axis=1))
         shifted = np.subtract(fetched, pivots[:, None], out=self._dense[held:])
         self._measure(indices, pivots, shifted, np.square(shifted))
 

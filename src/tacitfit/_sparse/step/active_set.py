@@ -13,6 +13,7 @@ from tacitfit._families.loss import Derivatives
 from tacitfit._sparse.step import cholesky
 from tacitfit._sparse.step.objective import Objective, hessian_product, to_weights, value_at
 from tacitfit._sparse.step.pruning import prune
+from tacitfit._sparse.step.vectors import plain_int
 
 _TOLERANCE = 1e-3
 """In the duals. One step's own error is far larger."""
@@ -96,9 +97,9 @@ def _move(
     while True:
         for a in range(size):
             change[a] = miss[a]
-        cholesky.forward(upper, np.int64(0), size, change)
+        cholesky.forward(upper, plain_int(0), size, change)
         cholesky.backward(upper, size, change)
-        length, leaving = 1.0, np.int64(-1)
+        length, leaving = 1.0, plain_int(-1)
         for a in range(free, size):
             j = members[a]
             if sign[j] * (weights[j] + length * change[a]) < 0 and sign[j] * change[a] < 0:
@@ -149,7 +150,7 @@ def advance(
         space.vectors[6],
         space.vectors[7],
     )
-    count, size, batch, age = len(weights), np.int64(space.status[0]), 2, space.status[1]
+    count, size, batch, age = len(weights), plain_int(space.status[0]), 2, space.status[1]
     for j in range(count):
         every[j] = True
     loss = value_at(objective, weights)
@@ -166,14 +167,14 @@ def advance(
                     frozen.curvature[0, i] = now.curvature[0, i]
                     for row in range(len(now.coupling)):
                         frozen.coupling[row, i] = now.coupling[row, i]
-                size, age = np.int64(0), 0.0
+                size, age = plain_int(0), 0.0
             if is_stale or t + iteration == 0:
                 for j in range(count):
                     awake[j], sign[j] = False, 0.0 if j < free else 1.0 if weights[j] > 0 else -1.0
                 for a in range(size):
                     awake[members[a]] = True
                     if a >= free and weights[members[a]] == 0:  # it woke in steps that are being redone
-                        size, awake[members[a]] = np.int64(a), False
+                        size, awake[members[a]] = plain_int(a), False
                         break
                 for j in range(count):
                     if (j < free or weights[j] != 0) and not awake[j]:

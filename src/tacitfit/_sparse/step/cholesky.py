@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from tacitfit._compiling import lean_inner
-from tacitfit._sparse.step.vectors import add_multiple, dot
+from tacitfit._sparse.step.vectors import add_multiple, dot, plain_int
 
 _DAMPING = 1e-10
 """Added to the diagonal, as a share of it. It makes duplicate columns share a step equally."""
@@ -28,7 +28,7 @@ def backward(upper: np.ndarray, size: int, values: np.ndarray) -> None:
 @lean_inner
 def append(upper: np.ndarray, size: int, column: np.ndarray) -> None:
     """Extend a factor by the matrix's next `column`, which ends on the diagonal and is overwritten."""
-    forward(upper, np.int64(0), size, column)
+    forward(upper, plain_int(0), size, column)
     left = column[size]
     for i in range(size):
         upper[i, size] = column[i]

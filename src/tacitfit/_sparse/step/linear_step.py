@@ -5,7 +5,7 @@ import numpy as np
 from tacitfit._compiling import keep_small, lean_kernel
 from tacitfit._sparse.step import cholesky
 from tacitfit._sparse.step.objective import Objective, hessian_product, to_weights, value_at
-from tacitfit._sparse.step.vectors import add_multiple, dot
+from tacitfit._sparse.step.vectors import add_multiple, dot, plain_int
 
 _MOST_ITERATIONS, _MOST_HALVINGS = 100, 60
 _FORCING = 1e-2
@@ -82,7 +82,7 @@ def _advance(
         len(residual_sum),
         len(hessian),
         len(base),
-        np.int64(0),
+        plain_int(0),
     )
     loss = value_at(objective, weights)
     to_weights(objective, now.residual, every, gradient)

@@ -14,7 +14,7 @@ from tacitfit._families.loss import apply_hessian
 from tacitfit._sparse.step import cholesky
 from tacitfit._sparse.step.blocks import Tangent
 from tacitfit._sparse.step.objective import Objective, hessian_product
-from tacitfit._sparse.step.vectors import add_multiple, dot
+from tacitfit._sparse.step.vectors import add_multiple, dot, plain_int
 
 _MOST_FACTORED = 1500
 _STIFFEST = 1e9
@@ -131,7 +131,7 @@ def factorize(objective: Objective, system: System) -> Factor:
 @inner
 def _solve(factor: Factor, values: np.ndarray) -> None:
     _, upper, root, scale = factor
-    solved, zero = np.zeros(len(upper)) if len(scale) else values, np.int64(0)
+    solved, zero = np.zeros(len(upper)) if len(scale) else values, plain_int(0)
     for at in range(len(scale)):
         values[at] *= scale[at]
         add_multiple(solved, values[at], root[at], zero, len(upper))

@@ -1,8 +1,13 @@
 """Loops over parts of vectors. Their indices are unsigned, or checks for negative ones would stay in."""
 
+from typing import Any
+
 import numpy as np
 
 from tacitfit._compiling import lean_inner
+
+plain_int: Any = np.int64
+"""numba would compile a callee once more for each literal that it is given."""
 
 
 @lean_inner

@@ -48,7 +48,7 @@ class Choice:
         """Of a run that is not dense: some columns of X, and a mask of those that each fold uses."""
         engine, first = self.run.engine, int(self.run.engine.problem.response.intercept)
         assert isinstance(engine, Lockstep)
-        return engine.store.indices[first : self.weights.shape[1]], self.weights[:, first:].any(axis=2)
+        return engine.store.indices[first : self.weights.shape[1]], np.any(self.weights[:, first:], axis=2)
 
     @cached_property
     def is_clearly_sparse(self) -> bool:
