@@ -87,6 +87,16 @@ def test_the_model_is_the_same(back_end, true_weights, dense):
     assert_allclose(model.predict(kept), expected.predict(X), atol=1e-5)
 
 
+def test_the_ensemble_is_the_same(back_end):
+    X, y = genotypes(200)
+    kept, device = back_end(X)
+    expected = SparseRegressor(ensemble=True).fit(X.astype(float), y)
+    assert len(expected.ensemble_) > 1
+    assert_allclose(
+        SparseRegressor(ensemble=True, device=device).fit(kept, y).coef_, expected.coef_, atol=1e-4
+    )
+
+
 def test_nan_is_named(back_end):
     X, y, _ = make_sparse_problem(120, 200)
     X[7, 150] = np.nan

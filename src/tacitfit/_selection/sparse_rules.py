@@ -20,6 +20,8 @@ SPARSE_EVIDENCE = 8.0
 """Over the empty model. The best of a run's times and blends seldom finds this much in pure noise."""
 DENSE_EVIDENCE = 4.0
 """The same for the dense run, which has fewer ways to be lucky."""
+DENSE_EVIDENCE_OF_NUMBERS = 7.0
+"""Where the noise has a scale of its own to estimate, and no bound, luck reaches further."""
 
 # When a later run replaces the short list.
 DENSE_MARGINS = (Margin(share=0.2, errors=1.0), Margin(errors=2.0))

@@ -92,5 +92,7 @@ def _better(simpler: Choice, other: Choice, margins: tuple[Margin, ...]) -> Choi
 
 def _has_evidence(choice: Choice) -> bool:
     loss = choice.curve[0]
-    needed = rules.DENSE_EVIDENCE if choice.run.rung.dense else rules.SPARSE_EVIDENCE
+    has_free_scale = choice.run.engine.problem.response.family.has_free_scale
+    if_dense = rules.DENSE_EVIDENCE_OF_NUMBERS if has_free_scale else rules.DENSE_EVIDENCE
+    needed = if_dense if choice.run.rung.dense else rules.SPARSE_EVIDENCE
     return bool(choice.held_out.evidence(loss[0], loss[choice.index]) > needed)

@@ -1,0 +1,87 @@
+"""Which model the default returns: a short list, a dense model, or none."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from tacitfit import SparseClassifier, SparseCox, SparseRegressor
+from tacitfit._selection import sparse_rules
+from tacitfit._selection.candidates import Candidate, combine, squared_error
+from tacitfit._selection.sparse_stopping import Mark, PastTheMinimum
+from tacitfit.datasets import make_sparse_problem
+
+
+def fitted(*sizes, seed, estimator=SparseRegressor, **options):
+    return estimator().fit(*make_sparse_problem(*sizes, entries="normal", random_state=seed, **options)[:2])
+
+
+@pytest.mark.parametrize(
+    ("family", "estimator"),
+    [("gaussian", SparseRegressor), ("binomial", SparseClassifier), ("cox", SparseCox)],
+)
+def test_pure_noise_gives_the_empty_model(family, estimator):
+    models = [
+        fitted(60, 200, 0, noise=1, family=family, seed=seed, estimator=estimator) for seed in range(100, 160)
+    ]
+    assert np.mean([model.support_.any() for model in models]) <= 0.15
+
+
+def test_the_large_start_needs_more_evidence_for_numbers():
+    assert not fitted(60, 200, 0, noise=1, seed=35).support_.any()
+
+
+def test_a_weak_dense_signal_is_not_thrown_away():
+    options = {"family": "cox", "weights": 0.15, "estimator": SparseCox}
+    assert sum(fitted(100, 200, 200, seed=seed, **options).support_.any() for seed in range(10)) >= 8
+
+
+def test_a_few_rows_with_a_strong_signal_get_a_model():
+    assert sum(fitted(25, 20, 5, noise=1, seed=seed).support_.any() for seed in range(20)) >= 19
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_heavily_tied_times_get_a_model(seed):
+    X, y, truth = make_sparse_problem(150, 100, 3, family="cox", weights=0.7, random_state=seed)
+    y[:, 0] = 1 + np.searchsorted(np.quantile(y[:, 0], [0.4, 0.8]), y[:, 0])
+    assert SparseCox().fit(X, y).support_[truth != 0].any()
+
+
+def test_a_clear_support_is_not_shrunk():
+    assert fitted(100, 300, 4, noise=1, seed=1).average_ == 0
+
+
+def test_a_near_tie_of_blends_goes_to_the_usual_one():
+    assert fitted(100, 200, 8, noise=2, seed=13).average_ == sparse_rules.USUAL_BLEND
+
+
+def test_a_steady_list_of_shrunk_weights_still_meets_the_large_start():
+    assert fitted(200, 30, 20, noise=5, seed=1).init_scale_ == np.inf
+
+
+def test_a_near_tie_keeps_the_short_list():
+    assert 0 < fitted(100, 200, 25, noise=4, seed=3).support_.sum() < 50
+    assert fitted(100, 200, 4, family="binomial", seed=5, estimator=SparseClassifier).depth_ == 3
+
+
+def test_a_large_gain_on_few_rows_gives_up_the_list():
+    assert fitted(40, 40, 40, noise=1, seed=26).init_scale_ == np.inf
+
+
+def test_a_small_gain_on_many_rows_gives_up_the_list():
+    assert fitted(400, 300, 300, noise=17, seed=0).init_scale_ == np.inf
+
+
+@pytest.mark.parametrize(("held_loss", "ends"), [(0.1, False), (0.5, True)])
+def test_fitted_rows_end_a_run_only_once_its_held_out_loss_rests(held_loss, ends):
+    marks = [Mark(0, 1, 1, 0, 0), Mark(1, 0.1, 0.5, 3, 3), Mark(2, 1e-6, held_loss, 5, 5)]
+    rule = PastTheMinimum(0, np.inf, 100, dense=False)
+    assert [bool(rule(marks[: count + 1])) for count in range(3)] == [False, False, ends]
+
+
+def test_shares_have_their_closed_form_and_near_ties_share_alike():
+    def shares(*errors, evenness):
+        members = [Candidate("", np.array(each, float), list) for each in errors]
+        return combine(members, squared_error(np.zeros(2)), evenness)
+
+    assert_allclose(shares([1, 0], [0, 2], evenness=0), [0.8, 0.2], atol=1e-4)
+    assert_allclose(shares([1, 0], [1.01, 0], evenness=sparse_rules.EVENNESS), 0.5, atol=0.05)
