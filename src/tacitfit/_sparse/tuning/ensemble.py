@@ -33,6 +33,8 @@ def _is_spectrum(problem: SparseProblem) -> bool:
 def shared_out(choices: list[Choice], settings: Settings) -> list[tuple[float, Choice]]:
     """The members that get a share, the largest first."""
     members = [each.steadied(settings).stopped_by(settings.stop) for each in choices]
+    # A dense run's first step costs next to nothing in loss, and ranks the rows where the null model cannot.
+    members = [each.at(max(each.index, each.run.rung.dense * (len(each.run.times) > 1))) for each in members]
     shares = combine([member.candidate for member in members], members[0].held_out, rules.EVENNESS)
     parts = [(float(shares[m]), members[m]) for m in np.argsort(-shares, kind="stable") if shares[m]]
     if settings.max_features:

@@ -60,15 +60,27 @@ def fit_problem(problem: SparseProblem, ladder: Ladder, settings: Settings, mete
     best = climb(ladder.first(problem))
     if not isinstance(settings.stop, str):
         parts = [(1.0, best)]
-    elif not problem.has_signal or (best.is_clearly_sparse and _has_evidence(best)):
+    elif ladder.ensemble and problem.has_signal:
+        parts = _averaged(best, ladder, settings, climb)
+    elif not problem.has_signal or _is_clear(best):
         parts = [(1.0, best.stopped_by(settings.stop))]
-    elif ladder.ensemble:
-        others = dense_members(problem) if ladder.may_be_dense else ladder.gentle(problem)
-        parts = shared_out([best, *map(climb, others)], settings)
     else:
         parts = [(1.0, _single_model(best.steadied(settings), ladder, settings, climb))]
     could_spread = len(tried) > 1 and ladder.may_be_dense and not ladder.ensemble and parts[0][1].index > 0
     return fitted_model(parts, tried, could_spread=could_spread)
+
+
+def _averaged(
+    first: Choice, ladder: Ladder, settings: Settings, climb: Callable[[Rung], Choice]
+) -> list[tuple[float, Choice]]:
+    """One strong column among many weak ones also looks clear, so the first run must beat the next."""
+    problem = first.run.engine.problem
+    others = map(climb, dense_members(problem) if ladder.may_be_dense else ladder.gentle(problem))
+    second = next(others)
+    if _is_clear(first) and (not second.run.rung.dense or _gain(second, first) > rules.SPARSE_EVIDENCE):
+        return [(1.0, first.stopped_by(settings.stop))]
+    is_member = _has_evidence(first) or not ladder.may_be_dense
+    return shared_out([*[first] * is_member, second, *others], settings)
 
 
 def _single_model(
@@ -90,9 +102,16 @@ def _better(simpler: Choice, other: Choice, margins: tuple[Margin, ...]) -> Choi
     return other if beats(other.candidate, simpler.candidate, loss, needed, loss.repeats) else simpler
 
 
+def _is_clear(choice: Choice) -> bool:
+    return choice.is_clearly_sparse and _has_evidence(choice)
+
+
+def _gain(worse: Choice, better: Choice) -> float:
+    return better.held_out.evidence(*(each.curve[0][each.index] for each in (worse, better)))
+
+
 def _has_evidence(choice: Choice) -> bool:
-    loss = choice.curve[0]
     has_free_scale = choice.run.engine.problem.response.family.has_free_scale
     if_dense = rules.DENSE_EVIDENCE_OF_NUMBERS if has_free_scale else rules.DENSE_EVIDENCE
     needed = if_dense if choice.run.rung.dense else rules.SPARSE_EVIDENCE
-    return bool(choice.held_out.evidence(loss[0], loss[choice.index]) > needed)
+    return bool(_gain(choice.at(0), choice) > needed)
