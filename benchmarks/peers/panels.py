@@ -41,8 +41,9 @@ def dynamic_factors(table):
     from statsmodels.tsa.statespace.dynamic_factor_mq import DynamicFactorMQ
 
     def fill():
-        model = DynamicFactorMQ(table, factors=FACTORS, factor_orders=2, standardize=False)
-        smoothed = model.fit(maxiter=EM_STEPS, disp=False).smoother_results.smoothed_forecasts.T
+        is_seen, smoothed = np.nanstd(table, axis=0) > 0, np.zeros(table.shape)  # it refuses other columns
+        model = DynamicFactorMQ(table[:, is_seen], factors=FACTORS, factor_orders=2, standardize=False)
+        smoothed[:, is_seen] = model.fit(maxiter=EM_STEPS, disp=False).smoother_results.smoothed_forecasts.T
         return np.where(np.isnan(table), smoothed, table)
 
     return cpu_timed(fill)

@@ -1,4 +1,4 @@
-"""What a sparse fit costs: growth with the columns, memory, the first fit, threads, and Ctrl-C."""
+"""What a sparse fit costs: growth with the columns and classes, memory, the first fit, threads, and Ctrl-C."""
 
 import os
 import signal
@@ -11,19 +11,14 @@ import tracemalloc
 
 import numpy as np
 
-from benchmarks.measuring import timed
+from benchmarks.measuring import cpu_timed, timed
 from benchmarks.suites.sparse_simulated import PROBLEMS, problem
-from tacitfit import SparseRegressor
+from tacitfit import SparseClassifier, SparseRegressor
 from tacitfit.datasets import make_sparse_problem
 
 FIRST_FIT = """
-import time
-began = time.perf_counter()
 from tacitfit import SparseRegressor, datasets
-X, y, _ = datasets.make_sparse_problem()
-imported = time.perf_counter()
-SparseRegressor().fit(X, y)
-print(imported - began, time.perf_counter() - imported)
+SparseRegressor().fit(*datasets.make_sparse_problem(200, 100, 20, noise=5)[:2])
 """
 
 
@@ -35,10 +30,19 @@ def median_seconds(*cases):
     return np.median(turns, axis=0)
 
 
-def first_fit(**environment):
-    """Seconds to import and to fit, in a new process."""
-    printed = subprocess.check_output([sys.executable, "-c", FIRST_FIT], env=os.environ | environment)
-    return dict(zip(("import seconds", "seconds"), map(float, printed.split()), strict=True))
+def first_fit(cache):
+    """CPU seconds of a new process that makes a noisy fit, and so needs two rungs."""
+    before = sum(os.times()[2:4])
+    subprocess.run([sys.executable, "-c", FIRST_FIT], env=os.environ | {"NUMBA_CACHE_DIR": cache}, check=True)
+    return sum(os.times()[2:4]) - before
+
+
+def seconds_for_classes(count):
+    """Ten columns tell the classes apart."""
+    random = np.random.default_rng(0)
+    X = random.normal(size=(1000, 200))
+    y = np.argmax(X[:, :10] @ random.normal(size=(10, count)) + random.gumbel(size=(1000, count)), axis=1)
+    return min(cpu_timed(SparseClassifier().fit, X, y)[1] for _ in range(3))
 
 
 def extra_memory(X, y):
@@ -72,9 +76,13 @@ def run():
     yield {"measure": "two threads over one, wide", "ratio": one_thread / two_threads}
     for name in ("wide", "tall"):
         yield {"measure": f"extra memory over X, {name}", "ratio": extra_memory(*problem(name, 0)[:2])}
-    yield {"measure": "first fit, cache warm"} | first_fit()
-    with tempfile.TemporaryDirectory() as empty:
-        yield {"measure": "first fit, compiling"} | first_fit(NUMBA_CACHE_DIR=empty)
+    long = make_sparse_problem(100_000, 200, 5, noise=1, entries="normal")[:2]
+    yield {"measure": "extra memory over X, 100,000 x 200", "ratio": extra_memory(*long)}
+    few, many = seconds_for_classes(5), seconds_for_classes(50)
+    yield {"measure": "time for 50 classes over 5", "seconds": many, "ratio": many / few}
+    with tempfile.TemporaryDirectory() as cache:
+        cold, warm = first_fit(cache), min(first_fit(cache) for _ in range(3))
+    yield {"measure": "first fit after an install", "seconds": cold, "ratio": cold / warm}
     hard = make_sparse_problem(1500, 5000, 2000, entries="normal")[:2]
     yield {
         "measure": "longest wait for Ctrl-C",

@@ -36,7 +36,9 @@ def run():
     for family, size in WEIGHT_SIZES.items():
         options = {"family": family, "weights": size, "entries": "normal"}
         draws = (make_sparse_problem(1000, 5000, 10, **options, random_state=seed) for seed in range(SEEDS))
-        for row in compare(draws, family, dict.fromkeys(("tacitfit", "glmnet", "adelie"), SEEDS)):
+        # glmnet takes a quarter of an hour for a Cox fit of this size; the real sets and cohorts time it.
+        methods = ["tacitfit", "adelie"] + ["glmnet"] * (family != "cox")
+        for row in compare(draws, family, dict.fromkeys(methods, SEEDS)):
             yield {"problem": family} | row
     for row in compare([million_columns()], "gaussian", {"tacitfit": 1, "glmnet": 1}):
         memory = (

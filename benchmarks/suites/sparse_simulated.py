@@ -57,6 +57,7 @@ def run():
     for name in PROBLEMS:
         peer_seeds = SEEDS_FOR_SLOW_PEERS if name in ("wide", "tall") else SEEDS
         seeds_of = {"tacitfit": SEEDS} | dict.fromkeys(("glmnet", "adelie", "abess", "LassoCV"), peer_seeds)
+        seeds_of["abess"] = 1 if name == "tall" else peer_seeds  # it takes minutes
         for row in compare((problem(name, seed) for seed in range(SEEDS)), "gaussian", seeds_of):
             yield {"problem": name} | row
         oracle = np.median([oracle_error(*problem(name, seed)) for seed in range(SEEDS)])

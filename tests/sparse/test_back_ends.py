@@ -76,6 +76,16 @@ def test_operators_agree_with_numpy(back_end):
     assert_array_equal(sp.csr_array(design.columns(np.array([3, 150]))).toarray(), X[:, [3, 150]].T)
 
 
+@pytest.mark.parametrize(("rows", "count"), [(401, 2), (402, 6), (403, 7), (404, 12)])
+def test_the_kernels_for_a_large_array_agree_with_numpy(rows, count):
+    random = np.random.default_rng(0)
+    X, shares = 5 + random.normal(size=(rows, 2500)), random.dirichlet(np.ones(rows), count)
+    design = as_design(X, Workers())
+    assert design._suits_kernels
+    assert_allclose(design.variances(shares, centre=True), shares @ X**2 - (shares @ X) ** 2)
+    assert_allclose(design.correlate(shares), shares @ X)
+
+
 @pytest.mark.parametrize(("true_weights", "dense"), [(4, False), (200, True)])
 def test_the_model_is_the_same(back_end, true_weights, dense):
     X, y = genotypes(true_weights)

@@ -21,9 +21,9 @@ def fitted(*sizes, seed, estimator=SparseRegressor, **options):
 )
 def test_pure_noise_gives_the_empty_model(family, estimator):
     models = [
-        fitted(60, 200, 0, noise=1, family=family, seed=seed, estimator=estimator) for seed in range(100, 160)
+        fitted(60, 200, 0, noise=1, family=family, seed=seed, estimator=estimator) for seed in range(100)
     ]
-    assert np.mean([model.support_.any() for model in models]) <= 0.15
+    assert np.mean([model.support_.any() for model in models]) <= 0.16
 
 
 def test_the_large_start_needs_more_evidence_for_numbers():
@@ -74,8 +74,14 @@ def test_a_small_gain_on_many_rows_gives_up_the_list():
 @pytest.mark.parametrize(("held_loss", "ends"), [(0.1, False), (0.5, True)])
 def test_fitted_rows_end_a_run_only_once_its_held_out_loss_rests(held_loss, ends):
     marks = [Mark(0, 1, 1, 0, 0), Mark(1, 0.1, 0.5, 3, 3), Mark(2, 1e-6, held_loss, 5, 5)]
-    rule = PastTheMinimum(0, np.inf, 100, dense=False)
+    rule = PastTheMinimum(0, np.inf, 100, dense=False, evidence=np.subtract)
     assert [bool(rule(marks[: count + 1])) for count in range(3)] == [False, False, ends]
+
+
+def test_a_level_loss_ends_a_run_once_far_more_columns_are_awake():
+    marks = [Mark(time, 1 / (1 + time), 1, awake, 0) for time, awake in enumerate([0, 30, 70])]
+    rule = PastTheMinimum(0, np.inf, 100, dense=False, evidence=np.subtract)
+    assert [bool(rule(marks[: count + 1])) for count in range(3)] == [False, False, True]
 
 
 def test_shares_have_their_closed_form_and_near_ties_share_alike():

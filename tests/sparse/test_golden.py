@@ -111,10 +111,10 @@ def test_a_risen_loss_ends_the_run():
     assert len(path.times) < 16
 
 
-def test_a_level_loss_ends_the_run_later():
-    path = SparseRegressor().fit(*normal(20_000, 200, 5, noise=1)[:2]).path_
-    assert "passed its minimum" in path.stop_reason
-    assert 22 < len(path.times) < 30
+def test_a_slight_rise_ends_the_run_only_where_rows_are_many():
+    few, many = (SparseRegressor().fit(*normal(rows, 200, 5, noise=1)[:2]).path_ for rows in (1000, 20_000))
+    assert len(few.times) > 18
+    assert len(many.times) < 23
 
 
 def test_a_soaring_loss_ends_the_run():

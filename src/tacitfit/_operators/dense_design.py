@@ -5,10 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from tacitfit._operators.design import Design
+from tacitfit._operators.row_sums import add_moments, row_products
 from tacitfit._threads import Workers
 
 _TILE_CELLS = 2**16  # half a typical second-level cache
 _STRIP_COLUMNS = 1024
+_FEWEST_FOR_KERNEL = 10**6
+"""Cells. Fewer are not worth its time to compile."""
+_FEW_VECTORS = range(2, 13)
+"""For so few, BLAS spends longer on packing X than on the products."""
 _MOST_GATHERED = 0.1
 """With a larger share of the columns in use, it is quicker to read them all."""
 
@@ -29,6 +34,7 @@ class DenseDesign(Design):
         self._X = np.asarray(X)
         self._by_rows = abs(X.strides[0]) >= abs(X.strides[1])
         self._blas_can_read = self._X.dtype == np.float64 and self._X.flags.forc
+        self._suits_kernels = self._blas_can_read and X.flags.c_contiguous and X.size >= _FEWEST_FOR_KERNEL
         width = _STRIP_COLUMNS if self._by_rows else max(_TILE_CELLS // len(X), 32)
         self._tile_rows = _TILE_CELLS // max(min(width, X.shape[1]), 1)
         self._strips = slices(X.shape[1], width)
@@ -75,9 +81,12 @@ class DenseDesign(Design):
         @np.errstate(invalid="ignore", over="ignore")  # the caller names the bad column
         def measure(strip: slice) -> None:
             sums = np.zeros((2, len(shares), strip.stop - strip.start))
-            for rows, tile in self._tiles(strip, shift):
-                sums[0] += shares[:, rows] @ tile
-                sums[1] += shares[:, rows] @ np.square(tile, out=tile)
+            if self._suits_kernels:
+                add_moments(self._X, strip.start, shift[strip], shares, sums)
+            else:
+                for rows, tile in self._tiles(strip, shift):
+                    sums[0] += shares[:, rows] @ tile
+                    sums[1] += shares[:, rows] @ np.square(tile, out=tile)
             moments[:, :, strip] = sums
 
         self.workers.map(measure, self._strips)
@@ -87,7 +96,9 @@ class DenseDesign(Design):
         products = np.empty((len(vectors), self.shape[1]))
 
         def correlate(strip: slice) -> None:
-            if self._blas_can_read and shift is None:
+            if self._suits_kernels and shift is None and len(vectors) in _FEW_VECTORS:
+                products[:, strip] = row_products(self._X, strip, vectors)
+            elif self._blas_can_read and shift is None:
                 np.matmul(vectors, self._X[:, strip], out=products[:, strip])
             else:
                 products[:, strip] = sum(vectors[:, rows] @ tile for rows, tile in self._tiles(strip, shift))

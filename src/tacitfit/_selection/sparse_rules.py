@@ -46,6 +46,8 @@ SOARED = 3.0
 """Held-out loss over the empty model's. Weights that predict this badly only grow."""
 RISEN = 1.02
 """Held-out loss over its least, above what the wake-up of one false column causes."""
+RISEN_EVIDENCE = 10.0
+"""What that rise amounts to in 500 rows. With many more, false columns cost a far smaller share."""
 SPARE_WHEN_RISEN, SPARE_WHEN_LEVEL = (1.2, 12), (2.0, 60)
 """A multiple of the columns at the best time, and a number more, that must wake in vain."""
 DENSE_RISEN, DENSE_FITTED = 1.1, 0.5

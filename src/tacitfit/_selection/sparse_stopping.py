@@ -4,7 +4,7 @@ Held-out loss can pause, or rise a little, between two wake-ups and then fall tw
 evidence. A run ends when it has fitted much more and predicts no better, or when nothing is left to fit.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -31,6 +31,7 @@ class PastTheMinimum:
     most_columns: float
     all_awake: float
     dense: bool
+    evidence: Callable[[float, float], float]
     _best: Mark | None = None
 
     def __call__(self, marks: Sequence[Mark]) -> StopReason | None:
@@ -58,7 +59,8 @@ class PastTheMinimum:
         worse = now.held_loss / max(best.held_loss, 1e-300)
         if self.dense:
             return worse > rules.DENSE_RISEN and now.train_loss < rules.DENSE_FITTED * best.train_loss
-        multiple, more = rules.SPARE_WHEN_RISEN if worse > rules.RISEN else rules.SPARE_WHEN_LEVEL
+        has_risen = worse > rules.RISEN or self.evidence(now.held_loss, best.held_loss) > rules.RISEN_EVIDENCE
+        multiple, more = rules.SPARE_WHEN_RISEN if has_risen else rules.SPARE_WHEN_LEVEL
         return now.awake > multiple * best.awake + more
 
     def _at_rest(self, marks: Sequence[Mark]) -> bool:

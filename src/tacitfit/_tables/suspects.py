@@ -57,10 +57,11 @@ def missing_codes(values: np.ndarray) -> list[float]:
     if not len(known) or all(np.count_nonzero(known == end) == 1 for end in (known.min(), known.max())):
         return []
     distinct, counts = np.unique(known, return_counts=True)
-    for n_low, n_high in sorted(product(range(_MOST_CODES + 1), repeat=2), key=sum, reverse=True)[:-1]:
+    repeated = (range(1 + int(np.cumprod(end[:_MOST_CODES] > 1).sum())) for end in (counts, counts[::-1]))
+    for n_low, n_high in sorted(product(*repeated), key=sum, reverse=True)[:-1]:
         rest = slice(n_low, max(0, len(distinct) - n_high))
-        others, codes = distinct[rest], np.delete(distinct, rest)
-        if len(others) < 2 or np.delete(counts, rest).min() < 2:
+        others, codes = distinct[rest], np.append(distinct[:n_low], distinct[rest.stop :])
+        if len(others) < 2:
             continue
         gaps = np.maximum(others[0] - codes, codes - others[-1]) / np.ptp(others)
         if (gaps > [_least_gap(code, len(others)) for code in codes]).all():

@@ -102,7 +102,7 @@ class ColumnStore:
         self._dense.resize((held + len(fetched), fetched.shape[1]), refcheck=False)
         pivots = self._pivots(fetched[:, self._typical_rows], np.all(fetched, axis=1))
         shifted = np.subtract(fetched, pivots[:, None], out=self._dense[held:])
-        self._measure(indices, pivots, shifted, np.square(shifted))
+        self._measure(indices, pivots, shifted, np.square(shifted, out=fetched))
 
     def _append_sparse(self, indices: np.ndarray, fetched: sp.csr_array) -> None:
         fetched.eliminate_zeros()

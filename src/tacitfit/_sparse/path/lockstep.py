@@ -94,7 +94,7 @@ class Lockstep(Engine):
         """A long round saves passes, but wastes steps if it is redone or runs past the stop."""
         (rows, columns), working, begin = self.problem.design.shape, len(self.store), now or times[0]
         step_cost, pass_cost = _STEP_COST * working * min(working, rows), rows * columns + _PASS_OVERHEAD
-        longest = min(1 + pass_cost / max(step_cost, 1), LONGEST_ROUND)
+        longest = min(1 + pass_cost / max(step_cost * self._outputs, 1), LONGEST_ROUND)
         end = max(min(now + until_crowded, longest * begin), SHORTEST_ROUND * begin)
         return max(int(times.searchsorted(end, side="right")), 1)
 

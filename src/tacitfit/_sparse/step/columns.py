@@ -9,9 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from numba import typeof
 
-from tacitfit._compiling import address_of, routine
+from tacitfit._compiling import address_of, compiler, inner, routine
 
 _NO_NUMBERS, _NO_INDICES = np.empty(0), np.empty(0, np.uint32)
+_FEWEST_FOR_BLAS = 6
+"""Outputs. With fewer, gathering the columns costs more than a matrix product saves."""
 
 
 class Columns(NamedTuple):
@@ -34,13 +36,15 @@ class Columns(NamedTuple):
 
 
 @cache
-def product_addresses(is_sparse: bool) -> tuple[int, int]:
+def product_addresses(is_sparse: bool, outputs: int) -> tuple[int, int]:
     """Of `combine(columns, weights, out)` and `project(columns, vectors, wanted, out)`.
 
     The first writes a predictor for each output, and zero weights cost it nothing.
     The second writes the wanted columns' products with each vector.
     """
     combine, project = (_combine_sparse, _project_sparse) if is_sparse else (_combine_dense, _project_dense)
+    if outputs >= _FEWEST_FOR_BLAS and not is_sparse:
+        combine, project = _combine_many, _project_many
     table = np.empty((0, 0))
     columns, line, mask = typeof(Columns.of(table)), typeof(_NO_NUMBERS), typeof(np.empty(0, bool))
     return address_of(combine, columns, line, typeof(table)), address_of(
@@ -79,6 +83,43 @@ def _project_dense(columns: Columns, vectors: np.ndarray, wanted: np.ndarray, ou
             for i in range(rows):
                 product += (dense[j, i] - mean) * vectors[k, i]
             out[j * outputs + k] = product * scale[j]
+    return 0.0
+
+
+@inner
+def _gathered(columns: Columns, chosen: np.ndarray) -> np.ndarray:
+    centre, scale, dense, _, _, _ = columns
+    block = np.empty((len(chosen), dense.shape[1]))
+    for at, j in enumerate(chosen):
+        for i in range(dense.shape[1]):
+            block[at, i] = (dense[j, i] - centre[j]) * scale[j]
+    return block
+
+
+@compiler(no_cfunc_wrapper=False)
+def _combine_many(columns: Columns, weights: np.ndarray, out: np.ndarray) -> float:
+    outputs, count = len(out), 0
+    used, table = np.zeros(len(columns.scale) + 1, np.int64), np.zeros((len(columns.scale) + 1, outputs))
+    for j in range(len(weights) // outputs):
+        used[count], has_weight = j, False
+        for k in range(outputs):
+            table[count, k] = weights[j * outputs + k]
+            has_weight |= table[count, k] != 0
+        count += has_weight
+    if count:
+        np.dot(table[:count].T, _gathered(columns, used[:count]), out)
+    else:
+        out.fill(0.0)
+    return 0.0
+
+
+@compiler(no_cfunc_wrapper=False)
+def _project_many(columns: Columns, vectors: np.ndarray, wanted: np.ndarray, out: np.ndarray) -> float:
+    chosen = np.nonzero(wanted)[0]
+    products = _gathered(columns, chosen) @ vectors.T
+    for at, j in enumerate(chosen):
+        for k in range(len(vectors)):
+            out[j * len(vectors) + k] = products[at, k]
     return 0.0
 
 

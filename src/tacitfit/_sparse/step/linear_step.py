@@ -1,10 +1,12 @@
 """Implicit steps of plain gradient flow, where a weight is its dual: the large start and the null model."""
 
+import math
+
 import numpy as np
 
 from tacitfit._compiling import keep_small, lean_kernel
 from tacitfit._sparse.step import cholesky
-from tacitfit._sparse.step.objective import Objective, hessian_product, to_weights, value_at
+from tacitfit._sparse.step.objective import Objective, hessian_product, output_stiffness, to_weights, value_at
 from tacitfit._sparse.step.vectors import add_multiple, dot, plain_int
 
 _MOST_ITERATIONS, _MOST_HALVINGS = 100, 60
@@ -53,7 +55,7 @@ def linear_steps(
     columns are always at their minimum. A step ends when it could lower the loss by under `tolerance` of it.
     """
     points, losses = np.empty((len(steps), len(weights))), np.empty(len(steps))
-    residual_sum, vectors = np.zeros(objective.predictor.shape), np.zeros((10, len(weights)))
+    residual_sum, vectors = np.zeros(objective.predictor.shape), np.zeros((11, len(weights)))
     vectors[0], vectors[1] = base, weights
     space = np.empty_like(hessian), np.ones(len(hessian), bool)
     _advance(objective, hessian, free, steps, tolerance, vectors, *space, points, losses, residual_sum)
@@ -77,6 +79,7 @@ def _advance(
     keep_small()
     base, weights, gradient, miss, change = vectors[0], vectors[1], vectors[2], vectors[3], vectors[4]
     smoothed, search, image, line, pull = vectors[5], vectors[6], vectors[7], vectors[8], vectors[9]
+    balance = vectors[10]
     now, outputs, count, size, zero = (
         objective.derivatives,
         len(residual_sum),
@@ -94,6 +97,10 @@ def _advance(
                 line[i] = hessian[j, i]
             line[j] += pull[j * outputs]
             cholesky.append(upper, j, line)
+        output_stiffness(objective, line)
+        for e in range(size):  # fits the one factor to each output
+            own = hessian[e // outputs, e // outputs] + 1e-150
+            balance[e] = math.sqrt((own + pull[e]) / (own * line[e % outputs] + pull[e]))
         for iteration in range(_MOST_ITERATIONS):
             energy, decrement, previous = loss, 0.0, np.inf
             for e in range(size):
@@ -102,11 +109,11 @@ def _advance(
             for round_ in range(_MOST_ITERATIONS):
                 for k in range(outputs):
                     for j in range(count):
-                        line[j] = miss[j * outputs + k]
+                        line[j] = miss[j * outputs + k] * balance[j * outputs + k]
                     cholesky.forward(upper, zero, count, line)
                     cholesky.backward(upper, count, line)
                     for j in range(count):
-                        smoothed[j * outputs + k] = line[j]
+                        smoothed[j * outputs + k] = line[j] * balance[j * outputs + k]
                 left = dot(miss, smoothed, zero, size)
                 decrement = decrement if round_ else left
                 if left <= _FORCING * decrement or (iteration and decrement <= tolerance * loss):

@@ -7,7 +7,7 @@ import numpy as np
 
 from tacitfit._compiling import inner, keep_small, lean_inner
 from tacitfit._sparse.step.blocks import Blocks, Tangent
-from tacitfit._sparse.step.objective import Objective, hessian_product
+from tacitfit._sparse.step.objective import Objective, hessian_product, output_stiffness
 from tacitfit._sparse.step.preconditioner import (
     Factor,
     System,
@@ -118,7 +118,9 @@ def newton_step(
     for b in stiff:
         for e in range(starts[b], starts[b + 1]):
             wanted[e // outputs] = True
-    system = System(starts, tangent, stiffness, step, stiff, wanted)
+    by_output = np.empty(outputs)
+    output_stiffness(objective, by_output)
+    system = System(starts, tangent, stiffness, step, stiff, wanted, by_output)
     weight_change, dual_change = np.zeros(size), np.zeros(size)
     cost, solved = factor_cost(objective, len(stiffest)), False
     patience = int(min(cost, MOST_ITERATIONS))
@@ -128,7 +130,7 @@ def newton_step(
         )
         failed_patience = failed_patience if solved else float(patience)
     if not solved and cost < np.inf:
-        factor = factorize(objective, System(starts, tangent, stiffness, step, stiffest, wanted))
+        factor = factorize(objective, System(starts, tangent, stiffness, step, stiffest, wanted, by_output))
         _conjugate_gradients(objective, system, factor, miss, tolerance, patience + 50, weight_change)
     for j in range(len(wanted)):
         wanted[j] = True

@@ -32,7 +32,7 @@ class Objective(NamedTuple):
             loss,
             loss.new_derivatives(),
             np.empty(loss.data.offset.shape),
-            *product_addresses(columns.is_sparse),
+            *product_addresses(columns.is_sparse, len(loss.data.offset)),
         )
 
     @classmethod
@@ -44,7 +44,7 @@ class Objective(NamedTuple):
             loss,
             loss.new_derivatives(),
             np.empty(moments.shape),
-            *product_addresses(False),
+            *product_addresses(False, len(moments)),
             True,
             null_loss,
         )
@@ -85,3 +85,17 @@ def hessian_product(
     if not objective.is_gram:
         apply_hessian(objective.loss, at, objective.predictor)
     to_weights(objective, objective.predictor, wanted, out)
+
+
+@lean_inner
+def output_stiffness(objective: Objective, out: np.ndarray) -> None:
+    """Write each output's curvature over their mean, kept above zero."""
+    keep_small()
+    curvature, outputs, mean = objective.derivatives.curvature, len(objective.predictor), 0.0
+    for k in range(outputs):
+        out[k] = 1e-150
+        for i in range(curvature.shape[1] if outputs > 1 and not objective.is_gram else 0):
+            out[k] += curvature[k, i]
+        mean += out[k] / outputs
+    for k in range(outputs):
+        out[k] = max(out[k] / mean, 1e-6)

@@ -30,6 +30,8 @@ class System(NamedTuple):
     """The blocks to solve for."""
     wanted: np.ndarray
     """A mask of their columns."""
+    by_output: np.ndarray
+    """Each output's stiffness over their mean. A rare class has little."""
 
 
 class Factor(NamedTuple):
@@ -57,7 +59,8 @@ def factor_cost(objective: Objective, blocks: int) -> float:
     size = min(blocks, objective.predictor.size) if _has_rows(objective) else blocks
     if not 0 < size <= _MOST_FACTORED:
         return np.inf
-    return size / (3 if len(objective.columns.indptr) else 8)
+    intercepts = min(len(objective.predictor), size) - 1  # they share one column
+    return size * size / (size - intercepts) / (3 if len(objective.columns.indptr) else 8)
 
 
 @inner
@@ -143,18 +146,23 @@ def _solve(factor: Factor, values: np.ndarray) -> None:
 
 @inner
 def precondition(system: System, factor: Factor, residual: np.ndarray, out: np.ndarray) -> None:
-    starts, (direction, _, _, along, across), stiffness, _, stiff, _ = system
-    radial = np.empty(len(along))
+    starts, (direction, _, _, along, across), stiffness, _, stiff, _, by_output = system
+    radial, outputs = np.empty(len(along)), len(by_output)
     for b in stiff:
         radial[b] = dot(direction, residual, starts[b], starts[b + 1])
         for e in range(starts[b], starts[b + 1]):
-            out[e] = (residual[e] - direction[e] * radial[b]) / (1 / across[b] + stiffness[b])
+            own = stiffness[b] * by_output[e % outputs if outputs > 1 else 0]
+            out[e] = (residual[e] - direction[e] * radial[b]) / (1 / across[b] + own)
+        stray = dot(direction, out, starts[b], starts[b + 1])
+        for e in range(starts[b], starts[b + 1]):
+            out[e] -= direction[e] * stray
     factored = np.empty(len(factor.blocks))
     for at, b in enumerate(factor.blocks):
         factored[at] = radial[b]
     _solve(factor, factored)
     for b in stiff:
-        radial[b] /= 1 / along[b] + stiffness[b]
+        is_one_output = outputs > 1 and starts[b + 1] - starts[b] == 1
+        radial[b] /= 1 / along[b] + stiffness[b] * (by_output[starts[b] % outputs] if is_one_output else 1.0)
     for at, b in enumerate(factor.blocks):
         radial[b] = factored[at]
     for b in stiff:

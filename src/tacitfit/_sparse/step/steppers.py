@@ -13,6 +13,8 @@ from tacitfit._sparse.step.link import Link, radius_below
 from tacitfit._sparse.step.objective import Objective
 from tacitfit._sparse.step.resolution import Units
 
+_TOLERANCE = 1e-2
+"""Of Newton's method, in the duals. One step's own error is larger."""
 _REDUNDANT = 0.5
 """A column is pruned if, left out, it would be pulled by less than this share of what wakes one now."""
 
@@ -71,7 +73,7 @@ class Stepper:
         self, objective: Objective, blocks: Blocks, start: Point, duration: float, time: float, reach: float
     ) -> tuple[Point, np.ndarray, np.ndarray]:
         """The end, and the means over the step of the weights and the residual."""
-        end = self._solve(objective, blocks, start.dual, duration, start, 1e-3 * reach, time)
+        end = self._solve(objective, blocks, start.dual, duration, start, _TOLERANCE * reach, time)
         return end, end.weights, objective.derivatives.residual
 
     def _solve(

@@ -113,7 +113,8 @@ def _follow_grid(
 
     is_timed = not isinstance(settings.stop, str)
     exact_loss = problem.response.family.exact_fit * problem.units.loss
-    rule = PastTheMinimum(exact_loss, settings.max_features or math.inf, problem.varying_groups, rung.dense)
+    most = settings.max_features or math.inf
+    rule = PastTheMinimum(exact_loss, most, problem.varying_groups, rung.dense, held_out.evidence)
     followed = follow(
         marks(),
         rule.too_many_columns if is_timed else rule,
