@@ -17,6 +17,10 @@ _BLOCK_ENTRIES = 1 << 18
 _MOST_BLOCKS_PER_THREAD = 32
 # A row's fixed cost in a pass, counted in entries.
 _ROW_COST = 8
+# With this share of its cells observed, products with a whole block beat a pass over its entries.
+_DENSE_SHARE = 0.4
+# They need this many rows in a block, and entries in all, to pay for their overhead.
+_FEWEST_DENSE_ROWS, _FEWEST_DENSE_ENTRIES = 16, 10_000
 
 
 @dataclass(frozen=True)
@@ -201,6 +205,7 @@ class Grouping:
 
     blocks: list[Handle]
     spans: list[range]
+    is_dense: bool
 
 
 @dataclass(frozen=True)
@@ -213,7 +218,10 @@ class GroupedEntries:
     @classmethod
     def grouped(cls, pool: Pool, parts: list[Handle], counts: list[np.ndarray]) -> Self:
         """Shuffle `parts`, each a `Cells`, given the number of entries in each row and each column."""
-        return cls(pool, [_group(pool, parts, count, side) for side, count in enumerate(counts)])
+        return cls(
+            pool,
+            [_group(pool, parts, count, side, len(counts[side - 1])) for side, count in enumerate(counts)],
+        )
 
     @property
     def symmetric(self) -> bool:
@@ -222,15 +230,10 @@ class GroupedEntries:
     def fetch(self, side: int, function: Any, *arguments: Any) -> list[Any]:
         return self.pool.fetch(function, [(block, *arguments) for block in self.groupings[side].blocks])
 
-    def converted(self, function: Any, *arguments: Any) -> "GroupedEntries":
-        """The entries with `function` applied to every block."""
-        return GroupedEntries(
-            self.pool,
-            [
-                Grouping(self.pool.keep(function, [(block, *arguments) for block in old.blocks]), old.spans)
-                for old in self.groupings
-            ],
-        )
+    def converted(self, side: int, function: Any, *arguments: Any) -> Grouping:
+        """A grouping with `function` applied to every block."""
+        old = self.groupings[side]
+        return replace(old, blocks=self.pool.keep(function, [(block, *arguments) for block in old.blocks]))
 
     def pattern(self, width: int) -> sp.csr_array:
         """Which cells are observed. A last, empty row stands for an unknown one."""
@@ -240,10 +243,7 @@ class GroupedEntries:
 
     def training(self, holdout: Holdout) -> "GroupedEntries":
         """The entries that are not held out."""
-        sides = [
-            Grouping(self.pool.keep(_training, [(block, holdout, side) for block in old.blocks]), old.spans)
-            for side, old in enumerate(self.groupings)
-        ]
+        sides = [self.converted(side, _training, holdout, side) for side in range(len(self.groupings))]
         return GroupedEntries(self.pool, sides)
 
     def held_out(self, holdout: Holdout) -> Cells:
@@ -251,15 +251,21 @@ class GroupedEntries:
         return Cells.joined(self.fetch(0, _held_out, holdout))
 
 
-def _group(pool: Pool, parts: list[Handle], counts: np.ndarray, side: int) -> Grouping:
-    work, threads = np.cumsum(counts + _ROW_COST), pool.count
-    wanted = threads * min(-(-int(counts.sum()) // (_BLOCK_ENTRIES * threads)), _MOST_BLOCKS_PER_THREAD)
+def _group(pool: Pool, parts: list[Handle], counts: np.ndarray, side: int, width: int) -> Grouping:
+    total, threads = int(counts.sum()), pool.count
+    # A product's rounding depends on its shape, so dense blocks are the same for any number of threads.
+    wanted = -(-len(counts) * width // _BLOCK_ENTRIES)
+    is_dense = total >= max(_DENSE_SHARE * len(counts) * width, _FEWEST_DENSE_ENTRIES)
+    is_dense &= len(counts) >= _FEWEST_DENSE_ROWS * wanted
+    if not is_dense:
+        wanted = threads * min(-(-total // (_BLOCK_ENTRIES * threads)), _MOST_BLOCKS_PER_THREAD)
+    work = np.cumsum(np.ones(len(counts)) if is_dense else counts + _ROW_COST)
     cuts = np.searchsorted(work, np.arange(1, wanted) * work[-1] / wanted)
     spans = [range(*ends) for ends in pairwise(sorted({0, *cuts.tolist(), len(counts)}))]
     dealt = pool.keep(_dealt, [(part, side, spans) for part in parts])
     pieces = pool.keep(getitem, [(piles, k) for k in range(len(spans)) for piles in dealt])
     calls = [(pieces[k * len(parts) : (k + 1) * len(parts)], span) for k, span in enumerate(spans)]
-    return Grouping(pool.keep(Block.from_cells, calls), spans)
+    return Grouping(pool.keep(Block.from_cells, calls), spans, is_dense)
 
 
 def _dealt(cells: Cells, side: int, spans: list[range]) -> list[Cells]:

@@ -4,16 +4,17 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tacitfit._compiling.lanes import aligned
+from tacitfit._lowrank.completion import dense_kernel
 from tacitfit._lowrank.completion.kernel import Partners, step_block
 from tacitfit._lowrank.completion.padding import is_padded, padded
 from tacitfit._lowrank.flow.model import Model
 from tacitfit._lowrank.flow.stepping import LEAST_LOSS
-from tacitfit._operators.entries import Block, Cells, GroupedEntries, HashedHoldout, Holdout
+from tacitfit._operators.entries import Block, Cells, GroupedEntries, Grouping, HashedHoldout, Holdout
 from tacitfit._operators.pools import Handle
 
 # An inertia or shrinkage so large that nothing moves; the kernel is compiled to assume finite numbers.
@@ -34,6 +35,26 @@ class CompletionOptions:
     device: Any = None
 
 
+class _Pass(NamedTuple):
+    """One side's blocks, the kernel that steps them, and how the other side is sent to that kernel."""
+
+    grouping: Grouping
+    step_block: Callable[..., tuple[np.ndarray, np.ndarray, float]]
+    placed: Callable[[Partners], Handle]
+
+    @classmethod
+    def over(cls, entries: GroupedEntries, side: int, width: int, device: Any) -> "_Pass":
+        if device is not None:
+            from tacitfit._lowrank.completion import torch_kernel
+
+            blocks = entries.converted(side, torch_kernel.block_on, device)
+            return cls(blocks, torch_kernel.step_block, partial(torch_kernel.shared_on, device, entries.pool))
+        if entries.groupings[side].is_dense:
+            blocks = entries.converted(side, dense_kernel.DenseBlock.of, width)
+            return cls(blocks, dense_kernel.step_block, entries.pool.share)
+        return cls(entries.groupings[side], step_block, entries.pool.share)
+
+
 class Completion:
     """The weighted mean squared error on observed entries."""
 
@@ -42,15 +63,11 @@ class Completion:
             np.concatenate(entries.fetch(s, Block.degrees)) for s in range(len(entries.groupings))
         ]
         self._total = self._degrees[0].sum()
-        self._entries = entries
-        self._step_block: Callable[..., tuple[np.ndarray, np.ndarray, float]] = step_block
-        self._placed: Callable[[Partners], Handle] = entries.pool.share
-        if options.device is not None:
-            from tacitfit._lowrank.completion import torch_kernel
-
-            self._entries = entries.converted(torch_kernel.block_on, options.device)
-            self._step_block = torch_kernel.step_block
-            self._placed = partial(torch_kernel.shared_on, options.device, entries.pool)
+        self._pool, self._symmetric = entries.pool, entries.symmetric
+        self._passes = [
+            _Pass.over(entries, side, len(self._degrees[side - 1]), options.device)
+            for side in range(len(self._degrees))
+        ]
         self.mobilities = [self._mobility(degrees, options.degree_power) for degrees in self._degrees]
 
         shape = len(self._degrees[0]), len(self._degrees[-1])
@@ -64,7 +81,7 @@ class Completion:
         self.alternates, self.clock = not entries.symmetric, 1 / 4 if entries.symmetric else 1 / 2
 
     def advance(self, model: Model, loss: float, length: float) -> tuple[Model, float]:
-        if self._entries.symmetric:
+        if self._symmetric:
             # Both factors are U, so it takes half of a one-sided step that is twice as long.
             moved = self._half_step(model, 0, 2 * length)[0].factors[0]
             model = model.with_factors([(model.factors[0] + moved) / 2])
@@ -92,19 +109,20 @@ class Completion:
     def _half_step(
         self, model: Model, side: int, length: float, shrinkage: float = _FROZEN
     ) -> tuple[Model, float]:
-        factors, offsets, pool = model.factors[side], model.offsets[side], self._entries.pool
+        factors, offsets, (grouping, step, placed) = (
+            model.factors[side],
+            model.offsets[side],
+            self._passes[side],
+        )
         other = model.factors[1 - side]
         other = other if is_padded(other) else padded(other)
-        partners = self._placed(
-            Partners(other, model.offsets[1 - side], shrinkage, offsets.mean(dtype=float))
-        )
+        partners = placed(Partners(other, model.offsets[1 - side], shrinkage, offsets.mean(dtype=float)))
         inertia = np.float32(1 / length) / np.where(self.mobilities[side] > 0, self.mobilities[side], 1)
-        grouping = self._entries.groupings[side]
         calls = [
             (block, *(array[span.start : span.stop] for array in (factors, offsets, inertia)), partners)
             for block, span in zip(grouping.blocks, grouping.spans, strict=True)
         ]
-        moved, shifted, errors = zip(*pool.fetch(self._step_block, calls), strict=True)
+        moved, shifted, errors = zip(*self._pool.fetch(step, calls), strict=True)
         offsets = offsets if shrinkage == _FROZEN else np.concatenate(shifted)
         return model.with_side(side, np.concatenate(moved, out=aligned(*factors.shape)), offsets), math.fsum(
             errors
