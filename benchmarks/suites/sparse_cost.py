@@ -1,4 +1,4 @@
-"""What a sparse fit costs: growth with the columns and classes, memory, the first fit, threads, and Ctrl-C."""
+"""What a sparse fit costs: growth with columns and classes, memory, the first fit, threads, and Ctrl-C."""
 
 import os
 import signal
@@ -32,8 +32,8 @@ def median_seconds(*cases):
 
 def first_fit(cache):
     """CPU seconds of a new process that makes a noisy fit, and so needs two rungs."""
-    before = sum(os.times()[2:4])
-    subprocess.run([sys.executable, "-c", FIRST_FIT], env=os.environ | {"NUMBA_CACHE_DIR": cache}, check=True)
+    before, settings = sum(os.times()[2:4]), {"NUMBA_CACHE_DIR": cache, "PYTHONDONTWRITEBYTECODE": ""}
+    subprocess.run([sys.executable, "-c", FIRST_FIT], env=os.environ | settings, check=True)
     return sum(os.times()[2:4]) - before
 
 

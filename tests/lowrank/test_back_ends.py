@@ -138,3 +138,9 @@ class TestOnACluster:
         monkeypatch.setattr(FactorFlow, "_take", take_then_kill)
         assert_same_model(MatrixCompleter().fit_entries(frame), in_memory, problem)
         assert killed[0] > 0
+
+
+def test_threads_change_nothing_in_a_well_filled_table(planted):
+    table = planted((900, 400), share=0.7, noise=0.3).table
+    one, two = (MatrixCompleter(n_jobs=n_jobs).fit_transform(table) for n_jobs in (1, 2))
+    np.testing.assert_array_equal(one, two)

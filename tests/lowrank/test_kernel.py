@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tacitfit._lowrank.completion import dense_kernel
 from tacitfit._lowrank.completion.kernel import Partners, step_block
 from tacitfit._lowrank.completion.padding import padded
 from tacitfit._lowrank.completion.tally import Tally
@@ -13,18 +14,22 @@ from tacitfit._selection.candidates import Candidate
 from tacitfit._selection.path_blend import combine_points
 
 
+@pytest.mark.parametrize("is_dense", [False, True])
 @pytest.mark.parametrize("width", [0, 5, 16, 40])
-def test_repeated_steps_on_fixed_partners_reach_weighted_least_squares(width):
+def test_repeated_steps_on_fixed_partners_reach_weighted_least_squares(width, is_dense):
     random = np.random.default_rng(0)
     counts = [0, 131, 200, 257]
     rows, columns = np.repeat(range(4), counts), np.concatenate([random.permutation(300)[:n] for n in counts])
     values, weights = random.normal(size=len(rows)), random.uniform(0.5, 2, len(rows))
     other, other_offsets = random.normal(size=(300, width)), random.normal(size=300).astype(np.float32)
     block = Block.from_cells([Cells(rows, columns, values, weights)], range(4))
+    step, block = (
+        (dense_kernel.step_block, dense_kernel.DenseBlock.of(block, 300)) if is_dense else (step_block, block)
+    )
     partners = Partners(padded(other), other_offsets, shrinkage=1e-6, centre=0)
     factors, offsets = np.zeros((4, width), np.float32), np.zeros(4, np.float32)
     for _ in range(150):
-        factors, offsets, error = step_block(block, factors, offsets, np.ones(4, np.float32), partners)
+        factors, offsets, error = step(block, factors, offsets, np.ones(4, np.float32), partners)
 
     expected_error = 0
     for row in (1, 2, 3):

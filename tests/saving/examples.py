@@ -28,6 +28,7 @@ HOLES = pd.DataFrame(RANDOM.normal(size=(40, 2)) @ RANDOM.normal(size=(2, 6)), c
 HOLES = (HOLES + 0.1 * RANDOM.normal(size=HOLES.shape)).round(3).mask(RANDOM.rand(40, 6) < 0.2)
 MEASUREMENTS = RANDOM.normal(size=(40, 4, 5))
 KERNEL = pd.DataFrame(np.outer(Y[:12], Y[:12])).mask(RANDOM.rand(12, 12) < 0.3)
+NOISE, STUDY = 3 * RANDOM.normal(size=90), X.mask(X > 2).assign(city=CITY)
 
 FITS = {
     "huber": lambda: tacitfit.SparseRegressor(family="huber").fit(X, Y + 40 * (np.arange(90) % 15 == 0)),
@@ -38,6 +39,10 @@ FITS = {
     "tied-cox": lambda: tacitfit.SparseCox(max_features=3).fit(X, np.column_stack([MONTHS, DIED])),
     "imputer": lambda: tacitfit.MatrixCompleter(clip=True, standardize=True).fit(HOLES[:30]),
     "kernel": lambda: tacitfit.MatrixCompleter(psd=True).fit(KERNEL.to_numpy()),
+    "ensemble": lambda: tacitfit.SparseRegressor(ensemble=True, feature_priority={"b": 2}).fit(X, Y + NOISE),
+    "frame": lambda: tacitfit.SparseClassifier(missing="fill", keep="city").fit(STUDY, GRADES),
+    "efron": lambda: tacitfit.SparseCox(ties="efron").fit(X, np.column_stack([MONTHS / 4, MONTHS, DIED])),
+    "ordered": lambda: tacitfit.MatrixCompleter(ordered=True).fit(HOLES[:30].replace(HOLES["u"].min(), -999)),
     "sensor": lambda: tacitfit.MatrixSensor().fit(MEASUREMENTS, MEASUREMENTS[:, 0, :] @ Y[:5]),
 }
 # The command that saves each model, and the arguments of `predict` that question it.
@@ -52,6 +57,10 @@ COMMANDS = {
     "fit-cox": (_OF_A_TABLE + "months --event died --fold-group site", "new.csv --times 3 10"),
     "fit-libsvm": ("fit study.svm --out {}", "new.svm"),
     "fit-npy": ("fit study.npy --labels y.npy --out {}", "new.npy"),
+    "fit-gamma": (_OF_A_TABLE + "months --family gamma --ensemble", "new.csv"),
+    "fit-interval": (_OF_A_TABLE + "y --fdr 0.1", "new.csv --interval 0.9"),
+    "fit-strata": (_OF_A_TABLE + "months --event died --strata site", "study.csv --times 3"),
+    "complete-ordered": ("complete holes.csv --ordered --model {}", "new-holes.csv --interval 0.9"),
     "complete-table": ("complete holes.csv --model {}", "new-holes.csv"),
     "complete-entries": ("complete ratings.csv --model {}", "pairs.csv"),
 }
@@ -98,6 +107,7 @@ def answers(path):
         said["rows"] = run(f"predict '{path}' {COMMANDS[path.stem][1]}")["rows"]
     elif hasattr(model, "coef_"):
         rows = X[:4] if hasattr(model, "feature_names_in_") else X[:4].to_numpy()
+        rows = STUDY[:4] if path.stem == "frame" else rows
         for method in {"predict", "predict_proba", "predict_survival"} & set(dir(model)):
             said[method] = getattr(model, method)(rows)
     elif hasattr(model, "transform"):

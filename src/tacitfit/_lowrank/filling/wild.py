@@ -135,7 +135,9 @@ def _screened(
     if not len(cells.chosen(_suspects, rule)):
         return rule, Cells.empty()
     suspects = cells.chosen(_suspects, inner)
-    tuning = replace(settings.tuning, init_scale=rules.LARGE, stop="1se", max_rank=_PILOT_RANK)
+    tuning = replace(
+        settings.tuning, init_scale=rules.LARGE, stop="best", max_rank=_PILOT_RANK, is_pilot=True
+    )
     pilot = fit_low_rank(cells.without(suspects), replace(settings, tuning=tuning, clip=False), meter)
     if inner.in_time_order:
         around = Cells.joined(cells.parts)

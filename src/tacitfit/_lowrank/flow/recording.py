@@ -20,7 +20,7 @@ _MOST_BYTES = 32 << 20
 _BATCH_NUMBERS = 1 << 16
 
 
-@dataclass
+@dataclass(eq=False)
 class MatrixPoint:
     time: float
     train_loss: float

@@ -41,6 +41,8 @@ class MatrixSettings:
     max_rank: int | None
     validation_fraction: float
     seed: int
+    is_pilot: bool = False
+    """If so, the best point of the last run will do, with no refit."""
 
     @property
     def widest(self) -> int:
@@ -117,6 +119,11 @@ def fit_flow(data: Data, settings: MatrixSettings, meter: Meter) -> Fit:
         # It already agrees with every value, so the held-out ones have nothing to add.
         runs = [[(1.0, problem.tidied(last.last_model))]]
         return _finished(problem, runs, last, len(last.run.points) - 1, end.errors, settings.widest)
+    if settings.is_pilot:
+        runs = [[(1.0, problem.tidied(last.best_model))]]
+        return _finished(
+            problem, runs, last, last.run.points.index(last.best), last.best.errors, settings.widest
+        )
 
     whole = cache(data.whole)
     by_run = [_Replay(whole, rung, problem.first_step, meter).candidates() for rung in rungs]
