@@ -72,6 +72,7 @@ def test_text_is_filled_and_clip_has_a_flag(shell, log):
     given.to_csv("log.csv", index=False)
     filled = shell.frame("complete log.csv --clip yes")
     assert (filled["state"] == expected)[10::20].mean() > 0.8
+    assert shell.json("complete log.csv --report log.html")["score"]["measures"]["category_accuracy"] > 0.7
     assert filled["b"].between(given["b"].min(), given["b"].max()).all()
 
 
@@ -85,3 +86,12 @@ def test_text_is_filled_and_clip_has_a_flag(shell, log):
 )
 def test_mistakes_are_named(shell, log, flags, cause):
     assert cause in shell.error(f"complete log.csv {flags}")
+
+
+def test_a_wild_entry_of_a_list_is_left_out_of_the_score(shell, log):
+    entries = log[list("abcde")].stack().rename_axis(["user", "item"]).rename("rating")
+    entries.iloc[::100] = 9999
+    entries.to_csv("entries.csv")
+    result = shell.json("complete entries.csv --model entries.tacit --report entries.html")
+    assert len(result["outliers"]) == 12
+    assert result["score"]["measures"]["rmse"] < 1

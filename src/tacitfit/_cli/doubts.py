@@ -62,6 +62,7 @@ def note_leaks(table: Table, record: TableRecord, X: np.ndarray, targets: Mappin
         ]
         if names:
             note(
-                f"{listing(names)} alone predicts {target!r} almost perfectly, which is usually a leak. "
+                f"{'Each of ' * (len(names) > 1)}{listing(names)} alone predicts {target!r} almost "
+                "perfectly, which is usually a leak. "
                 "If it is not known before the target is, leave it out with --drop."
             )

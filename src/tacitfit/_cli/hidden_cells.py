@@ -30,7 +30,7 @@ def _entries_score(model: Any, holes: EntryHoles, client: Any) -> Score:
     is_hidden = _cells_to_hide(known.rows, known.columns, model.psd, model.random_state)
     if len(wild):
         is_hidden &= ~pd.MultiIndex.from_arrays([known.rows, known.columns]).isin(
-            zip(wild["row"], wild["column"], strict=True)
+            pd.MultiIndex.from_frame(wild[["row", "column"]])
         )
     second, hidden = holes.hiding(is_hidden).fit(clone(model), client), known.take(is_hidden)
     predicted = second.predict_entries(hidden.rows, hidden.columns)

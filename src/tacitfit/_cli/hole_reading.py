@@ -106,7 +106,9 @@ def _used_columns(
         raise ValueError(f"{table.source} has no column of {what} to fill.")
     if counters := [name for name, kind in kinds.items() if kind is Kind.COUNTER]:
         note(f"Copied {listing(counters)} unchanged: {Kind.COUNTER.value}.")
-    if copied := [name for name in kinds if name not in used and name not in counters]:
+    if empty := [name for name, kind in kinds.items() if kind is Kind.EMPTY and name not in used]:
+        note(f"Left {listing(empty)} empty: a column with no value has nothing to go on.")
+    if copied := [name for name in kinds if name not in used and name not in counters + empty]:
         what = "measurements and categories" if with_categories else "measurements"
         note(f"Copied {listing(copied)} unchanged: only {what} are learned from and filled.")
     return used

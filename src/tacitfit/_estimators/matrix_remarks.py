@@ -1,6 +1,7 @@
 """What a completer's summary tells of the table that it was fitted on."""
 
 import numpy as np
+import pandas as pd
 
 from tacitfit._notes import counted, listing
 
@@ -35,9 +36,10 @@ def remarks_on_columns(counts: np.ndarray, column_ids: np.ndarray) -> list[str]:
 
 def wild_cells_warning(rows: np.ndarray, columns: np.ndarray, values: np.ndarray) -> str:
     example = int(np.argmax(np.abs(values)))
+    row, column = (str(pd.Index(ids)[example]) for ids in (rows, columns))
     return (
         f"Did not learn from {counted(len(values), 'wild cell')}, far from what the other cells predict, "
-        f"such as {values[example]:g} in row {str(rows[example])!r} of column {str(columns[example])!r}. "
+        f"such as {values[example]:g} in row {row!r} of column {column!r}. "
         "They stay as they are in the output."
     )
 

@@ -8,6 +8,7 @@ import numpy as np
 from tacitfit._families.scores import SCORE_NAMES
 
 MEASURE_NAMES = SCORE_NAMES | {
+    "category_accuracy": "share of categories right",
     "r2_within_columns": "R squared within columns",
     "baseline_rmse": "the same for filling in column means",
 }

@@ -95,6 +95,7 @@ def _terms(model: Any, terms: pd.DataFrame) -> Iterator[str]:
         "kept" if is_kept else "" if np.isnan(share) else f"{share:.0%}"
         for is_kept, share in zip(terms["kept"], terms["folds"], strict=True)
     ]
+    shown = shown.loc[:, (shown != "").any()]
     meaning = f"A weight is the change in {weight_scale(model)} for one unit of its column"
     if "reference" in terms:
         meaning += ", or for a level against its reference level"
