@@ -28,6 +28,15 @@ def test_holes_get_their_likeliest_level_and_ids_are_copied(flowers):
     assert filled["tag"].isna().sum() == 1
 
 
+def test_a_level_between_two_others_is_found(flowers, tmp_path):
+    whole = flowers[0].iloc[:, :5]
+    given = whole.assign(species=whole["species"].mask(np.arange(150) % 3 == 0))
+    MatrixCompleter().fit(given).save(tmp_path / "model")
+    filled = load(tmp_path / "model").transform(given)
+    assert (filled["species"] == whole["species"])[51:100:3].mean() > 0.85
+    pd.testing.assert_frame_equal(filled.mask(given.isna()), given)
+
+
 def test_categories_improve_the_numbers(flowers):
     whole, given = flowers
     numbers = whole.iloc[:, :4]

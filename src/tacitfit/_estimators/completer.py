@@ -18,8 +18,9 @@ from tacitfit._checks import check_count, check_share
 from tacitfit._estimators.matrix_base import MatrixEstimator, check_switch
 from tacitfit._estimators.matrix_entries import as_ids, check_lengths, positions, read_entries
 from tacitfit._estimators.matrix_frames import GivenTable, numeric_features, record_for
+from tacitfit._estimators.matrix_levels import LevelRule, learn_level_rules
 from tacitfit._estimators.matrix_remarks import remarks_on_columns, remarks_without_order, wild_cells_warning
-from tacitfit._estimators.matrix_tables import row_fingerprints
+from tacitfit._estimators.matrix_tables import HoledTable, row_fingerprints
 from tacitfit._flow.progress import Meter
 from tacitfit._lowrank.completion.units import Choice
 from tacitfit._lowrank.filling.hole_errors import HoleErrors
@@ -91,6 +92,7 @@ class MatrixCompleter(OneToOneFeatureMixin, TransformerMixin, MatrixEstimator):
     _time_order: TimeOrder | None
     _hole_errors: HoleErrors | None
     _remarks: list[str]
+    _level_rules: list[LevelRule]
     _saved = (
         *MatrixEstimator._saved,
         *(
@@ -107,6 +109,7 @@ class MatrixCompleter(OneToOneFeatureMixin, TransformerMixin, MatrixEstimator):
             "_time_order",
             "_hole_errors",
             "_remarks",
+            "_level_rules",
         ),
     )
 
@@ -169,6 +172,8 @@ class MatrixCompleter(OneToOneFeatureMixin, TransformerMixin, MatrixEstimator):
                 self._keep_table_fit(fit, ids)
                 self._remarks = remarks_on_columns(self._column_counts[:-1], ids[1])
                 self._remarks += [] if self.ordered else remarks_without_order(table.values, ids[0])
+                if self._record and not self.ordered:
+                    self._level_rules = learn_level_rules(self._record, table.values, self._folded_in)
         self._warn_if_cut_short(fit.resistant.low_rank.fit)
         self._warn_of_wild_cells()
         return self
@@ -209,6 +214,8 @@ class MatrixCompleter(OneToOneFeatureMixin, TransformerMixin, MatrixEstimator):
             if self.max_gap is not None:
                 filled[timeline.in_long_gaps(holes, self.max_gap)] = np.nan
         filled[wild.rows, wild.columns] = wild.values
+        for rule in self._level_rules:
+            rule.decide(filled)
         return given.decoded(filled)
 
     def transform_interval(self, X: Any, coverage: float = 0.9) -> tuple[Any, Any]:
@@ -404,7 +411,7 @@ class MatrixCompleter(OneToOneFeatureMixin, TransformerMixin, MatrixEstimator):
         self._column_counts = np.concatenate([*entries.fetch(-1, Block.counts), [0]])
         self._second_pass = vars(fit.second_pass) if fit.second_pass else {}
         self._wild, self._time_order, self._hole_errors = fit.resistant.to_keep(), fit.time_order, fit.errors
-        self._remarks = []
+        self._remarks, self._level_rules = [], []
 
     def _warn_of_wild_cells(self) -> None:
         """Called straight from a public method, so that the warning names the user's line."""
@@ -436,12 +443,10 @@ class MatrixCompleter(OneToOneFeatureMixin, TransformerMixin, MatrixEstimator):
         """The table filled row by row, and its wild cells, which are filled too."""
         table = given.table
         filled, spans = np.empty(table.shape, table.values.dtype), table.spans(dense=True)
-        second_pass = SecondPass(**self._second_pass) if self._second_pass else None
-        filler = Filler(self._matrix, self._counts()[0] > 0, self._fold_in_time, second_pass)
         with worker_threads(self.n_jobs) as workers:
             fingerprints = workers.map(lambda span: row_fingerprints(table.cells(span), span), spans)
             fitted = self._fitted_rows(np.concatenate(fingerprints))
-            fill = ResistantFiller(filler, self._wild, fitted).fill
+            fill = ResistantFiller(self._filler(), self._wild, fitted).fill
             wild = Cells.joined(workers.map(lambda span: fill(table.cells(span), span, filled), spans))
         if len(new := wild.select(fitted[wild.rows] < 0)):
             warnings.warn(
@@ -449,6 +454,17 @@ class MatrixCompleter(OneToOneFeatureMixin, TransformerMixin, MatrixEstimator):
                 stacklevel=4,
             )
         return filled, wild
+
+    def _filler(self) -> Filler:
+        second_pass = SecondPass(**self._second_pass) if self._second_pass else None
+        return Filler(self._matrix, self._counts()[0] > 0, self._fold_in_time, second_pass)
+
+    def _folded_in(self, rows: np.ndarray) -> np.ndarray:
+        """A few rows, filled as new ones."""
+        filled, span = np.empty(rows.shape), slice(0, len(rows))
+        fill = ResistantFiller(self._filler(), None, np.full(len(rows), -1)).fill
+        fill(HoledTable(rows).cells(span), span, filled)
+        return filled
 
     def _counts(self) -> tuple[np.ndarray, np.ndarray]:
         """The entries of each row and of each column, each ending with the 0 of an unknown id."""

@@ -30,7 +30,8 @@ def step_block(
     sums, cells = np.empty((6, len(factors)), np.float32), factors @ other.T
     _weigh_residuals(cells, own[1], partners.offsets, *block, sums)
     gradient, direction = cells @ other, block.weights @ np.square(other)
-    _aim(gradient, direction, own[1], inertia, float32(partners.shrinkage), float32(partners.centre), sums)
+    shrinkage, centre = np.array([partners.shrinkage, partners.centre], np.float32)
+    _aim(gradient, direction, own[1], inertia, shrinkage, centre, sums)
     error = _move(np.matmul(direction, other.T, out=cells), block.weights, direction, sums, *own)
     return *own, error
 

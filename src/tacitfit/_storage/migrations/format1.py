@@ -8,7 +8,13 @@ _NEW_ATTRIBUTES: dict[str, dict[str, Any]] = {
     "SparseRegressor": _SPARSE | {"_errors": None},
     "SparseClassifier": _SPARSE,
     "SparseCox": _SPARSE,
-    "MatrixCompleter": {"_wild": None, "_time_order": None, "_hole_errors": None, "_remarks": []},
+    "MatrixCompleter": {
+        "_wild": None,
+        "_time_order": None,
+        "_hole_errors": None,
+        "_remarks": [],
+        "_level_rules": [],
+    },
     "MatrixSensor": {},
 }
 
