@@ -12,6 +12,8 @@ from benchmarks.remembering import remembered
 from tacitfit import SparseRegressor
 
 COVERAGE = 0.9
+MOST_CELLS_FOR_MAPIE = 5_000_000
+"""Its six fits of LassoCV already take minutes on a set a tenth of this size."""
 
 
 def covered(y, low, high):
@@ -26,15 +28,19 @@ def compare_on(name):
             SparseRegressor().fit(X[train], y[train]).predict_interval(X[test], COVERAGE)
             for train, test in folds
         ]
-    train, test = folds[0]
+    inside = sum(covered(y[test], *ends) for (_, test), ends in zip(folds, ours, strict=True))
+    row, (train, test) = {"data": name, "rows": len(y), "covered": inside / len(y)}, folds[0]
+    if X.size > MOST_CELLS_FOR_MAPIE:
+        return row
     theirs = remembered(cv_plus)(X[train], y[train], X[test], COVERAGE)
-    return {
-        "data": name,
-        "rows": len(y),
-        "covered": sum(covered(y[test], *ends) for (_, test), ends in zip(folds, ours, strict=True)) / len(y),
+    return row | {
         "MAPIE covered": covered(y[test], *theirs) / len(test),
         "width over MAPIE": np.mean(np.diff(ours[0], axis=0)) / np.mean(np.diff(theirs, axis=0)),
     }
+
+
+def pooled(rows, key):
+    return np.average([row[key] for row in rows], weights=[row["rows"] for row in rows])
 
 
 def run():
@@ -42,9 +48,10 @@ def run():
     for name in TASKS["regression"]:
         rows.append(compare_on(name))
         yield rows[-1]
-    sizes = [row["rows"] for row in rows]
-    pooled = {
-        key: np.average([row[key] for row in rows], weights=sizes) for key in ("covered", "MAPIE covered")
+    both = [row for row in rows if "MAPIE covered" in row]
+    yield {
+        "data": "all",
+        "covered": pooled(rows, "covered"),
+        "MAPIE covered": pooled(both, "MAPIE covered"),
+        "width over MAPIE": geometric_mean([row["width over MAPIE"] for row in both]),
     }
-    width = geometric_mean([row["width over MAPIE"] for row in rows])
-    yield {"data": "all", "rows": sum(sizes), **pooled, "width over MAPIE": width}
