@@ -85,7 +85,8 @@ def compare(shape, causal_counts):
         in_new_process(write_calls, folder := Path(name), shape)
         for n_causal in causal_counts:
             truth = in_new_process(write_trait, folder, n_causal)
-            for method in ("study.bed", "study.npy", "adelie"):
+            # adelie reaches its time limit even on the easier trait, so it is spared the other.
+            for method in ["study.bed", "study.npy"] + ["adelie"] * (n_causal == causal_counts[0]):
                 row = {"shape": f"{shape[0]:,} x {shape[1]:,}", "causal": n_causal, "method": method}
                 try:
                     weights, costs = (
