@@ -95,7 +95,9 @@ class NumberStyle:
         """The fast way, for a column with nothing unusual in it."""
         if pa.types.is_large_string(cells.type):
             if text_lengths(cells).min(initial=3) <= len("NA"):
-                cells = pc.if_else(pc.is_in(cells, _COMMON_BLANKS), _NO_TEXT, cells)
+                # Not `if_else`, which in pyarrow 17 returns stray bytes for a slice of text.
+                is_blank = pc.is_in(cells, _COMMON_BLANKS).to_numpy(zero_copy_only=False)
+                cells = cells.take(pa.array(np.arange(len(cells)), mask=is_blank))
             if self.decimal == ",":  # a thousands point must fail the cast
                 cells = pc.replace_substring(pc.replace_substring(cells, ".", "_"), ",", ".")
             if len(cells) > _TRIED_CELLS:  # a cast is slow to fail, since it goes on to the end
@@ -129,7 +131,6 @@ class NumberStyle:
 
 
 _COMMON_BLANKS = pa.array(["", "NA"], pa.large_string())
-_NO_TEXT = pa.scalar(None, pa.large_string())
 
 
 def text_lengths(cells: pa.Array) -> np.ndarray:
