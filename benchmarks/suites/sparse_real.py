@@ -3,10 +3,11 @@
 import numpy as np
 
 from benchmarks.measuring import geometric_mean
-from benchmarks.peers.sparse import METHODS, estimator_for
+from benchmarks.peers.sparse import METHODS
 from benchmarks.real_sets import TASKS, real_set
 from benchmarks.remembering import peer_fits
 
+OURS = ("tacitfit", "ensemble")
 TIMED_SPLITS = 2
 """glmnet is fitted again on these, so that its time and ours come from one run."""
 RATIOS = ("default over glmnet", "ensemble over glmnet", "ensemble over best", "speed", "ensemble speed")
@@ -16,9 +17,10 @@ def compare_on(name):
     data = real_set(name)
     peers = ["glmnet", "elastic net", "ridge"] + ["PLS"] * (data.family == "gaussian")
     fits = {peer: peer_fits(peer, data.X, data.y, data.folds, data.family) for peer in peers}
-    estimator_for(data.family, ensemble=True).fit(data.X[:, :200], data.y)  # loads the compiled engine
+    for own in OURS:  # loads the compiled code that this set needs
+        METHODS[own](data.X, data.y, data.folds[:, :1], data.family)
     timed = METHODS["glmnet"](data.X, data.y, data.folds[:, :TIMED_SPLITS], data.family)
-    fits |= {own: METHODS[own](data.X, data.y, data.folds, data.family) for own in ("tacitfit", "ensemble")}
+    fits |= {own: METHODS[own](data.X, data.y, data.folds, data.family) for own in OURS}
     errors = {method: data.error(each) for method, each in fits.items()}
     glmnet, default, ensemble = (
         np.mean([fit.seconds for fit in each[:TIMED_SPLITS]])
