@@ -230,3 +230,12 @@ def test_spectra_do_not_stop_at_a_pause(shared_data):
         assert (
             SparseRegressor(depth=3, init_scale=1e-15).fit(X[train], y[train]).score(X[test], y[test]) > 0.9
         )
+
+
+@pytest.mark.parametrize("seed", [3, 21])
+def test_a_round_that_is_redone_on_more_columns_does_not_diverge(seed):
+    random = np.random.default_rng(seed)
+    X = np.repeat(1.0 * (random.random((200, 600)) < 0.03)[:, :300], 2, axis=1)
+    y = np.exp(X[:, :40] @ random.normal(size=40) + random.normal(size=200))
+    fitted = SparseRegressor(family="huber", random_state=0).fit(X, y).predict(X)
+    assert np.abs(y - fitted).mean() <= np.abs(y - y.mean()).mean()

@@ -59,7 +59,8 @@ class AwakeFactor(NamedTuple):
         size, room = int(self.status[0]), min(count + count // 2, MOST_COLUMNS)
         members, upper = np.empty((2, room), np.int64), np.empty((2, room, room))
         members[0, :size], upper[0, :size, :size] = self.members[0, :size], self.upper[0, :size, :size]
-        return AwakeFactor(members, upper, self.frozen, self.status.copy())
+        # A round that is redone starts from the old factor, which must keep the Hessian that it was made of.
+        return AwakeFactor(members, upper, Derivatives(*map(np.copy, self.frozen)), self.status.copy())
 
     def workspace(self, objective: Objective, is_quadratic: bool) -> Workspace:
         (members, upper, frozen, status), count = self, len(objective.columns.scale)
