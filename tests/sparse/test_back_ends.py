@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.stats import kurtosis
 
 from tacitfit import SparseClassifier, SparseRegressor
 from tacitfit._operators.as_design import as_design
@@ -73,6 +74,7 @@ def test_operators_agree_with_numpy(back_end):
     assert_allclose(design.multiply(weights), X @ weights, atol=1e-12)
     assert_allclose(design.correlate(vectors), vectors @ X, atol=1e-12)
     assert_allclose(design.variances(np.full((1, 120), 1 / 120), centre=True)[0], X.var(axis=0), atol=1e-12)
+    assert_allclose(design.kurtoses(np.full((1, 120), 1 / 120), centre=True)[0], kurtosis(X, fisher=False))
     assert_array_equal(sp.csr_array(design.columns(np.array([3, 150]))).toarray(), X[:, [3, 150]].T)
 
 
@@ -84,6 +86,9 @@ def test_the_kernels_for_a_large_array_agree_with_numpy(rows, count):
     assert design._suits_kernels
     assert_allclose(design.variances(shares, centre=True), shares @ X**2 - (shares @ X) ** 2)
     assert_allclose(design.correlate(shares), shares @ X)
+    centred = X - shares[0] @ X
+    expected = shares[0] @ centred**4 / (shares[0] @ centred**2) ** 2
+    assert_allclose(design.kurtoses(shares, centre=True)[0], expected)
 
 
 @pytest.mark.parametrize(("true_weights", "dense"), [(4, False), (200, True)])

@@ -66,6 +66,28 @@ def test_columns_that_are_no_spectrum_get_no_derivatives():
     assert not SparseRegressor(ensemble=True).fit(X, y).ensemble_["member"].str.contains("derivatives").any()
 
 
+def members(X, y):
+    return " ".join(SparseRegressor(ensemble=True).fit(X, y).ensemble_["member"])
+
+
+def test_a_short_list_that_barely_beats_the_dense_run_is_averaged():
+    X, y, _ = make_sparse_problem(80, 40, 3, entries="normal", noise=1, random_state=0)
+    assert "large start" in members(X, y)
+
+
+def test_correlations_set_no_speeds_where_no_column_stands_out():
+    X, y, _ = make_sparse_problem(200, 300, 300, entries="normal", noise=25, random_state=1)
+    assert "large start" in members(X, y)
+    assert "correlations" not in members(X, y)
+
+
+def test_columns_in_unlike_units_are_never_left_unscaled():
+    X, y, _ = crowded(noise=1)
+    assert "unscaled" in members(X, y)
+    X[:, :30] *= 1000
+    assert "unscaled" not in members(X, y)
+
+
 def test_speeds_from_correlations_do_not_flatter_the_held_out_loss():
     X, y, _ = make_sparse_problem(60, 3000, 0, noise=1)
     assert SparseRegressor(ensemble=True).fit(X, y)._facts["tuning_loss"] > 0.8 * y.var()

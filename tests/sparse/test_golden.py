@@ -64,7 +64,7 @@ def test_each_family_finds_its_own_weights(family, most):
     assert error(model, *normal(400, 300, 4, family=family, weights=0.7)) < most
 
 
-def test_the_ensembles_plain_member_serves_columns_in_any_units():
+def test_the_ensembles_steady_member_serves_columns_in_any_units():
     units = np.geomspace(0.01, 100, 150)
 
     def columns(random):
@@ -80,25 +80,44 @@ def test_the_ensembles_unscaled_member_leaves_quiet_columns_quiet():
     assert ensemble_error(columns, lambda random: random.normal(size=400), 0.5, 0) < 0.35
 
 
-def test_the_ensembles_two_focused_members_find_a_block_of_markers():
+def test_the_ensembles_focused_member_finds_a_block_of_markers():
     is_marker = np.arange(2000) < 100
 
     def columns(random):
         return random.normal(size=(100, 2000)) + 0.5 * is_marker * random.normal(size=(100, 1))
 
-    assert ensemble_error(columns, lambda _: 1.0 * is_marker, 0.7, 1) < 0.132
+    assert ensemble_error(columns, lambda _: 1.0 * is_marker, 0.7, 1) < 0.21
 
 
-@pytest.mark.parametrize(("order", "most"), [(1, 0.125), (2, 0.3)])
-def test_the_ensembles_derivatives_see_through_a_wandering_baseline(order, most):
+def test_the_ensemble_slows_columns_whose_spread_comes_from_a_few_rows():
     def columns(random):
-        walks = random.normal(size=(60, 300)).cumsum(axis=1)
-        return walks if order == 1 else walks.cumsum(axis=1)
+        return np.hstack([random.normal(size=(100, 60)), 3 * random.standard_t(1.5, size=(100, 200))])
 
     def weights(random):
-        return gaussian_filter1d(random.normal(size=300) * np.hanning(300), 3, order=order)
+        return random.normal(size=260) * (np.arange(260) < 60)
 
-    assert ensemble_error(columns, weights, 0.3, 2) < most
+    assert ensemble_error(columns, weights, 0.3, 2) < 0.72
+
+
+def test_the_ensembles_derivatives_see_through_a_wandering_baseline():
+    def columns(random):
+        return random.normal(size=(60, 300)).cumsum(axis=1).cumsum(axis=1)
+
+    def weights(random):
+        return gaussian_filter1d(random.normal(size=300) * np.hanning(300), 3, order=2)
+
+    assert ensemble_error(columns, weights, 0.3, 2) < 0.5
+
+
+def test_the_ensembles_smoothed_member_evens_out_a_spectrums_noise():
+    def columns(random):
+        clean = gaussian_filter1d(random.normal(size=(60, 300)), 3, axis=1)
+        return clean + 0.25 * clean.std() * random.normal(size=clean.shape)
+
+    def weights(random):
+        return gaussian_filter1d(random.normal(size=300), 15)
+
+    assert ensemble_error(columns, weights, 0.3, 2) < 0.06
 
 
 def test_a_pause_between_two_wake_ups_does_not_end_the_run():

@@ -1,6 +1,7 @@
 """A Dask array as X. Its chunks stay where they are; only vectors and single columns travel."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import dask
@@ -12,8 +13,8 @@ from tacitfit._operators.design import Design
 from tacitfit._threads import Workers
 
 
-def _chunk_moments(chunk: np.ndarray, shares: np.ndarray, shift: np.ndarray) -> np.ndarray:
-    return DenseDesign(chunk, Workers())._moments(shares, shift).reshape(1, -1, chunk.shape[1])
+def _chunk_moments(chunk: np.ndarray, shares: np.ndarray, shift: np.ndarray, highest: int) -> np.ndarray:
+    return DenseDesign(chunk, Workers())._moments(shares, shift, highest).reshape(1, -1, chunk.shape[1])
 
 
 def _chunk_products(chunk: np.ndarray, vectors: np.ndarray, shift: np.ndarray | None) -> np.ndarray:
@@ -60,9 +61,10 @@ class DaskDesign(Design):
     def _typical_row(self, rows: np.ndarray) -> np.ndarray:
         return median_of_three(self._compute(self._persisted()[rows]))
 
-    def _moments(self, shares: np.ndarray, shift: np.ndarray) -> np.ndarray:
-        moments = self._summed_over_rows(_chunk_moments, shares, shift, 2 * len(shares))
-        return moments.reshape(2, len(shares), -1)
+    def _moments(self, shares: np.ndarray, shift: np.ndarray, highest: int) -> np.ndarray:
+        measure = partial(_chunk_moments, highest=highest)
+        moments = self._summed_over_rows(measure, shares, shift, highest * len(shares))
+        return moments.reshape(highest, len(shares), -1)
 
     def _correlate(self, vectors: np.ndarray, shift: np.ndarray | None) -> np.ndarray:
         return self._summed_over_rows(_chunk_products, vectors, shift, len(vectors))

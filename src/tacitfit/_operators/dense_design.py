@@ -1,6 +1,7 @@
 """A dense X of any real type, in memory or mapped from a file, read one tile at a time."""
 
 from collections.abc import Iterator
+from itertools import accumulate
 
 import numpy as np
 
@@ -75,18 +76,18 @@ class DenseDesign(Design):
                 np.subtract(cells, shift[strip], out=tile)
             yield rows, tile
 
-    def _moments(self, shares: np.ndarray, shift: np.ndarray) -> np.ndarray:
-        moments = np.empty((2, len(shares), self.shape[1]))
+    def _moments(self, shares: np.ndarray, shift: np.ndarray, highest: int) -> np.ndarray:
+        moments = np.empty((highest, len(shares), self.shape[1]))
 
         @np.errstate(invalid="ignore", over="ignore")  # the caller names the bad column
         def measure(strip: slice) -> None:
-            sums = np.zeros((2, len(shares), strip.stop - strip.start))
-            if self._suits_kernels:
+            sums = np.zeros((highest, len(shares), strip.stop - strip.start))
+            if self._suits_kernels and highest == 2:
                 add_moments(self._X, strip.start, shift[strip], shares, sums)
             else:
                 for rows, tile in self._tiles(strip, shift):
-                    sums[0] += shares[:, rows] @ tile
-                    sums[1] += shares[:, rows] @ np.square(tile, out=tile)
+                    for total, power in zip(sums, accumulate([tile] * highest, np.multiply), strict=True):
+                        total += shares[:, rows] @ power
             moments[:, :, strip] = sums
 
         self.workers.map(measure, self._strips)

@@ -32,8 +32,8 @@ class Design(ABC):
         """Values near each column's mean, judged from these few rows."""
 
     @abstractmethod
-    def _moments(self, shares: np.ndarray, shift: np.ndarray) -> np.ndarray:
-        """shares @ (X - shift) stacked on shares @ (X - shift)**2."""
+    def _moments(self, shares: np.ndarray, shift: np.ndarray, highest: int) -> np.ndarray:
+        """shares @ (X - shift)**power, stacked for each power from 1 to `highest`."""
 
     @abstractmethod
     def _correlate(self, vectors: np.ndarray, shift: np.ndarray | None) -> np.ndarray:
@@ -54,7 +54,7 @@ class Design(ABC):
         if centre:
             used = np.flatnonzero(shares[-1])
             self._shift = self._typical_row(used[[0, len(used) // 2, -1]])
-        means, variances = self._moments(shares, self._shift)
+        means, variances = self._moments(shares, self._shift, 2)
         if not np.isfinite(variances).all():
             self._refuse_column(int(np.argmin(np.isfinite(variances).all(axis=0))))
         if centre:
@@ -65,6 +65,16 @@ class Design(ABC):
                 variance[variance <= noise] = 0.0
             self._needs_shift = bool(np.any((variances[-1] > 0) & (variances[-1] < 1e18 * rounding)))
         return variances
+
+    @np.errstate(all="ignore")
+    def kurtoses(self, shares: np.ndarray, centre: bool) -> np.ndarray:
+        """After `variances`, and like it. NaN or infinite where the fourth power is out of range."""
+        self.passes += 1
+        moments = self._moments(shares, self._shift, 4)
+        for mean, square, cube, fourth in moments.swapaxes(0, 1) if centre else ():
+            fourth -= mean * (4 * cube - mean * (6 * square - 3 * mean**2))
+            square -= mean**2
+        return moments[3] / moments[1] ** 2
 
     def correlate(self, vectors: np.ndarray) -> np.ndarray:
         """vectors @ X. After centred `variances`, each vector must sum to zero."""

@@ -55,8 +55,8 @@ class GenotypeDesign(Design):
     def _typical_row(self, rows: np.ndarray) -> np.ndarray:
         return np.zeros(self.shape[1])
 
-    def _moments(self, shares: np.ndarray, shift: np.ndarray) -> np.ndarray:
-        return self._products(shares, powers=(1, 2))
+    def _moments(self, shares: np.ndarray, shift: np.ndarray, highest: int) -> np.ndarray:
+        return self._products(shares, powers=tuple(range(1, highest + 1)))
 
     def _correlate(self, vectors: np.ndarray, shift: np.ndarray | None) -> np.ndarray:
         return self._products(vectors, powers=(1,))[0]

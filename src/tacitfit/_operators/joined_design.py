@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -39,8 +40,9 @@ class JoinedDesign(Design):
         left = self._matrix._typical_row(np.arange(self._matrix.shape[0])[self._rows][rows])
         return np.append(left, self._covariates._typical_row(rows))
 
-    def _moments(self, shares: np.ndarray, shift: np.ndarray) -> np.ndarray:
-        return self._side_by_side(self._matrix._moments, self._covariates._moments, shares, shift)
+    def _moments(self, shares: np.ndarray, shift: np.ndarray, highest: int) -> np.ndarray:
+        left, right = (partial(part._moments, highest=highest) for part in (self._matrix, self._covariates))
+        return self._side_by_side(left, right, shares, shift)
 
     def _correlate(self, vectors: np.ndarray, shift: np.ndarray | None) -> np.ndarray:
         return self._side_by_side(self._matrix._correlate, self._covariates._correlate, vectors, shift)

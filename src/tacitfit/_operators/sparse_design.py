@@ -52,8 +52,8 @@ class SparseDesign(Design):
 
         self.workers.map(multiply, range(0, self.shape[1], _STRIP_COLUMNS))
 
-    def _moments(self, shares: np.ndarray, shift: np.ndarray) -> np.ndarray:
-        moments = np.empty((2, len(shares), self.shape[1]))
+    def _moments(self, shares: np.ndarray, shift: np.ndarray, highest: int) -> np.ndarray:
+        moments = np.empty((highest, len(shares), self.shape[1]))
         for power, moment in enumerate(moments, start=1):
             self._products(shares, shift, power, moment)
         return moments

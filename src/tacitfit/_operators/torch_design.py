@@ -36,9 +36,9 @@ class TorchDesign(Design):
         return median_of_three(to_numpy(self._X[self._sent(rows)].double()))
 
     @device_memory()
-    def _moments(self, shares: np.ndarray, shift: np.ndarray) -> np.ndarray:
-        sent, stack = self._sent(shares), self._torch.stack
-        parts = [stack([sent @ values, sent @ values.square()]) for _, values in self._strips(shift)]
+    def _moments(self, shares: np.ndarray, shift: np.ndarray, highest: int) -> np.ndarray:
+        sent, stack, powers = self._sent(shares), self._torch.stack, range(1, highest + 1)
+        parts = [stack([sent @ values**power for power in powers]) for _, values in self._strips(shift)]
         return to_numpy(self._torch.cat(parts, dim=2))
 
     @device_memory()

@@ -30,10 +30,14 @@ GENTLE_MARGINS = (Margin(errors=0.5),)
 """Depth 2 only lengthens the list, so a likely gain will do."""
 
 # The ensemble.
-EVENNESS = 0.2
+EVENNESS = 0.5
 """See `combine`. Shares that are fitted with no charge follow the noise of the folds."""
-FOCUSES = (1.0, 2.0)
-"""Powers of a column's correlation that set its speed, for members between the dense run and the sparse."""
+ALONE_MARGINS = (Margin(errors=3.0),)
+"""By which a clearly sparse run must beat a dense one to stand alone. A needless average costs little."""
+DAMPING = 1.0
+"""The power of its spikiness that slows a column. A spread that comes from a few rows tells little."""
+ONE_UNIT = 100.0
+"""A column with this many times the median spread is in another unit, and unscaled would do all the work."""
 SMOOTH = 0.1
 """Columns that cancel to this share of their variance when signs alternate are a spectrum."""
 

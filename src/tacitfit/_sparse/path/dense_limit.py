@@ -22,7 +22,7 @@ _FIRST_MOVE = 0.1
 _STEPS_PER_ROUND = 3
 _LEAST_GROWTH = 2
 """Steps of Lanczos' process in a round."""
-_MOST_OUTSIDE = 0.3
+_MOST_OUTSIDE = 0.05
 """If more of the duals' length is outside the directions, they are falling behind, and grow faster."""
 _TOLERANCE = 1e-4
 """Of the loss. One step's own error is far larger."""

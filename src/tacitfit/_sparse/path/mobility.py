@@ -1,4 +1,4 @@
-"""How fast each column, or each slope along a spectrum, moves in the flow from the large start."""
+"""How fast each column, or each stretch of a spectrum, moves in the flow from the large start."""
 
 from enum import Enum
 from typing import NamedTuple
@@ -8,11 +8,8 @@ from scipy.ndimage import convolve1d, correlate1d, minimum_filter1d
 
 from tacitfit._sparse.path.problem import SparseProblem
 
-_REACH = 5
-"""A derivative is that of a parabola through this many columns on each side, which evens out the noise."""
-_OFFSETS = np.arange(-_REACH, _REACH + 1.0)
-FEWEST_FOR_DERIVATIVES = 3 * len(_OFFSETS)
-"""Of fewer columns, too many lie at an edge, where there is no derivative."""
+_SMOOTHING, _BENDING = 6.0, 4.0
+"""Spreads of a bell curve, in columns: enough to even out each one's noise, and narrower than most peaks."""
 
 
 class Basis(Enum):
@@ -20,11 +17,23 @@ class Basis(Enum):
 
     COLUMNS = ""
     RAW = "unscaled columns"
-    SLOPES = "first derivatives"
+    SMOOTH = "smoothed columns"
     BENDS = "second derivatives"
 
 
-_TAPS = {Basis.SLOPES: _OFFSETS, Basis.BENDS: _OFFSETS**2 - np.mean(_OFFSETS**2)}
+def _bell(spread: float) -> tuple[np.ndarray, np.ndarray]:
+    offsets = np.arange(-3 * spread, 3 * spread + 1)
+    heights = np.exp(-((offsets / spread) ** 2) / 2)
+    return offsets, heights / heights.sum()
+
+
+def _bends(offsets: np.ndarray, heights: np.ndarray) -> np.ndarray:
+    """Taps that give exactly zero on a straight baseline."""
+    return heights * (offsets**2 - heights @ offsets**2)
+
+
+_TAPS = {Basis.SMOOTH: _bell(_SMOOTHING)[1], Basis.BENDS: _bends(*_bell(_BENDING))}
+FEWEST_FOR_SPECTRUM = max(map(len, _TAPS.values()))
 
 
 class Mobility(NamedTuple):
@@ -49,20 +58,24 @@ class Mobility(NamedTuple):
         return self._replace(scales=self.scales[-1:].copy())
 
 
-def mobility(problem: SparseProblem, basis: Basis, focus: float) -> Mobility:
-    """With a `focus`, speeds follow that power of each column's pull on the null model.
+def mobility(problem: SparseProblem, basis: Basis, focus: float, damping: float) -> Mobility:
+    """Speeds rise as the power `focus` of a column's pull on the null model, and fall as the power
+    `damping` of its spikiness.
 
-    Each fold measures the pulls on its own rows, so its held-out predictions stay honest.
+    Each fold measures both on its own rows, so its held-out predictions stay honest.
     """
     layout, scales = problem.layout, problem.scales.copy()
     scales[:, layout.kept] = 0.0
-    if basis is not Basis.COLUMNS:
+    if basis in (Basis.RAW, Basis.BENDS):
         speeds = np.ones(scales.shape[1]) if problem.scaling.speeds is None else problem.scaling.speeds
         unit = np.min(scales / np.where(speeds > 0, speeds, 1), where=scales > 0, initial=1e150)
         scales = (scales > 0) * speeds * unit
     if basis in _TAPS:
-        scales = minimum_filter1d(scales, len(_OFFSETS), mode="constant")
-        return Mobility(scales[:, None], _TAPS[basis])
+        # No tap may reach a column that must not move, and a derivative needs every one of its taps.
+        edge = "constant" if basis is Basis.BENDS else "nearest"
+        return Mobility(minimum_filter1d(scales, len(_TAPS[basis]), mode=edge)[:, None], _TAPS[basis])
+    if damping:
+        scales /= problem.spikiness**damping
     if focus:
         speeds = (np.maximum(problem.first_radii, 0.0) / problem.units.gradient) ** focus
         scales[:, layout.members] *= np.repeat(speeds, np.diff(layout.starts), axis=1)

@@ -1,5 +1,7 @@
 """A fitting problem, measured at its null model. Every run on it starts from here."""
 
+from functools import cached_property
+
 import numpy as np
 
 from tacitfit._families.family import Response
@@ -10,6 +12,9 @@ from tacitfit._sparse.path.column_store import ColumnStore, Scaling
 from tacitfit._sparse.path.layout import Layout
 from tacitfit._sparse.path.null_model import fit_null_models
 from tacitfit._sparse.step.resolution import Units
+
+_ORDINARY_KURTOSIS = 6.0
+"""Laplace's. A sample of a normal column, whose own is 3, seldom passes it."""
 
 
 class SparseProblem:
@@ -56,6 +61,12 @@ class SparseProblem:
     def varying_groups(self) -> float:
         """How many groups can wake, averaged over folds."""
         return np.count_nonzero(self.first_radii > -np.inf) / len(self.shares)
+
+    @cached_property
+    def spikiness(self) -> np.ndarray:
+        """Each fold's columns' kurtosis over an ordinary one, and at least 1. It takes one pass."""
+        ratios = self.design.kurtoses(self.shares, self.scaling.centre) / _ORDINARY_KURTOSIS
+        return np.where((ratios > 1) & (ratios < np.inf), ratios, 1.0)
 
     def correlate(self, residuals: np.ndarray, folds: list[int] | slice = slice(None)) -> np.ndarray:
         """One pass: these folds' residuals (folds, vectors, rows) times X, centred but not scaled."""

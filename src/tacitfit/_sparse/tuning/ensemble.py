@@ -6,17 +6,27 @@ import numpy as np
 
 from tacitfit._selection import sparse_rules as rules
 from tacitfit._selection.candidates import combine
-from tacitfit._sparse.path.mobility import FEWEST_FOR_DERIVATIVES, Basis
+from tacitfit._sparse.path.mobility import FEWEST_FOR_SPECTRUM, Basis
 from tacitfit._sparse.path.problem import SparseProblem
 from tacitfit._sparse.tuning.choice import Choice
 from tacitfit._sparse.tuning.run import Settings
 from tacitfit._sparse.tuning.rung import Rung
 
+STEADY_MEMBER = Rung(2, math.inf, damping=rules.DAMPING)
+_FOCUSED_MEMBER = Rung(2, math.inf, focus=1.0, damping=rules.DAMPING / 2)
 
-def dense_members(problem: SparseProblem) -> list[Rung]:
-    bases = [Basis.RAW] * problem.scaling.standardize + [Basis.SLOPES, Basis.BENDS] * _is_spectrum(problem)
-    focused = [Rung(2, math.inf, focus=focus) for focus in (0.0, *rules.FOCUSES)]
-    return focused + [Rung(2, math.inf, basis) for basis in bases]
+
+def further_members(problem: SparseProblem, columns_stand_out: bool) -> list[Rung]:
+    """Where the first run found no column that stands out, their correlations are mostly noise."""
+    is_raw_useful = problem.scaling.standardize and _share_a_unit(problem)
+    bases = [Basis.RAW] * is_raw_useful + [Basis.SMOOTH, Basis.BENDS] * _is_spectrum(problem)
+    return [_FOCUSED_MEMBER] * columns_stand_out + [Rung(2, math.inf, basis) for basis in bases]
+
+
+def _share_a_unit(problem: SparseProblem) -> bool:
+    scales = problem.scales[-1] / (1.0 if problem.scaling.speeds is None else problem.scaling.speeds + 1e-300)
+    scales[problem.layout.kept] = 0.0
+    return bool(np.median(scales[scales > 0]) < rules.ONE_UNIT * scales[scales > 0].min())
 
 
 def _is_spectrum(problem: SparseProblem) -> bool:
@@ -24,7 +34,7 @@ def _is_spectrum(problem: SparseProblem) -> bool:
     scales, shares = problem.scales[-1].copy(), problem.shares[-1]
     scales[problem.layout.kept] = 0.0
     scales[::2] *= -1
-    if (count := np.count_nonzero(scales)) < FEWEST_FOR_DERIVATIVES:
+    if (count := np.count_nonzero(scales)) < FEWEST_FOR_SPECTRUM:
         return False
     zigzag = problem.design.multiply(scales[:, None])[:, 0]
     return bool(shares @ (zigzag - shares @ zigzag) ** 2 < rules.SMOOTH * count * problem.units.variance)

@@ -9,7 +9,7 @@ from tacitfit._selection import sparse_rules as rules
 from tacitfit._selection.candidates import Margin, beats
 from tacitfit._sparse.path.problem import SparseProblem
 from tacitfit._sparse.tuning.choice import Choice, best_of
-from tacitfit._sparse.tuning.ensemble import dense_members, shared_out
+from tacitfit._sparse.tuning.ensemble import STEADY_MEMBER, further_members, shared_out
 from tacitfit._sparse.tuning.fitted import Fitted, fitted_model
 from tacitfit._sparse.tuning.held_out import HeldOut
 from tacitfit._sparse.tuning.run import Settings, run_rung
@@ -73,14 +73,14 @@ def fit_problem(problem: SparseProblem, ladder: Ladder, settings: Settings, mete
 def _averaged(
     first: Choice, ladder: Ladder, settings: Settings, climb: Callable[[Rung], Choice]
 ) -> list[tuple[float, Choice]]:
-    """One strong column among many weak ones also looks clear, so the first run must beat the next."""
+    """One strong column among many weak ones also looks clear, so the first run must beat a dense one."""
     problem = first.run.engine.problem
-    others = map(climb, dense_members(problem) if ladder.may_be_dense else ladder.gentle(problem))
-    second = next(others)
-    if _is_clear(first) and (not second.run.rung.dense or _gain(second, first) > rules.SPARSE_EVIDENCE):
+    rivals = [climb(STEADY_MEMBER)] if ladder.may_be_dense else []
+    if _is_clear(first) and all(_beats(first, rival, rules.ALONE_MARGINS) for rival in rivals):
         return [(1.0, first.stopped_by(settings.stop))]
-    is_member = _has_evidence(first) or not ladder.may_be_dense
-    return shared_out([*[first] * is_member, second, *others], settings)
+    stands_out = _has_evidence(first) or not ladder.may_be_dense
+    others = further_members(problem, stands_out) if ladder.may_be_dense else ladder.gentle(problem)
+    return shared_out([*[first] * stands_out, *rivals, *map(climb, others)], settings)
 
 
 def _single_model(
@@ -98,20 +98,19 @@ def _better(simpler: Choice, other: Choice, margins: tuple[Margin, ...]) -> Choi
     if not _has_evidence(other):
         return simpler
     needed = margins if _has_evidence(simpler) else (Margin(),)
-    loss = other.held_out
-    return other if beats(other.candidate, simpler.candidate, loss, needed, loss.repeats) else simpler
+    return other if _beats(other, simpler, needed) else simpler
+
+
+def _beats(winner: Choice, loser: Choice, margins: tuple[Margin, ...]) -> bool:
+    return beats(winner.candidate, loser.candidate, winner.held_out, margins, winner.held_out.repeats)
 
 
 def _is_clear(choice: Choice) -> bool:
     return choice.is_clearly_sparse and _has_evidence(choice)
 
 
-def _gain(worse: Choice, better: Choice) -> float:
-    return better.held_out.evidence(*(each.curve[0][each.index] for each in (worse, better)))
-
-
 def _has_evidence(choice: Choice) -> bool:
     has_free_scale = choice.run.engine.problem.response.family.has_free_scale
     if_dense = rules.DENSE_EVIDENCE_OF_NUMBERS if has_free_scale else rules.DENSE_EVIDENCE
     needed = if_dense if choice.run.rung.dense else rules.SPARSE_EVIDENCE
-    return bool(_gain(choice.at(0), choice) > needed)
+    return bool(choice.held_out.evidence(*choice.curve[0][[0, choice.index]]) > needed)

@@ -28,6 +28,7 @@ class Rung(NamedTuple):
     """On the scaled problem. Infinity is the large-start limit, which alone heeds the rest."""
     basis: Basis = Basis.COLUMNS
     focus: float = 0.0
+    damping: float = 0.0
     """See `mobility`."""
 
     @property
@@ -37,14 +38,16 @@ class Rung(NamedTuple):
     def __str__(self) -> str:
         if not self.dense:
             return f"depth {self.depth} from {self.start:.3g}"
-        focus = f"speeds from |correlation|^{self.focus:g}" if self.focus else ""
+        focus = "speeds from correlations" if self.focus else "spiky columns slowed" if self.damping else ""
         return ", ".join(filter(None, ["large start", self.basis.value, focus]))
 
     def engine(self, problem: SparseProblem) -> tuple[Engine, float]:
         """With its time per unit of the public clock."""
         units, response = problem.units, problem.response
         if self.dense:
-            return DenseLimit(problem, mobility(problem, self.basis, self.focus)), 2 / units.curvature
+            return DenseLimit(
+                problem, mobility(problem, self.basis, self.focus, self.damping)
+            ), 2 / units.curvature
         link = make_link(self.depth, self.start * units.weight, units.large_weight, problem.positive)
         speed = clock_speed(link, self.depth, self.start) / units.gradient
         wakes_singly = len(response.offset) == 1 and len(problem.layout) == len(problem.layout.members)
