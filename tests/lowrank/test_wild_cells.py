@@ -27,7 +27,8 @@ def test_a_code_for_missing_is_listed_and_harms_nothing(problem, ordered):
     model = MatrixCompleter(ordered=ordered)
     with pytest.warns(UserWarning, match="1 wild cell.*-9999"):
         filled = model.fit_transform(table)
-    assert problem.error(filled) < 1.1 * problem.error(MatrixCompleter().fit_transform(problem.table))
+    blank = np.where(table == -9999, np.nan, table)
+    assert problem.error(filled) < 1.02 * problem.error(MatrixCompleter(ordered=ordered).fit_transform(blank))
     assert filled[row, column] == -9999
     assert_allclose(model.outliers_, [[row, column, -9999, problem.truth[row, column]]], atol=0.4)
 

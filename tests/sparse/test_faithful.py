@@ -17,6 +17,7 @@ from tacitfit._families.family import Response
 from tacitfit._operators.as_design import as_design
 from tacitfit._sparse.path.layout import Layout
 from tacitfit._sparse.path.problem import SparseProblem
+from tacitfit._sparse.step.columns import Columns, _combine_dense
 from tacitfit._sparse.tuning.exact_path import exact_path
 from tacitfit._threads import Workers
 from tacitfit.datasets import make_sparse_problem
@@ -224,3 +225,9 @@ def test_a_long_time_gives_non_negative_least_squares(tall):
     X, y = X[:, :3], X[:, 0] - X[:, 1] + 0.2 * X[:, 2] + random.normal(size=300)
     expected = minimize(lambda w: np.var(y - X @ w), np.zeros(3), bounds=[(0, None)] * 3, tol=1e-14).x
     assert_allclose(SparseRegressor(positive=True, **FOR_EVER).fit(X, y).coef_, expected, atol=1e-5)
+
+
+def test_an_empty_working_set_reads_nothing_past_its_end():
+    before_nans, predictor = np.full((1, 50), np.nan)[:0], np.ones((1, 50))
+    _combine_dense(Columns.of(before_nans), np.empty(0), predictor)
+    assert not predictor.any()

@@ -60,7 +60,7 @@ def _combine_dense(columns: Columns, weights: np.ndarray, out: np.ndarray) -> fl
         for i in range(rows):
             out[k, i] = 0.0
         level, waiting, first = 0.0, 0.0, 0
-        for j in range(count + 1):
+        for j in range(count + 1 if count else 0):  # the last turn reads column 0, so there must be one
             weight, slot = (weights[j * outputs + k] * scale[j], j) if j < count else (0.0, 0)
             level -= weight * centre[j] if j < count else 0.0
             if j < count and waiting == 0:  # two at a time, because loading and storing `out` is the cost
