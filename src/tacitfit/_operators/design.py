@@ -70,11 +70,11 @@ class Design(ABC):
     def kurtoses(self, shares: np.ndarray, centre: bool) -> np.ndarray:
         """After `variances`, and like it. NaN or infinite where the fourth power is out of range."""
         self.passes += 1
-        moments = self._moments(shares, self._shift, 4)
-        for mean, square, cube, fourth in moments.swapaxes(0, 1) if centre else ():
+        mean, square, cube, fourth = self._moments(shares, self._shift, 4)
+        if centre:
             fourth -= mean * (4 * cube - mean * (6 * square - 3 * mean**2))
             square -= mean**2
-        return moments[3] / moments[1] ** 2
+        return fourth / square**2
 
     def correlate(self, vectors: np.ndarray) -> np.ndarray:
         """vectors @ X. After centred `variances`, each vector must sum to zero."""

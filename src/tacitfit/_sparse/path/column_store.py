@@ -22,6 +22,10 @@ class Scaling(NamedTuple):
     speeds: np.ndarray | None = None
     """What each column is then multiplied by, so that its dual rises that much faster."""
 
+    def without_speeds(self, scales: np.ndarray) -> np.ndarray:
+        """A copy of the scales, as they would be if every column that moves had a speed of 1."""
+        return scales / (1.0 if self.speeds is None else np.where(self.speeds > 0, self.speeds, 1))
+
 
 class ColumnStore:
     """Dense or sparse by what the columns hold, not by where X is kept, so all back ends sum alike."""

@@ -68,7 +68,7 @@ def mobility(problem: SparseProblem, basis: Basis, focus: float, damping: float)
     scales[:, layout.kept] = 0.0
     if basis in (Basis.RAW, Basis.BENDS):
         speeds = np.ones(scales.shape[1]) if problem.scaling.speeds is None else problem.scaling.speeds
-        unit = np.min(scales / np.where(speeds > 0, speeds, 1), where=scales > 0, initial=1e150)
+        unit = np.min(problem.scaling.without_speeds(scales), where=scales > 0, initial=1e150)
         scales = (scales > 0) * speeds * unit
     if basis in _TAPS:
         # No tap may reach a column that must not move, and a derivative needs every one of its taps.

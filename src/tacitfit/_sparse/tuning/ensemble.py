@@ -24,7 +24,7 @@ def further_members(problem: SparseProblem, columns_stand_out: bool) -> list[Run
 
 
 def _share_a_unit(problem: SparseProblem) -> bool:
-    scales = problem.scales[-1] / (1.0 if problem.scaling.speeds is None else problem.scaling.speeds + 1e-300)
+    scales = problem.scaling.without_speeds(problem.scales[-1])
     scales[problem.layout.kept] = 0.0
     return bool(np.median(scales[scales > 0]) < rules.ONE_UNIT * scales[scales > 0].min())
 

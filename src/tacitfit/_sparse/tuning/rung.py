@@ -45,9 +45,8 @@ class Rung(NamedTuple):
         """With its time per unit of the public clock."""
         units, response = problem.units, problem.response
         if self.dense:
-            return DenseLimit(
-                problem, mobility(problem, self.basis, self.focus, self.damping)
-            ), 2 / units.curvature
+            speeds = mobility(problem, self.basis, self.focus, self.damping)
+            return DenseLimit(problem, speeds), 2 / units.curvature
         link = make_link(self.depth, self.start * units.weight, units.large_weight, problem.positive)
         speed = clock_speed(link, self.depth, self.start) / units.gradient
         wakes_singly = len(response.offset) == 1 and len(problem.layout) == len(problem.layout.members)
