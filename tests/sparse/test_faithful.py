@@ -163,6 +163,24 @@ def test_the_large_start_is_plain_gradient_flow():
     assert_allclose(late, np.linalg.pinv(X) @ y, atol=1e-6)
 
 
+ILL_CONDITIONED = {
+    "smooth": lambda X: X.cumsum(axis=1).cumsum(axis=1) / 100,
+    "uneven": lambda X: X * np.geomspace(1, 1e-4, X.shape[1]),
+}
+
+
+@pytest.mark.parametrize("time", [0.1, 10, 1e3, 1e5])
+@pytest.mark.parametrize("kind", ILL_CONDITIONED)
+def test_the_large_start_keeps_up_with_the_flow_on_an_ill_conditioned_table(kind, time):
+    random = np.random.default_rng(0)
+    X = ILL_CONDITIONED[kind](random.normal(size=(100, 200)))
+    y = X[:, :5].sum(axis=1) + random.normal(size=100)
+    left, values, right = np.linalg.svd(X, full_matrices=False)
+    exact = (y @ left * -np.expm1(-2 * values**2 * time / 100) / values) @ right
+    model = SparseRegressor(init_scale=np.inf, stop=time, average=0, standardize=False, fit_intercept=False)
+    assert np.linalg.norm(model.fit(X, y).coef_ - exact) < 0.2 * np.linalg.norm(exact)
+
+
 @pytest.fixture
 def tall():
     random = np.random.default_rng(0)

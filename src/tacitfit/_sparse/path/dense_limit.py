@@ -5,6 +5,7 @@ Its working set is not columns but directions. One that joins late brings its wh
 
 from collections.abc import Iterator
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -22,10 +23,22 @@ _FIRST_MOVE = 0.1
 _STEPS_PER_ROUND = 3
 _LEAST_GROWTH = 2
 """Steps of Lanczos' process in a round."""
-_MOST_OUTSIDE = 0.05
-"""If more of the duals' length is outside the directions, they are falling behind, and grow faster."""
+_LAG_TO_GROW, _LAG_TO_RETAKE = 0.15, 0.5
+"""The lag is the duals' length outside the directions over that inside. It bounds the weights' error.
+
+Past the first the directions grow faster. Past the second the round is also taken again.
+"""
 _TOLERANCE = 1e-4
 """Of the loss. One step's own error is far larger."""
+
+
+class _State(NamedTuple):
+    """Where each fold stands."""
+
+    weights: np.ndarray
+    residuals: np.ndarray
+    residual_integral: np.ndarray
+    curvatures: np.ndarray
 
 
 class DenseLimit(Engine):
@@ -33,10 +46,11 @@ class DenseLimit(Engine):
 
     def __init__(self, problem: SparseProblem, mobility: Mobility) -> None:
         super().__init__(problem)
-        self._weights, _, self._residuals, self._curvatures = problem.null
-        self._residual_integral = np.zeros_like(self._residuals)
+        weights, _, residuals, curvatures = problem.null
+        self._state = _State(weights, residuals, np.zeros_like(residuals), curvatures)
         self._directions = Directions(problem, mobility)
-        self._directions.extend(self._residuals, _LEAST_GROWTH)
+        self._directions.extend(residuals)
+        self._directions.follow(_LEAST_GROWTH - 1)
 
     def first_time(self) -> float:
         stiffness = self._directions.top_variance[-1] or self.problem.units.variance
@@ -46,15 +60,21 @@ class DenseLimit(Engine):
         yield self.null_round()
         growth, directions, times = _LEAST_GROWTH, self._directions, np.append(0.0, times)
         for begin in range(0, len(times) - 1, _STEPS_PER_ROUND):
-            if begin:
-                outside = directions.extend(self._residual_integral, growth)
-                inside = np.square(self._weights[:, len(self.problem.store) :]).sum()
-                is_behind = outside.sum() > _MOST_OUTSIDE**2 * inside
-                growth = growth + 1 + growth // 2 if is_behind else max(growth // 2, 1)
+            steps, lag = times[begin : begin + _STEPS_PER_ROUND + 1], np.inf
+            while lag >= _LAG_TO_RETAKE:
+                if begin or lag < np.inf:  # the first directions are there already
+                    directions.follow(growth - 1)
                 if directions.is_full:
                     self.out_of_memory = True
                     return
-            yield self._take(times[begin : begin + _STEPS_PER_ROUND + 1])
+                points, losses, state = self._take(steps)
+                outside = directions.extend(state.residual_integral).sum()
+                inside = np.square(state.weights[:, len(self.problem.store) :]).sum()
+                lag = np.sqrt(outside / inside) if inside else 0.0
+                growth = growth + 1 + growth // 2 if lag > _LAG_TO_GROW else max(growth // 2, 1)
+            self._state, weights = state, np.repeat(points[:, None], 2, axis=1)
+            self._average(steps, weights[:, 1])
+            yield Round(steps[1:], weights, losses, np.zeros(len(steps) - 1))
 
     def predict(
         self, weights: np.ndarray, first_fold: int, rows: np.ndarray, edges: np.ndarray
@@ -79,43 +99,40 @@ class DenseLimit(Engine):
 
     def release(self) -> None:
         self._directions.release()
-        del self._residuals, self._residual_integral, self._curvatures
+        del self._state
 
-    def _take(self, times: np.ndarray) -> Round:
-        columns, known = self._directions.columns, self._weights.shape[1]
-        late = columns[:, known:] @ self._residual_integral.mT
-        base, guess = (np.concatenate([self._weights, new], axis=1) for new in (late, np.zeros(late.shape)))
-        hessians = (columns * self._curvatures[:, None]) @ columns.mT
+    def _take(self, times: np.ndarray) -> tuple[np.ndarray, np.ndarray, _State]:
+        """The weights and the losses at each time after the first, and the state at the last."""
+        columns, now = self._directions.columns, self._state
+        late = columns[:, now.weights.shape[1] :] @ now.residual_integral.mT
+        base, guess = (np.concatenate([now.weights, new], axis=1) for new in (late, np.zeros(late.shape)))
+        hessians = (columns * now.curvatures[:, None]) @ columns.mT
         step = self._step_squared if self.problem.response.family.is_squared else self._step
-        points, losses = step(hessians, times[1:] - times[:-1], base, guess)
-        self._weights, weights = points[:, -1], np.repeat(points[:, None], 2, axis=1)
-        self._average(times, weights[:, 1])
-        return Round(times[1:], weights, losses, np.zeros(len(times) - 1))
+        return step(hessians, times[1:] - times[:-1], base, guess)
 
     def _step_squared(
         self, hessians: np.ndarray, steps: np.ndarray, base: np.ndarray, guess: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        problem, columns = self.problem, self._directions.columns
-        points = quadratic_steps(
-            hessians, columns @ self._residuals.mT, len(problem.store), steps, base, guess
-        )
+    ) -> tuple[np.ndarray, np.ndarray, _State]:
+        problem, columns, now = self.problem, self._directions.columns, self._state
+        points = quadratic_steps(hessians, columns @ now.residuals.mT, len(problem.store), steps, base, guess)
         target, _, offset, _ = problem.losses[-1].data
         errors = target - offset - points.mT @ columns[:, None]
         residuals = errors * problem.shares[:, None, None]
-        self._residuals = residuals[:, -1]
-        self._residual_integral += np.einsum("t,ftkr->fkr", steps, residuals)
-        return points, np.einsum("ftkr,ftkr->ft", errors, residuals) / 2
+        integral = now.residual_integral + np.einsum("t,ftkr->fkr", steps, residuals)
+        state = _State(points[:, -1], residuals[:, -1], integral, now.curvatures)
+        return points, np.einsum("ftkr,ftkr->ft", errors, residuals) / 2, state
 
     def _step(
         self, hessians: np.ndarray, steps: np.ndarray, base: np.ndarray, guess: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
+    ) -> tuple[np.ndarray, np.ndarray, _State]:
         problem, columns, (folds, count, outputs) = self.problem, self._directions.columns, base.shape
-        points, losses = np.empty((folds, len(steps), count * outputs)), np.empty((folds, len(steps)))
-        as_stored, self._curvatures = (np.zeros(count), np.ones(count)), np.empty_like(self._curvatures)
+        points, losses = np.empty((folds, len(steps), count, outputs)), np.empty((folds, len(steps)))
+        as_stored, integral = (np.zeros(count), np.ones(count)), self._state.residual_integral.copy()
+        state = _State(points[:, -1], np.empty_like(integral), integral, np.empty_like(problem.shares))
 
         def advance(f: int) -> None:
             objective = Objective.of(Columns(*as_stored, columns[f]), problem.losses[f])
-            points[f], losses[f], gained = linear_steps(
+            flat, losses[f], gained = linear_steps(
                 objective,
                 hessians[f],
                 len(problem.store),
@@ -124,8 +141,9 @@ class DenseLimit(Engine):
                 guess[f].ravel(),
                 _TOLERANCE,
             )
-            self._residual_integral[f] += gained
-            self._curvatures[f] = objective.derivatives.curvature.sum(axis=0) / outputs
+            points[f], at = flat.reshape(points.shape[1:]), objective.derivatives
+            state.residuals[f], state.curvatures[f] = at.residual, at.curvature.sum(axis=0) / outputs
+            integral[f] += gained
 
         self._for_folds(advance, range(folds), count)
-        return points.reshape(folds, len(steps), count, outputs), losses
+        return points, losses, state

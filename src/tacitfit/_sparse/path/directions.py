@@ -25,7 +25,7 @@ class Directions:
         self._basis, self._columns = np.empty((folds, 0, min(rows, columns))), np.empty((folds, free, rows))
         for f in range(folds):
             self._columns[f] = problem.store.standardized(f)
-        self._is_complete = False
+        self._is_complete, self._newest = False, 0
         self._per_share = np.reciprocal(problem.shares, where=problem.shares > 0, out=np.zeros((folds, rows)))
         budget = max(_BYTES_ALWAYS_ALLOWED, problem.design.column_bytes) // (
             8 * folds * (rows + min(rows, columns))
@@ -46,23 +46,19 @@ class Directions:
         self._mobility, self._basis = self._mobility.of_full_fit(), self._basis[-1:, : self.count].copy()
         self._columns = self.columns.copy()
 
-    def extend(self, vectors: np.ndarray, steps: int) -> np.ndarray:
-        """Add the direction of X' `vectors` (folds, outputs, rows), then those that the flow bends to.
+    def extend(self, vectors: np.ndarray) -> np.ndarray:
+        """Add the direction of X' `vectors` (folds, outputs, rows).
 
-        Returns, for each fold, the squared length of the part of the first that was outside the old ones.
+        Returns, for each fold, the squared length of its part that was outside the old ones.
         """
-        outside, before = np.zeros(len(vectors)), self.count
-        for step in range(steps):
-            if self.is_full or self._is_complete or (step and self.count == before):
-                break
-            if step:
-                vectors = (
-                    self._columns[:, self._free + before : self._free + self.count]
-                    * self._problem.shares[:, None]
-                )
-            before, lengths = self.count, self._add(vectors)
-            outside = outside if step else lengths
-        return outside
+        self._newest = self.count
+        return np.zeros(len(vectors)) if self.is_full or self._is_complete else self._add(vectors)
+
+    def follow(self, steps: int) -> None:
+        """Add the directions that the flow bends to from the newest."""
+        for _ in range(steps):
+            if self._newest < self.count:
+                self.extend(self.columns[:, self._free + self._newest :] * self._problem.shares[:, None])
 
     def to_columns(self, weights: np.ndarray) -> np.ndarray:
         """The full fit's weights (vectors, free columns and directions) on the raw columns of X."""
