@@ -126,6 +126,6 @@ METHODS = {
 
 def warm_up():
     """Load the compiled engine, so that no timed fit pays for it."""
-    X, y, _ = tacitfit.datasets.make_sparse_problem(60, 100, 30, noise=3)
+    X, y, _ = tacitfit.datasets.make_sparse_problem(60, 2000, 30, noise=3)
     for name in ("tacitfit", "LassoCV"):
         METHODS[name](X, y, fold_numbers(y, "gaussian", 0)[:, None], "gaussian")

@@ -78,17 +78,36 @@ def test_operators_agree_with_numpy(back_end):
     assert_array_equal(sp.csr_array(design.columns(np.array([3, 150]))).toarray(), X[:, [3, 150]].T)
 
 
-@pytest.mark.parametrize(("rows", "count"), [(401, 2), (402, 6), (403, 7), (404, 12)])
-def test_the_kernels_for_a_large_array_agree_with_numpy(rows, count):
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize(
+    ("rows", "columns", "count"), [(101, 2051, 2), (1030, 104, 6), (20_001, 5, 7), (7, 15_000, 24)]
+)
+def test_the_kernels_for_a_large_array_agree_with_numpy(rows, columns, count, order):
     random = np.random.default_rng(0)
-    X, shares = 5 + random.normal(size=(rows, 2500)), random.dirichlet(np.ones(rows), count)
+    X = np.asarray(5 + random.normal(size=(rows, columns)), order=order)
+    shares, weights = random.dirichlet(np.ones(rows), count), random.random((columns, count))
     design = as_design(X, Workers())
     assert design._suits_kernels
     assert_allclose(design.variances(shares, centre=True), shares @ X**2 - (shares @ X) ** 2)
     assert_allclose(design.correlate(shares), shares @ X)
+    assert_allclose(design.multiply(weights), X @ weights)
     centred = X - shares[0] @ X
     expected = shares[0] @ centred**4 / (shares[0] @ centred**2) ** 2
     assert_allclose(design.kurtoses(shares, centre=True)[0], expected)
+
+
+@pytest.mark.parametrize(("value", "name"), [(np.nan, "NaN"), (np.inf, "infinity")])
+@pytest.mark.parametrize("column", [150, 1002])
+def test_the_kernels_find_a_value_that_is_not_finite(value, name, column):
+    X, y, _ = make_sparse_problem(120, 1003)
+    X[7, column] = value
+    with pytest.raises(ValueError, match=f"{name}.* column {column}"):
+        SparseRegressor().fit(X, y)
+
+
+def test_the_kernels_lose_nothing_to_a_huge_mean():
+    X, y, _ = make_sparse_problem(120, 1003)
+    assert_allclose(SparseRegressor().fit(X + 1.7e12, y).coef_, SparseRegressor().fit(X, y).coef_, atol=1e-6)
 
 
 @pytest.mark.parametrize(("true_weights", "dense"), [(4, False), (200, True)])

@@ -1,4 +1,4 @@
-"""A cache line of floats as one numba value, with `+`, `*` and `/`: sixteen float32, or eight float64.
+"""A cache line of floats as one numba value, with arithmetic: sixteen float32, or eight float64.
 
 LLVM's own vectorizer handles loops of 16 to 128 elements badly. These are its generic vector
 operations, which it maps to whatever registers the processor has.
@@ -14,7 +14,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 LINE_BYTES = 64
-_FAST = ("fast",)
+_FAST = ("reassoc", "contract", "arcp", "nsz")  # NaN and infinity keep their meaning
 # An intrinsic is called without its first parameter, which numba's type hints do not express.
 _intrinsic: Any = intrinsic
 
@@ -80,16 +80,18 @@ def prefetch(_: Any, array: Any, row: Any, column: Any) -> Any:
     return types.void(array, types.intp, types.intp), generate
 
 
-@_intrinsic
-def spread(_: Any, value: Any) -> Any:
-    """`value` in every lane, as float32."""
-    lanes = _Lanes(types.float32)
+def _spreader(item: Any) -> Any:
+    """A function that puts a value, as this type, in every lane."""
+    lanes = _Lanes(item)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         first = builder.insert_element(lanes.vector(None), arguments[0], ir.IntType(32)(0))
         return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), lanes.vector.count)(None))
 
-    return lanes(types.float32), generate
+    return _intrinsic(lambda _, value: (lanes(item), generate))
+
+
+spread, spread_double = _spreader(types.float32), _spreader(types.float64)
 
 
 @_intrinsic
@@ -131,5 +133,6 @@ def _define(operation: Any, instruction: str) -> None:
 
 
 _define(operator.add, "fadd")
+_define(operator.sub, "fsub")
 _define(operator.mul, "fmul")
 _define(operator.truediv, "fdiv")

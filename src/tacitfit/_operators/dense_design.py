@@ -6,14 +6,14 @@ from itertools import accumulate
 import numpy as np
 
 from tacitfit._operators.design import Design
-from tacitfit._operators.row_sums import add_moments, row_products
+from tacitfit._operators.few_vectors import column_sums, row_sums
 from tacitfit._threads import Workers
 
 _TILE_CELLS = 2**16  # half a typical second-level cache
 _STRIP_COLUMNS = 1024
-_FEWEST_FOR_KERNEL = 10**6
+_FEWEST_FOR_KERNEL = 10**5
 """Cells. Fewer are not worth its time to compile."""
-_FEW_VECTORS = range(2, 13)
+_FEW_VECTORS = range(2, 25)
 """For so few, BLAS spends longer on packing X than on the products."""
 _MOST_GATHERED = 0.1
 """With a larger share of the columns in use, it is quicker to read them all."""
@@ -35,7 +35,7 @@ class DenseDesign(Design):
         self._X = np.asarray(X)
         self._by_rows = abs(X.strides[0]) >= abs(X.strides[1])
         self._blas_can_read = self._X.dtype == np.float64 and self._X.flags.forc
-        self._suits_kernels = self._blas_can_read and X.flags.c_contiguous and X.size >= _FEWEST_FOR_KERNEL
+        self._suits_kernels = self._blas_can_read and X.size >= _FEWEST_FOR_KERNEL
         width = _STRIP_COLUMNS if self._by_rows else max(_TILE_CELLS // len(X), 32)
         self._tile_rows = _TILE_CELLS // max(min(width, X.shape[1]), 1)
         self._strips = slices(X.shape[1], width)
@@ -53,6 +53,10 @@ class DenseDesign(Design):
         if len(used) < _MOST_GATHERED * self.shape[1]:
             for part in slices(len(used), max(16 * _TILE_CELLS // self.shape[0], 8)):
                 product += (self._X[:, used[part]] @ weights[used[part]]).T
+        elif self._suits_kernels and weights.shape[1] in _FEW_VECTORS:
+            if self._by_rows:
+                return row_sums(self._X, weights.T).T
+            return column_sums(self._X.T, slice(0, self.shape[0]), weights.T, None)[0].T
         elif self._blas_can_read:
             np.matmul(weights.T, self._X.T, out=product)
         else:
@@ -81,13 +85,13 @@ class DenseDesign(Design):
 
         @np.errstate(invalid="ignore", over="ignore")  # the caller names the bad column
         def measure(strip: slice) -> None:
+            if self._suits_kernels and self._by_rows:
+                moments[:, :, strip] = column_sums(self._X, strip, shares, shift, highest)
+                return
             sums = np.zeros((highest, len(shares), strip.stop - strip.start))
-            if self._suits_kernels and highest == 2:
-                add_moments(self._X, strip.start, shift[strip], shares, sums)
-            else:
-                for rows, tile in self._tiles(strip, shift):
-                    for total, power in zip(sums, accumulate([tile] * highest, np.multiply), strict=True):
-                        total += shares[:, rows] @ power
+            for rows, tile in self._tiles(strip, shift):
+                for total, power in zip(sums, accumulate([tile] * highest, np.multiply), strict=True):
+                    total += shares[:, rows] @ power
             moments[:, :, strip] = sums
 
         self.workers.map(measure, self._strips)
@@ -95,10 +99,13 @@ class DenseDesign(Design):
 
     def _correlate(self, vectors: np.ndarray, shift: np.ndarray | None) -> np.ndarray:
         products = np.empty((len(vectors), self.shape[1]))
+        suits_kernels = self._suits_kernels and len(vectors) in _FEW_VECTORS
 
         def correlate(strip: slice) -> None:
-            if self._suits_kernels and shift is None and len(vectors) in _FEW_VECTORS:
-                products[:, strip] = row_products(self._X, strip, vectors)
+            if suits_kernels and self._by_rows:
+                products[:, strip] = column_sums(self._X, strip, vectors, shift)[0]
+            elif suits_kernels and shift is None:
+                products[:, strip] = row_sums(self._X.T[strip], vectors)
             elif self._blas_can_read and shift is None:
                 np.matmul(vectors, self._X[:, strip], out=products[:, strip])
             else:
