@@ -57,3 +57,18 @@ def test_small_steps_follow_matrix_descent_from_the_same_start(make, psd):
     coarse, fine = widest_gap(100), widest_gap(800)
     assert fine < 0.02
     assert fine < coarse / 4
+
+
+def test_long_steps_keep_the_clock_while_the_columns_sleep():
+    problem, start = completion(psd=False)[0], Start(scale=1e-16, width=8, max_width=8, seed=0)
+
+    def time_to_wake(moves):
+        flow, times, masses = FactorFlow(problem, start), [], []
+        for _ in moves(flow):
+            times.append(flow.time)
+            masses.append(np.log(flow.masses().sum()))
+            if masses[-1] > np.log(1e-3):
+                return np.interp(np.log(1e-3), masses, times)
+
+    short = time_to_wake(lambda flow: flow.replay([Step(problem.first_step / 50)] * 10_000))
+    assert time_to_wake(FactorFlow.explore) == pytest.approx(short, rel=0.04)

@@ -19,6 +19,10 @@ BATCH = 16
 LEAST_LOSS = 1e-12
 """Stands in for a loss of zero, where one sets a scale. The data are of unit size."""
 _FEWEST_ASLEEP = 8
+_STEPS_PER_ROTATION = 4
+"""A rotation costs about a quarter of a step, and the columns drift from it slowly."""
+_LEAPFROG_CHANGE, _EULER_CHANGE = 3.0, 1.0
+"""How far a column may move in one step, relative to its length."""
 # A step may grow only once the loss falls by less than this share: until then awake columns lag the flow.
 _SETTLED = 0.12
 # Once every column is awake nothing else limits the step. This is long enough for any that float32 resolves.
@@ -88,8 +92,7 @@ class FactorFlow:
     def explore(self, until: float = math.inf) -> Iterator[Step]:
         """Choose each step, take it and yield it, up to a time on the papers' clock."""
         length = self.problem.first_step
-        # How far a column may move in one step, relative to its length.
-        most_change = 1.7 if self.problem.alternates else 1.0
+        most_change = _LEAPFROG_CHANGE if self.problem.alternates else _EULER_CHANGE
         while (remaining := (until - self.time) / self.problem.clock) > 1e-9 * length:
             asleep = int(np.sum(self.masses() < 0.2 * math.sqrt(self._start.scale)))
             crowded = self._steps > 0 and asleep < _FEWEST_ASLEEP and self.model.width < self._max_width
@@ -117,10 +120,11 @@ class FactorFlow:
         moved = self._masses(self.model.factors[self._short] - before)
         # A column that has withered far below its start must not hold the others back.
         self._change = math.sqrt(np.max(moved / np.maximum(self._masses(before), 0.01 * self._start.scale)))
-        # An Euler step multiplies a sleeping column by 1 + change, which takes the flow less than its length.
-        pace = 1 if self.problem.alternates or self._change == 0 else math.log1p(self._change) / self._change
+        # A step multiplies a sleeping column by 1 + change, which takes the flow less than the step's length.
+        pace = math.log1p(self._change) / self._change if self._change else 1.0
+        pace *= math.sqrt(1 + self._change) if self.problem.alternates else 1.0
         self.time += pace * step.length * self.problem.clock
-        if self._steps % 2 == 0:
+        if self._steps % _STEPS_PER_ROTATION == 0:
             self._rotate()
 
     def _masses(self, factor: np.ndarray) -> np.ndarray:

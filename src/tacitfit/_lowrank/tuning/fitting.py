@@ -115,15 +115,11 @@ def fit_flow(data: Data, settings: MatrixSettings, meter: Meter) -> Fit:
     else:
         rungs = [climb(problem, held_out, settings.start(settings.init_scale), meter)]
     last = rungs[-1]
-    if is_exact(end := last.run.points[-1]):
-        # It already agrees with every value, so the held-out ones have nothing to add.
-        runs = [[(1.0, problem.tidied(last.last_model))]]
-        return _finished(problem, runs, last, len(last.run.points) - 1, end.errors, settings.widest)
-    if settings.is_pilot:
-        runs = [[(1.0, problem.tidied(last.best_model))]]
-        return _finished(
-            problem, runs, last, last.run.points.index(last.best), last.best.errors, settings.widest
-        )
+    # A run that agrees with every value has nothing to learn from the held-out ones.
+    if (exact := is_exact(last.run.points[-1])) or settings.is_pilot:
+        point, model = (last.run.points[-1], last.last_model) if exact else (last.best, last.best_model)
+        runs = [[(1.0, problem.tidied(model))]]
+        return _finished(problem, runs, last, last.run.points.index(point), point.errors, settings.widest)
 
     whole = cache(data.whole)
     by_run = [_Replay(whole, rung, problem.first_step, meter).candidates() for rung in rungs]
