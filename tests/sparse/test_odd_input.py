@@ -4,7 +4,7 @@ import contextlib
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.model_selection import PredefinedSplit
@@ -115,9 +115,15 @@ def test_a_sparse_matrix_is_left_alone():
     seed=st.integers(0, 1000),
     shape=st.tuples(st.integers(10, 30), st.integers(1, 40)),
     family=st.sampled_from(["gaussian", "huber", "poisson", "binomial", "multinomial", "cox"]),
-    options=st.fixed_dictionaries({}, optional={"standardize": st.booleans(), "keep": st.just([0])}),
+    options=st.fixed_dictionaries(
+        {}, optional={"standardize": st.booleans(), "keep": st.just([0]), "ensemble": st.booleans()}
+    ),
     filled=st.sampled_from([0.1, 1]),
 )
+@example(597, (14, 32), "cox", {}, 0.1).via("an infinite Newton step")
+@example(327, (20, 17), "cox", {}, 0.1).via("an infinite Newton step")
+@example(525, (29, 15), "binomial", {"keep": [0]}, 1).via("pruning the column that separates the classes")
+@example(264, (21, 39), "cox", {"standardize": False, "ensemble": True}, 0.1).via("a run with no direction")
 def test_small_awkward_problems_give_finite_models(seed, shape, family, options, filled):
     random = np.random.default_rng(seed)
     X = random.standard_t(2, shape).round(1) * (random.random(shape) < filled)

@@ -86,9 +86,7 @@ class DenseLimit(Engine):
         )
 
     def coefs(self, weights: np.ndarray) -> sp.csr_array:
-        coefs = self._directions.to_columns(weights.mT.reshape(-1, weights.shape[1])).reshape(
-            len(weights), -1
-        )
+        coefs = self._directions.to_columns(np.concatenate(weights.mT)).reshape(len(weights), -1)
         count, width = coefs.shape
         kind = np.int32 if coefs.size < 2**31 else np.int64
         positions, starts = (

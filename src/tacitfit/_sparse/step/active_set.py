@@ -12,7 +12,7 @@ from tacitfit._compiling import keep_small, lean_inner, lean_kernel
 from tacitfit._families.loss import Derivatives
 from tacitfit._sparse.step import cholesky
 from tacitfit._sparse.step.objective import Objective, hessian_product, to_weights, value_at
-from tacitfit._sparse.step.pruning import prune
+from tacitfit._sparse.step.pruning import confirm, prune
 from tacitfit._sparse.step.vectors import plain_int
 
 _TOLERANCE = 1e-3
@@ -64,7 +64,7 @@ class AwakeFactor(NamedTuple):
 
     def workspace(self, objective: Objective, is_quadratic: bool) -> Workspace:
         (members, upper, frozen, status), count = self, len(objective.columns.scale)
-        scratch = np.empty((2, count), bool), np.zeros((8, count)), members[1], upper[1]
+        scratch = np.empty((3, count), bool), np.zeros((8, count)), members[1], upper[1]
         return Workspace(
             members[0], upper[0], objective.derivatives if is_quadratic else frozen, status, *scratch
         )
@@ -209,14 +209,14 @@ def advance(
             if woken:  # of collinear columns, most that look due go back to sleep
                 batch = max(2 * stayed if stayed >= woken else stayed, 1)
             loss, age = value_at(objective, weights), age + (not is_quadratic)
-            for _ in range(0 if is_quadratic else _MOST_HALVINGS):
+            for halving in range(0 if is_quadratic else _MOST_HALVINGS + 1):
                 reached = step * loss
                 for j in range(free, count):
                     reached += abs(weights[j]) - dual[j] * weights[j]
                 if reached <= energy + 1e-13 * (abs(energy) + step):
                     break
-                for j in range(count):
-                    weights[j] = (weights[j] + before[j]) / 2
+                for j in range(count):  # where the loss is flat, Newton's step can be infinite
+                    weights[j] = (weights[j] + before[j]) / 2 if halving < _MOST_HALVINGS else before[j]
                 loss, age = value_at(objective, weights), np.inf
             to_weights(objective, now.residual, every, gradient)
         curvature = 0.0
@@ -229,4 +229,6 @@ def advance(
             points[0, t, j] = points[1, t, j] = weights[j]
         measures[0, t], measures[1, t] = max(loss, 0.0), 1.0 if is_quadratic else curvature
         prune(space, size, free, redundant / times[t + 1], points[0, t])
+        if not is_quadratic:
+            confirm(objective, space, 1 / times[t + 1], weights, points[0, t])
     space.status[0], space.status[1] = size, age

@@ -9,6 +9,7 @@ import numpy as np
 
 from tacitfit._compiling import keep_small, lean_inner
 from tacitfit._sparse.step import cholesky
+from tacitfit._sparse.step.objective import Objective, to_weights, value_at
 from tacitfit._sparse.step.vectors import dot
 
 _DUPLICATE = 1e9
@@ -52,3 +53,25 @@ def prune(space: Any, size: int, free: int, least: float, weights: np.ndarray) -
                 for i in range(a, size):
                     members[i] = members[i + 1]
         a -= 1
+
+
+@lean_inner
+def confirm(objective: Objective, space: Any, waking: float, weights: np.ndarray, pruned: np.ndarray) -> None:
+    """Put `weights` back if a dropped column is pulled hard enough to wake.
+
+    `prune` goes by the curvature, which says little of a loss that has flattened, as where classes separate.
+    """
+    keep_small()
+    dropped, pulls, is_pruned, is_needed = space.masks[2], space.vectors[1], False, False
+    for j in range(len(weights)):
+        dropped[j] = pruned[j] == 0 and weights[j] != 0
+        is_pruned |= dropped[j]
+    if not is_pruned:
+        return
+    value_at(objective, pruned)
+    to_weights(objective, objective.derivatives.residual, dropped, pulls)
+    value_at(objective, weights)  # the next step reads the derivatives
+    for j in range(len(weights)):
+        is_needed |= dropped[j] and not abs(pulls[j]) <= waking
+    for j in range(len(weights) * is_needed):
+        pruned[j] = weights[j]
