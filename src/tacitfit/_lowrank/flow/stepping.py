@@ -20,7 +20,7 @@ LEAST_LOSS = 1e-12
 """Stands in for a loss of zero, where one sets a scale. The data are of unit size."""
 _FEWEST_ASLEEP = 8
 _STEPS_PER_ROTATION = 4
-"""A rotation costs about a quarter of a step, and the columns drift from it slowly."""
+"""A rotation costs nearly half a step, and the columns drift from it slowly."""
 _LEAPFROG_CHANGE, _EULER_CHANGE = 3.0, 1.0
 """How far a column may move in one step, relative to its length."""
 # A step may grow only once the loss falls by less than this share: until then awake columns lag the flow.

@@ -37,6 +37,7 @@ class _State(NamedTuple):
 
     weights: np.ndarray
     residuals: np.ndarray
+    """Only the squared loss reads them, and keeps them up to date."""
     residual_integral: np.ndarray
     curvatures: np.ndarray
 
@@ -59,11 +60,11 @@ class DenseLimit(Engine):
     def rounds(self, times: np.ndarray) -> Iterator[Round]:
         yield self.null_round()
         growth, directions, times = _LEAST_GROWTH, self._directions, np.append(0.0, times)
+        due = 0  # steps of Lanczos' process, put off in case the run ends first
         for begin in range(0, len(times) - 1, _STEPS_PER_ROUND):
             steps, lag = times[begin : begin + _STEPS_PER_ROUND + 1], np.inf
             while lag >= _LAG_TO_RETAKE:
-                if begin or lag < np.inf:  # the first directions are there already
-                    directions.follow(growth - 1)
+                directions.follow(due)
                 if directions.is_full:
                     self.out_of_memory = True
                     return
@@ -72,6 +73,7 @@ class DenseLimit(Engine):
                 inside = np.square(state.weights[:, len(self.problem.store) :]).sum()
                 lag = np.sqrt(outside / inside) if inside else 0.0
                 growth = growth + 1 + growth // 2 if lag > _LAG_TO_GROW else max(growth // 2, 1)
+                due = growth - 1
             self._state, weights = state, np.repeat(points[:, None], 2, axis=1)
             self._average(steps, weights[:, 1])
             yield Round(steps[1:], weights, losses, np.zeros(len(steps) - 1))
@@ -126,7 +128,7 @@ class DenseLimit(Engine):
         problem, columns, (folds, count, outputs) = self.problem, self._directions.columns, base.shape
         points, losses = np.empty((folds, len(steps), count, outputs)), np.empty((folds, len(steps)))
         as_stored, integral = (np.zeros(count), np.ones(count)), self._state.residual_integral.copy()
-        state = _State(points[:, -1], np.empty_like(integral), integral, np.empty_like(problem.shares))
+        state = _State(points[:, -1], self._state.residuals, integral, np.empty_like(problem.shares))
 
         def advance(f: int) -> None:
             objective = Objective.of(Columns(*as_stored, columns[f]), problem.losses[f])
@@ -139,8 +141,8 @@ class DenseLimit(Engine):
                 guess[f].ravel(),
                 _TOLERANCE,
             )
-            points[f], at = flat.reshape(points.shape[1:]), objective.derivatives
-            state.residuals[f], state.curvatures[f] = at.residual, at.curvature.sum(axis=0) / outputs
+            points[f] = flat.reshape(points.shape[1:])
+            state.curvatures[f] = objective.derivatives.curvature.sum(axis=0) / outputs
             integral[f] += gained
 
         self._for_folds(advance, range(folds), count)
