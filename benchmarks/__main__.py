@@ -1,4 +1,4 @@
-"""Run benchmark suites, print their rows, and record them in results.json."""
+"""Run benchmark suites, print their rows, and record them in results/."""
 
 import argparse
 import datetime
@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import suites
 
-RESULTS = Path(__file__).with_name("results.json")
+RESULTS = Path(__file__).with_name("results")
 
 
 def main():
@@ -40,14 +40,13 @@ def rounded(value):
 
 
 def record(name, rows):
-    results = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
-    results[name] = {
+    result = {
         "date": datetime.date.today().isoformat(),
         "machine": f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}",
         "versions": {package: version(package) for package in ("numpy", "numba", "scikit-learn")},
         "rows": rows,
     }
-    RESULTS.write_text(json.dumps(dict(sorted(results.items())), indent=1) + "\n")
+    (RESULTS / f"{name}.json").write_text(json.dumps(result, indent=1) + "\n")
 
 
 if __name__ == "__main__":

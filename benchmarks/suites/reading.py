@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.measuring import cpu_timed
-from tacitfit._tables.files import ReadOptions
-from tacitfit._tables.reading import read_file
+from tacitfit._io.files import ReadOptions
+from tacitfit._io.reading import read_file
 
 REPEATS = 3
 

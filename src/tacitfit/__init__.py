@@ -7,36 +7,36 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from tacitfit import datasets, descent, plot, theory
-    from tacitfit._estimators.classifier import SparseClassifier
-    from tacitfit._estimators.completer import MatrixCompleter
-    from tacitfit._estimators.cox import SparseCox
-    from tacitfit._estimators.regressor import SparseRegressor
+    from tacitfit._estimators.matrix.completer import MatrixCompleter
+    from tacitfit._estimators.matrix.sensor import MatrixSensor
     from tacitfit._estimators.saving import load
-    from tacitfit._estimators.sensor import MatrixSensor
-    from tacitfit._estimators.wide_record import variant_weights
+    from tacitfit._estimators.sparse.classifier import SparseClassifier
+    from tacitfit._estimators.sparse.cox import SparseCox
+    from tacitfit._estimators.sparse.regressor import SparseRegressor
+    from tacitfit._features.joined import join_columns
+    from tacitfit._features.wide_record import variant_weights
     from tacitfit._flow.path import Path
     from tacitfit._inference.discover import discover
     from tacitfit._inference.evaluate import evaluate
     from tacitfit._inference.evaluation import Evaluation
+    from tacitfit._operators.genotypes import read_plink
     from tacitfit._sparse.tuning.exact_path import sparse_path
-    from tacitfit._tables.joined import join_columns
-    from tacitfit._tables.plink import read_plink
 
 # Names load on first use, so that the command line starts without numba or scikit-learn.
 _HOMES = {
     "Evaluation": "_inference.evaluation",
-    "MatrixCompleter": "_estimators.completer",
-    "MatrixSensor": "_estimators.sensor",
+    "MatrixCompleter": "_estimators.matrix.completer",
+    "MatrixSensor": "_estimators.matrix.sensor",
     "Path": "_flow.path",
-    "SparseClassifier": "_estimators.classifier",
-    "SparseCox": "_estimators.cox",
-    "SparseRegressor": "_estimators.regressor",
+    "SparseClassifier": "_estimators.sparse.classifier",
+    "SparseCox": "_estimators.sparse.cox",
+    "SparseRegressor": "_estimators.sparse.regressor",
     "discover": "_inference.discover",
     "evaluate": "_inference.evaluate",
-    "join_columns": "_tables.joined",
+    "join_columns": "_features.joined",
     "load": "_estimators.saving",
-    "read_plink": "_tables.plink",
-    "variant_weights": "_estimators.wide_record",
+    "read_plink": "_operators.genotypes",
+    "variant_weights": "_features.wide_record",
     "sparse_path": "_sparse.tuning.exact_path",
 }
 

@@ -9,7 +9,7 @@ from sklearn.datasets import dump_svmlight_file
 
 import tacitfit
 from tacitfit._cli.arguments import parse_arguments
-from tacitfit._cli.training import prepare
+from tacitfit._cli.sparse.training import prepare
 from tacitfit._notes import gathered_notes
 
 N = 100

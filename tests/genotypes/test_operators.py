@@ -6,11 +6,11 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose
 
+from tacitfit._features.as_design import as_design, check_design
+from tacitfit._features.joined import join_columns
+from tacitfit._features.variants import Variants
 from tacitfit._operators import genotype_design
-from tacitfit._operators.as_design import as_design, check_design
-from tacitfit._tables.joined import join_columns
-from tacitfit._tables.plink import read_plink
-from tacitfit._tables.variants import Variants
+from tacitfit._operators.genotypes import read_plink
 from tacitfit._threads import worker_threads
 
 

@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from tacitfit._tables.joined import join_columns, lined_up
-from tacitfit._tables.plink import read_plink
-from tacitfit._tables.variants import Variants, variant_names
+from tacitfit._features.joined import join_columns, lined_up
+from tacitfit._features.variants import Variants, variant_names
+from tacitfit._operators.genotypes import read_plink
 
 
 def edit_lines(path, change):

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 
 from tacitfit import SparseClassifier, SparseRegressor, datasets, load
-from tacitfit._estimators.intervals import HeldOutErrors
+from tacitfit._selection.conformal import HeldOutErrors
 
 FORMAT_1 = Path(__file__).parents[1] / "saving" / "models" / "regressor-v1.tacit"
 

@@ -11,10 +11,10 @@ from scipy.signal import lfilter
 
 from tacitfit import datasets
 from tacitfit._families import family_named
+from tacitfit._features.as_design import as_design
 from tacitfit._inference.features import Features
 from tacitfit._inference.likelihood import Likelihood
 from tacitfit._inference.score_test import _sign_flip_statistic, score_test
-from tacitfit._operators.as_design import as_design
 from tacitfit._sparse.path.layout import Layout
 from tacitfit._threads import Workers
 

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from tacitfit import MatrixCompleter, MatrixSensor
-from tacitfit._estimators import matrix_entries
+from tacitfit._estimators.matrix import entries as matrix_entries
 from tacitfit._lowrank.flow.stepping import FactorFlow
 from tacitfit._operators import dense_measurements, entries
 from tacitfit.datasets import make_sensing_problem

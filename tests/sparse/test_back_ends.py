@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import kurtosis
 
 from tacitfit import SparseClassifier, SparseRegressor
-from tacitfit._operators.as_design import as_design
+from tacitfit._features.as_design import as_design
 from tacitfit._threads import Workers
 from tacitfit.datasets import make_sparse_problem
 

@@ -14,7 +14,7 @@ from sklearn.linear_model import LogisticRegression
 from tacitfit import SparseClassifier, SparseCox, SparseRegressor, sparse_path
 from tacitfit._families import family_named
 from tacitfit._families.family import Response
-from tacitfit._operators.as_design import as_design
+from tacitfit._features.as_design import as_design
 from tacitfit._sparse.path.layout import Layout
 from tacitfit._sparse.path.problem import SparseProblem
 from tacitfit._sparse.step.columns import Columns, _combine_dense

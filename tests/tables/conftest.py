@@ -1,8 +1,8 @@
 import pytest
 
+from tacitfit._io.files import ReadOptions
+from tacitfit._io.reading import read_file
 from tacitfit._notes import gathered_notes
-from tacitfit._tables.files import ReadOptions
-from tacitfit._tables.reading import read_file
 
 
 @pytest.fixture(autouse=True)

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from tacitfit._tables.entries import find_entry_columns
-from tacitfit._tables.kinds import Kind, kind_of
-from tacitfit._tables.names import Names
-from tacitfit._tables.record import TableRecord
+from tacitfit._features.kinds import Kind, kind_of
+from tacitfit._features.record import TableRecord
+from tacitfit._io.entries import find_entry_columns
+from tacitfit._names import Names
 
 
 @pytest.fixture

@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tacitfit._tables.frames import is_numeric
-from tacitfit._tables.kinds import kind_of
-from tacitfit._tables.record import TableRecord
+from tacitfit._features.frames import is_numeric
+from tacitfit._features.kinds import kind_of
+from tacitfit._features.record import TableRecord
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from tacitfit._tables.numbers import NumberStyle
+from tacitfit._io.numbers import NumberStyle
 
 
 @pytest.mark.parametrize("decimal", ".,")

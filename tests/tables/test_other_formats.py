@@ -10,9 +10,9 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_array_equal
 
-from tacitfit._tables.files import ReadOptions
-from tacitfit._tables.kinds import Kind, kind_of
-from tacitfit._tables.reading import read_file
+from tacitfit._features.kinds import Kind, kind_of
+from tacitfit._io.files import ReadOptions
+from tacitfit._io.reading import read_file
 
 MARKET = "%%MatrixMarket matrix coordinate real symmetric\n"
 

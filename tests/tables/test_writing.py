@@ -8,10 +8,10 @@ import openpyxl
 import pandas as pd
 import pytest
 
+from tacitfit._io.files import ReadOptions
+from tacitfit._io.reading import read_file
+from tacitfit._io.writing import check_model_output, check_outputs, check_report_output, write_table
 from tacitfit._storage.container import write_model
-from tacitfit._tables.files import ReadOptions
-from tacitfit._tables.reading import read_file
-from tacitfit._tables.writing import check_model_output, check_outputs, check_report_output, write_table
 
 FRAME = pd.DataFrame({"=id": ["007", "=1+1", "{=A1}", "-5"], "value": [1 / 3, 2.0, np.nan, -1e-300]})
 

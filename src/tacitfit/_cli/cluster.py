@@ -11,8 +11,8 @@ import pandas as pd
 import scipy.sparse as sp
 
 from tacitfit._extras import require
-from tacitfit._tables.joined import Joined
-from tacitfit._tables.plink import Genotypes
+from tacitfit._features.joined import Joined
+from tacitfit._operators.genotypes import Genotypes
 
 _CONNECT_SECONDS = 10
 _BLOCK_BYTES = 2**27

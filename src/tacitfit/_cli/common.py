@@ -9,12 +9,12 @@ import pandas as pd
 
 from tacitfit._cli.genotypes import is_plink, read_genotypes
 from tacitfit._cli.result import Result
+from tacitfit._io.files import ReadOptions
+from tacitfit._io.labels import attach_labels
+from tacitfit._io.reading import Contents, read_file, read_table, with_marks
+from tacitfit._io.table import Table
+from tacitfit._io.writing import csv_text, write_table
 from tacitfit._notes import counted
-from tacitfit._tables.files import ReadOptions
-from tacitfit._tables.labels import attach_labels
-from tacitfit._tables.reading import Contents, read_file, read_table, with_marks
-from tacitfit._tables.table import Table
-from tacitfit._tables.writing import csv_text, write_table
 
 
 def read_options(args: Namespace, expected_names: Iterable[str | None] = ()) -> ReadOptions:

@@ -9,21 +9,21 @@ from tacitfit._cli.cluster import cluster_client
 from tacitfit._cli.common import running_arguments, table_result, written
 from tacitfit._cli.describing import describe
 from tacitfit._cli.flags.matrices import CHOICES
-from tacitfit._cli.hidden_cells import hidden_cells_score
-from tacitfit._cli.hole_reading import read_holes
-from tacitfit._cli.holes import EntryHoles, Holes, TableHoles
+from tacitfit._cli.matrix.hidden_cells import hidden_cells_score
+from tacitfit._cli.matrix.hole_reading import read_holes
+from tacitfit._cli.matrix.holes import EntryHoles, Holes, TableHoles
 from tacitfit._cli.result import Result
 from tacitfit._estimators.summary import format_cell
-from tacitfit._notes import LISTED, note
-from tacitfit._report.completion_page import write_completion_report
-from tacitfit._report.completion_wording import wild_cells_summary
-from tacitfit._report.filled_series import COVERAGE, FilledSeries, telling_series
-from tacitfit._tables.writing import (
+from tacitfit._io.writing import (
     check_model_output,
     check_outputs,
     check_report_output,
     check_table_ending,
 )
+from tacitfit._notes import LISTED, note
+from tacitfit._report.completion_page import write_completion_report
+from tacitfit._report.completion_wording import wild_cells_summary
+from tacitfit._report.filled_series import COVERAGE, FilledSeries, telling_series
 
 _MOST_PRINTED_CELLS = 1_000_000
 _MOST_WRITTEN_CELLS = 100_000_000

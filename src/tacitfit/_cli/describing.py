@@ -7,10 +7,10 @@ import numpy as np
 
 from tacitfit._cli.result import Result
 from tacitfit._estimators.summary import Summary
+from tacitfit._features.origin import TrainingFile, origin_of, record_of
+from tacitfit._features.record import TableRecord
 from tacitfit._report.completion_wording import hole_errors_summary, wild_cells_summary
 from tacitfit._report.wording import score_summary, weight_scale
-from tacitfit._tables.origin import TrainingFile, origin_of, record_of
-from tacitfit._tables.record import TableRecord
 
 _FITTED = ("intercept_", "classes_", "depth_", "init_scale_", "average_", "stop_time_", "rank_")
 

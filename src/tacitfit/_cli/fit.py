@@ -14,14 +14,14 @@ from tacitfit._cli.common import running_arguments, written
 from tacitfit._cli.describing import describe, with_file_names
 from tacitfit._cli.genotypes import check_score_file, write_score_file
 from tacitfit._cli.result import Result
-from tacitfit._cli.training import Training, prepare
+from tacitfit._cli.sparse.training import Training, prepare
 from tacitfit._families import family_named
 from tacitfit._inference.discover import find, findings_table
 from tacitfit._inference.evaluate import evaluate_sample
 from tacitfit._inference.sample import Sample
+from tacitfit._io.reading import matrix_names
+from tacitfit._io.writing import check_model_output, check_outputs, check_report_output
 from tacitfit._report.wording import findings_summary, score_tree
-from tacitfit._tables.reading import matrix_names
-from tacitfit._tables.writing import check_model_output, check_outputs, check_report_output
 
 _REPORT_FDR = 0.1
 

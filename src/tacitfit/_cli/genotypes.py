@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tacitfit._estimators.wide_record import variant_weights
+from tacitfit._features.wide_record import variant_weights
+from tacitfit._io.files import ReadOptions
+from tacitfit._io.numbers import NumberStyle
+from tacitfit._io.reading import Contents, read_table
+from tacitfit._io.table import Table
+from tacitfit._io.writing import check_table_ending, write_table
 from tacitfit._notes import counted, listing, note
-from tacitfit._tables.files import ReadOptions
-from tacitfit._tables.numbers import NumberStyle
-from tacitfit._tables.plink import ENDINGS, Genotypes, read_plink
-from tacitfit._tables.reading import Contents, read_table
-from tacitfit._tables.table import Table
-from tacitfit._tables.writing import check_table_ending, write_table
+from tacitfit._operators.genotypes import ENDINGS, Genotypes, read_plink
 
 _MISSING = "-9"  # PLINK's mark, in phenotypes and covariates
 

@@ -6,7 +6,7 @@ from tacitfit._cli.describing import describe
 from tacitfit._cli.genotypes import write_score_file
 from tacitfit._cli.result import Result
 from tacitfit._estimators.saving import load
-from tacitfit._tables.writing import check_outputs, check_table_ending
+from tacitfit._io.writing import check_outputs, check_table_ending
 
 
 def run(args: Namespace, notes: list[str]) -> Result:

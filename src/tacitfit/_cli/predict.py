@@ -9,18 +9,18 @@ import numpy as np
 import pandas as pd
 
 from tacitfit._cli.common import read_with_labels, table_result
-from tacitfit._cli.new_entries import fill_rows, predict_pairs
-from tacitfit._cli.new_rows import model_input, saved_record
+from tacitfit._cli.matrix.new_entries import fill_rows, predict_pairs
 from tacitfit._cli.result import Result
+from tacitfit._cli.sparse.new_rows import model_input, saved_record
 from tacitfit._estimators.saving import load
+from tacitfit._features.categories import level_codes, spelling
+from tacitfit._features.origin import TrainingFile, origin_of
+from tacitfit._io.numbers import number_text
+from tacitfit._io.reading import Contents
+from tacitfit._io.table import Table
+from tacitfit._io.writing import check_outputs, check_table_ending
+from tacitfit._names import loose, numbered_repeats
 from tacitfit._notes import listing, note
-from tacitfit._tables.categories import level_codes, spelling
-from tacitfit._tables.names import loose, numbered_repeats
-from tacitfit._tables.numbers import number_text
-from tacitfit._tables.origin import TrainingFile, origin_of
-from tacitfit._tables.reading import Contents
-from tacitfit._tables.table import Table
-from tacitfit._tables.writing import check_outputs, check_table_ending
 
 NamedColumn = tuple[str, np.ndarray]
 _FROM_PYTHON = TrainingFile("", [], id=None, offset=None, first_index=0, n_rows=0, n_dropped_rows=0)

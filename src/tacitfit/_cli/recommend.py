@@ -8,11 +8,11 @@ from typing import Any
 import tacitfit
 from tacitfit._cli.cluster import cluster_client
 from tacitfit._cli.common import running_arguments, table_result
-from tacitfit._cli.hole_reading import read_holes
-from tacitfit._cli.new_entries import as_labels
+from tacitfit._cli.matrix.hole_reading import read_holes
+from tacitfit._cli.matrix.new_entries import as_labels
 from tacitfit._cli.result import Result
+from tacitfit._io.writing import check_outputs, check_table_ending
 from tacitfit._notes import listing, note
-from tacitfit._tables.writing import check_outputs, check_table_ending
 
 
 def run(args: Namespace, notes: list[str]) -> Result:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 from sklearn.utils.validation import check_is_fitted
 
 import tacitfit
-import tacitfit._tables.origin  # marks the records of `_origin` and `_record`
+import tacitfit._features.origin  # marks the records of `_origin` and `_record`
 from tacitfit._flow.path import Path
 from tacitfit._flow.snapshots import Factors, SparseRows
 from tacitfit._storage.container import blaming_damage, read_model, write_model

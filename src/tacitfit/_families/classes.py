@@ -13,8 +13,8 @@ from tacitfit._families.family import Family, Response, Words
 from tacitfit._families.loss import Derivatives, Loss, LossData
 from tacitfit._families.rows import check_labels, check_rows, offsets
 from tacitfit._families.scores import area_under_roc
+from tacitfit._features.frames import with_nan
 from tacitfit._operators.torch_device import to_numpy
-from tacitfit._tables.frames import with_nan
 
 _DOUBTFUL_ROWS = 0.1
 """Held-out rows that are all predicted rightly would reward boundless confidence, so labels keep a doubt."""

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_array
 
+from tacitfit._features.frames import with_nan
 from tacitfit._operators.torch_device import to_numpy
-from tacitfit._tables.frames import with_nan
 
 
 def check_rows(array: Any, name: str, rows: int) -> None:

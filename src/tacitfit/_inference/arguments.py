@@ -4,7 +4,7 @@ from typing import Any
 
 from sklearn.base import clone
 
-from tacitfit._estimators.sparse_base import SparseEstimator
+from tacitfit._estimators.sparse.base import SparseEstimator
 
 
 def own_copy(estimator: Any, caller: str) -> Any:

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from tacitfit._checks import check_share
-from tacitfit._estimators.prepared import Prepared
-from tacitfit._estimators.wide_record import with_places
+from tacitfit._estimators.sparse.prepared import Prepared
+from tacitfit._features.wide_record import with_places
 from tacitfit._inference.arguments import own_copy
 from tacitfit._inference.sets import Finding, find_sets
 

@@ -11,6 +11,8 @@ from tacitfit._checks import check_share
 from tacitfit._families import family_named
 from tacitfit._families.family import Family
 from tacitfit._families.rows import labelled, per_row, row_weights
+from tacitfit._features.as_design import check_design
+from tacitfit._features.joined import is_wide, lined_up
 from tacitfit._flow.folds import Split, make_splits
 from tacitfit._flow.progress import progress_meter
 from tacitfit._inference.arguments import own_copy
@@ -18,9 +20,7 @@ from tacitfit._inference.bootstrap import Scorer, score_table
 from tacitfit._inference.evaluation import Evaluation
 from tacitfit._inference.sample import Sample
 from tacitfit._notes import gathered_notes
-from tacitfit._operators.as_design import check_design
 from tacitfit._operators.torch_device import to_numpy
-from tacitfit._tables.joined import is_wide, lined_up
 
 _OUTER_FOLDS = 5
 

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from tacitfit._operators.design import Design
+from tacitfit._operators.genotypes import Genotypes
 from tacitfit._operators.packed_calls import PackedCalls, from_lanes, in_lanes
-from tacitfit._tables.plink import Genotypes
 from tacitfit._threads import Workers
 
 _BLOCK_VARIANTS = 4096  # enough that making the look-up tables costs little beside using them

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.linalg import LinearOperator, aslinearoperator
 
-from tacitfit._tables.memory import check_fits
+from tacitfit._memory import check_fits
 
 # A rank-one pair's squared error holds the fourth power of its entries, and its step the eighth.
 _LARGEST = 1e30

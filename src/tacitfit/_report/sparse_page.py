@@ -11,11 +11,11 @@ from tacitfit import plot
 from tacitfit._estimators.summary import Summary
 from tacitfit._families import family_named
 from tacitfit._families.scores import SCORE_NAMES
+from tacitfit._features.origin import origin_of
 from tacitfit._inference.evaluation import Evaluation
 from tacitfit._notes import counted, listing
 from tacitfit._report.markup import figure, long_table, table, tag, write_page
 from tacitfit._report.wording import LOSS_CAPTION, figure_text, score_rows, score_tree, weight_scale
-from tacitfit._tables.origin import origin_of
 
 _MOST_CLASSES = 20
 

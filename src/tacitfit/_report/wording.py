@@ -8,10 +8,10 @@ import pandas as pd
 from tacitfit._estimators.summary import Summary, format_cell
 from tacitfit._families import family_named
 from tacitfit._families.scores import SCORE_NAMES
+from tacitfit._features.origin import origin_of
 from tacitfit._inference.evaluation import Evaluation
 from tacitfit._notes import counted, listing
 from tacitfit._report.score import MEASURE_NAMES
-from tacitfit._tables.origin import origin_of
 
 LOSS_CAPTION = "The fit stops where the held-out loss is low. That loss chose the model, so it flatters it."
 _LEAST_RATE = 0.001  # the tests' tails are not known to more digits

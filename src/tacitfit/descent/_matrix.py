@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tacitfit._checks import check_count, check_not_negative, check_positive
+from tacitfit._features.frames import with_nan
 from tacitfit._flow.path import Path
 from tacitfit._flow.snapshots import Factors
 from tacitfit._operators.measurements import Measurements, as_measurements
-from tacitfit._tables.frames import with_nan
 from tacitfit.descent._factorization import Factorization, clipped_exact_step
 from tacitfit.descent._runs import BLOW_UP, divergence, recorded_iterations
 

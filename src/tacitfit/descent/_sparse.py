@@ -7,9 +7,9 @@ from sklearn.utils import check_X_y
 
 from tacitfit._checks import check_count, check_positive
 from tacitfit._compiling import compiler
+from tacitfit._features.frames import with_nan
 from tacitfit._flow.path import Path
 from tacitfit._flow.snapshots import SparseRows
-from tacitfit._tables.frames import with_nan
 from tacitfit.descent._runs import BLOW_UP, divergence, recorded_iterations
 
 # Compiled code cannot see Ctrl-C, so one call reads about this many entries of X and returns.

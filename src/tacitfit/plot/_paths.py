@@ -9,9 +9,9 @@ from matplotlib.collections import LineCollection
 from matplotlib.ticker import LogLocator, NullFormatter
 from sklearn.preprocessing import StandardScaler
 
+from tacitfit._features.as_design import as_design, check_design
 from tacitfit._flow.path import Path
 from tacitfit._flow.snapshots import Factors, SparseRows
-from tacitfit._operators.as_design import as_design, check_design
 from tacitfit._operators.dense_design import slices
 from tacitfit._threads import Workers
 from tacitfit.plot._axes import given_or_new, legend_beside

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils import check_array, gen_batches
 
-from tacitfit._tables.frames import with_nan
+from tacitfit._features.frames import with_nan
 
 TILE = 1024
 

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_X_y
 
 from tacitfit._checks import check_count, check_not_negative, check_positive
-from tacitfit._tables.frames import with_nan
+from tacitfit._features.frames import with_nan
 from tacitfit.theory._coherence import coherence, column_lengths
 
 # A column's mean square multiplies its weight's speed, and the stopping window allows for a factor of 2.

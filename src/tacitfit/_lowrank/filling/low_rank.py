@@ -17,8 +17,8 @@ from tacitfit._lowrank.predict.completed import Completed
 from tacitfit._lowrank.predict.fold_in import stopping_time
 from tacitfit._lowrank.predict.rows import Filler
 from tacitfit._lowrank.tuning.fitting import Fit, MatrixSettings, fit_flow
+from tacitfit._memory import check_fits
 from tacitfit._operators.entries import CellParts, Cells, GroupedEntries, Holdout
-from tacitfit._tables.memory import check_fits
 
 # A step holds about six float32 copies of the factors.
 _BYTES_PER_FACTOR_CELL = 24

@@ -10,10 +10,11 @@ from sklearn.utils import check_array, check_consistent_length
 from tacitfit._checks import check_count, check_positive
 from tacitfit._families import family_named
 from tacitfit._families.family import Response
+from tacitfit._features.as_design import as_design, check_design
+from tacitfit._features.frames import with_nan
 from tacitfit._flow.path import Path
 from tacitfit._flow.reasons import StopReason
 from tacitfit._flow.snapshots import SparseRows
-from tacitfit._operators.as_design import as_design, check_design
 from tacitfit._sparse.path.layout import Layout
 from tacitfit._sparse.path.lockstep import Lockstep
 from tacitfit._sparse.path.problem import SparseProblem
@@ -22,7 +23,6 @@ from tacitfit._sparse.step.steppers import ErrorControlled
 from tacitfit._sparse.tuning.fitted import train_losses
 from tacitfit._sparse.tuning.run import joined
 from tacitfit._sparse.tuning.rung import TIME_RATIO
-from tacitfit._tables.frames import with_nan
 from tacitfit._threads import worker_threads
 
 _DEFAULT_SPAN, _DEFAULT_COUNT = 1e3, 100

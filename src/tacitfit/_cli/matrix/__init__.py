@@ -1,0 +1,1 @@
+"""What `complete` and `predict` do with their flags for a completer."""

@@ -1,0 +1,1 @@
+"""What `fit` and `predict` do with their flags for a sparse model."""

@@ -1,0 +1,102 @@
+"""A file's rows as the input of a model that is already fitted."""
+
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from tacitfit._cli.sparse.covariates import wide_new_rows
+from tacitfit._features.encoding import Numbers
+from tacitfit._features.origin import origin_of, record_of
+from tacitfit._features.record import TableRecord
+from tacitfit._features.suspects import is_counter
+from tacitfit._features.wide_record import WideRecord
+from tacitfit._io.reading import Contents
+from tacitfit._io.table import Table
+from tacitfit._notes import counted, listing, note
+from tacitfit._operators.genotypes import Genotypes
+
+
+def saved_record(model: Any) -> TableRecord | None:
+    """How the model reads a table by name, or None if it knows its columns by position only."""
+    if (record := record_of(model)) or not hasattr(model, "feature_names_in_"):
+        return record
+    return TableRecord([Numbers(name, np.nan) for name in model.feature_names_in_], missing="error")
+
+
+def model_input(
+    model: Any, contents: Contents, not_features: Collection[str | None], first_index: int | None
+) -> Any:
+    """The model's features. Only columns with a weight are read, so that nobody has to collect the rest."""
+    data, record = contents.data, saved_record(model)
+    width = record.width if isinstance(record, WideRecord) else model.coef_.shape[-1]
+    if isinstance(data, Table):
+        if record:
+            data = contents.with_covariates(record.names)
+            return record.encode(data, needed=record.used(model.support_))
+        return _by_position(data.without(*filter(None, not_features)), width)
+    if contents.is_ragged:
+        data = _as_wide_as(
+            width, contents, _first_index(model, contents, width) if first_index is None else first_index
+        )
+    if isinstance(record, WideRecord):
+        return wide_new_rows(record, data, contents.labels, model.support_)
+    if isinstance(data, Genotypes):
+        raise ValueError(
+            f"The model was not fitted on a PLINK file, so it knows no variant of {contents.source}."
+        )
+    _check_width(width, contents.source, data.shape[1])
+    if record:
+        note(f"{contents.source} has no column names, so its columns were taken in the model's order.")
+        if record.marks and record.names == record.features and isinstance(data, np.ndarray):
+            return record.encode(pd.DataFrame(data, columns=record.names), record.used(model.support_))
+    return data
+
+
+def _by_position(table: Table, width: int) -> np.ndarray:
+    names = list(table.columns)
+    if names[:1] == ["column 1"] and (
+        table.parse(names[0])[1].all() or is_counter(names[0], table.numbers(names[0]))
+    ):
+        del names[0]  # row names, which would shift every column
+    _check_width(width, table.source, len(names))
+    note(f"The model has no column names, so it took {listing(names)} in that order.")
+    return np.column_stack([table.complete_numbers(name) for name in names])
+
+
+def _first_index(model: Any, contents: Contents, width: int) -> int:
+    """What a libsvm file calls the model's first column. It need not use that one, or the last."""
+    matrix: Any = contents.data
+    origin, last_index = origin_of(model), contents.first_index + np.shape(matrix)[1] - 1
+    uses_zero, ends_at_width = contents.first_index == 0, last_index == width
+    if not (origin and origin.is_libsvm):
+        if uses_zero or ends_at_width:
+            return contents.first_index
+    elif origin.first_index == 1 and uses_zero:
+        raise ValueError(
+            f"{contents.source} counts its columns from 0, and the training file seemed to count from 1. "
+            "If that only had nothing in column 0, fit it with --first-index 0. If not, add that flag here."
+        )
+    elif origin.first_index == 1 or uses_zero or not ends_at_width:
+        return origin.first_index
+    raise ValueError(
+        f"{contents.source} could count its columns from 0 or from 1: its indices are within 1 to "
+        f"{last_index:,}, and the model has {counted(width, 'column')}. Add --first-index 0 or 1."
+    )
+
+
+def _as_wide_as(width: int, contents: Contents, first_index: int) -> sp.csr_array:
+    X = sp.coo_array(contents.data)
+    positions = X.col + (contents.first_index - first_index)
+    if not (is_known := positions < width).all():
+        note(f"Ignored the column indices above {width - 1 + first_index:,}, which the model has not seen.")
+    return sp.csr_array((X.data[is_known], (X.row[is_known], positions[is_known])), (X.shape[0], width))
+
+
+def _check_width(width: int, source: object, n_columns: int) -> None:
+    if n_columns != width:
+        raise ValueError(
+            f"The model takes {counted(width, 'column')} by position, and {source} has {n_columns:,}."
+        )

@@ -1,0 +1,1 @@
+"""The matrix completer and the matrix sensor."""

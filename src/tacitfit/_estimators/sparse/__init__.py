@@ -1,0 +1,1 @@
+"""The sparse regressor, classifier and Cox model."""

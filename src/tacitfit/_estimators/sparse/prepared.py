@@ -1,0 +1,69 @@
+"""An estimator's data and arguments in the engine's terms. Fits and findings both start from here."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+
+from tacitfit._families.family import Response
+from tacitfit._features.terms import Terms
+from tacitfit._flow.folds import Split
+from tacitfit._flow.progress import Meter
+from tacitfit._operators.design import Design
+from tacitfit._sparse.path.layout import Layout
+from tacitfit._sparse.path.problem import SparseProblem
+from tacitfit._sparse.tuning.fitted import Fitted
+from tacitfit._sparse.tuning.ladder import Ladder, fit_problem
+from tacitfit._sparse.tuning.run import Settings
+
+
+@dataclass(frozen=True)
+class Prepared:
+    design: Design
+    response: Response
+    terms: Terms
+    layout: Layout
+    priority: np.ndarray | None
+    groups: np.ndarray | None
+    """A number for each row's label."""
+    splits: list[Split]
+    standardize: bool
+    positive: bool
+    meter: Meter
+
+    @property
+    def names(self) -> Sequence[str] | None:
+        return self.terms.names
+
+    @property
+    def owners(self) -> list[str] | None:
+        """The name of each term's column."""
+        columns = self.terms.columns
+        return None if columns is None else [columns[position] for position in self.terms.source]
+
+    def values(self, terms: np.ndarray) -> np.ndarray:
+        """These few terms, in rising order, on the rows that have weight: (terms, rows)."""
+        block = self.design.columns(terms)
+        return (block.toarray() if isinstance(block, sp.csr_array) else block)[:, self.response.weights > 0]
+
+    def fit(self, ladder: Ladder, settings: Settings) -> Fitted:
+        problem = SparseProblem(
+            self.design,
+            self.response,
+            self.layout,
+            self.splits,
+            standardize=self.standardize,
+            positive=self.positive,
+            speeds=self.priority,
+        )
+        return fit_problem(problem, ladder, settings, self.meter)
+
+    def pilot(self) -> Fitted:
+        """A quick fit, which is never dense."""
+        return self.fit(Ladder(3, None, may_be_dense=False), Settings(np.array([0.0, 1.0]), "best", None))
+
+
+def strongest_terms(fitted: Fitted) -> np.ndarray:
+    """Those with a weight, by how far they move the prediction."""
+    return np.flatnonzero(fitted.coef.any(axis=0))[np.argsort(-fitted.effects, kind="stable")]

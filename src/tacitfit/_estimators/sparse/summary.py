@@ -1,0 +1,98 @@
+"""A fitted sparse model in words, and as a table."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tacitfit._estimators.summary import Summary, format_cell
+from tacitfit._features.terms import term_names
+
+
+def summarize(model: Any) -> Summary:
+    path, known = model.path_, model._facts
+    tuning_loss = format_cell(known.get("tuning_loss", float(path.cv_loss[path.best_index])))
+    facts = {
+        "rows": known["rows"],
+        **{name: known[name] for name in ("events", "strata", "ties") if known.get(name)},
+        "columns used": f"{np.count_nonzero(model.support_)} of {model.n_features_in_}",
+        "start": "large (dense)" if model.init_scale_ == math.inf else f"{model.init_scale_:.3g}",
+        "depth": model.depth_,
+        "stop time": model.stop_time_,
+        "average": model.average_,
+        "tuning loss": f"{tuning_loss} ({known['loss']}, {known['folds']} folds)",
+        "run ended": path.stop_reason,
+    }
+    if is_average := len(model._members) > 1:
+        facts["ensemble"] = "; ".join(f"{each['share']:.0%} {each['member']}" for each in model._members)
+    if "threshold" in known:
+        facts["Huber threshold"] = ", ".join(map(format_cell, known["threshold"]))
+    if getattr(model, "fit_intercept", False):
+        facts["intercept"] = ", ".join(map(format_cell, np.atleast_1d(model.intercept_).tolist()))
+    notes = ["The tuning loss chose this model, so it flatters it. Score new rows to judge it."]
+    if is_average:
+        notes.append("The start, depth, stop time and average are those of the ensemble's largest member.")
+    if _is_dense(model):
+        how = "is in the average" if is_average else "predicted best"
+        notes.append(f"This model is dense: a ridge-like fit {how}, and nothing was selected.")
+    elif not np.delete(model.support_, known["kept"]).any():
+        notes.append("No column was selected: no fit predicted clearly better than the model without any.")
+    if known.get("suggests_ensemble"):
+        notes.append(
+            "Many columns seem to matter a little, so ensemble=True (--ensemble) may predict better."
+        )
+    return Summary(type(model).__name__, facts, _rows(model), notes + known.get("notes", []))
+
+
+def weights_table(model: Any) -> pd.DataFrame:
+    used, record, ratio = _in_order(model), model._record, model._family.words.ratio
+    terms = term_names(getattr(model, "feature_names_in_", None), used)
+    columns = [record.owners[term] for term in used] if record else terms
+    table: dict[str, Any] = {"column": columns}
+    if references := record and record.references:
+        table["reference"] = [references.get(column) for column in columns]
+    table |= _by_output(model, "weight", used, "_")
+    if ratio:
+        with np.errstate(over="ignore"):
+            weights = _by_output(model, ratio.replace(" ", "_"), used, "_")
+            table |= {name: np.exp(values) for name, values in weights.items()}
+    table |= {"kept": np.isin(used, model._facts["kept"]), "folds": _chosen_share(model, used)}
+    return pd.DataFrame(table, pd.Index(terms, name="term"))
+
+
+def _rows(model: Any) -> list[dict[str, Any]]:
+    used = _in_order(model)
+    cells = {"column": term_names(getattr(model, "feature_names_in_", None), used)}
+    cells |= {name: weights.tolist() for name, weights in _by_output(model, "weight", used, " ").items()}
+    shares, is_kept = _chosen_share(model, used), np.isin(used, model._facts["kept"])
+    if is_kept.any() or not np.isnan(shares).all():
+        words = np.where(is_kept, "kept", "")
+        cells["folds"] = np.where(np.isnan(shares), words, shares.astype(object)).tolist()
+    return [dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True)]
+
+
+def _in_order(model: Any) -> np.ndarray:
+    """Kept columns first, then by how far a column moves the prediction. A category's terms stay together."""
+    used, effects = np.flatnonzero(model.support_), model._facts["effects"]
+    if model._record:
+        column = pd.factorize(np.array([model._record.owners[term] for term in used], object))[0]
+        effects = np.bincount(column, effects**2)[column]
+    return used[np.lexsort((-effects, ~np.isin(used, model._facts["kept"])))]
+
+
+def _by_output(model: Any, name: str, used: np.ndarray, separator: str) -> dict[str, np.ndarray]:
+    coef = np.atleast_2d(model.coef_)[:, used]
+    names = [name] if len(coef) == 1 else [f"{name}{separator}{output}" for output in model._output_names()]
+    return dict(zip(names, coef, strict=True))
+
+
+def _chosen_share(model: Any, used: np.ndarray) -> np.ndarray:
+    """NaN where the folds had no choice. Models of format 1 hold a 1 there."""
+    had_no_choice = np.isin(used, model._facts["kept"]) | _is_dense(model)
+    return np.where(had_no_choice, np.nan, model.selection_frequency_[used])
+
+
+def _is_dense(model: Any) -> bool:
+    has_no_choice = np.isnan(np.delete(model.selection_frequency_, model._facts["kept"])).any()
+    return bool(has_no_choice or (model.init_scale_ == math.inf and model.path_.best_index > 0))

@@ -1,0 +1,1 @@
+"""From a user's X to an operator and its terms, for every estimator."""

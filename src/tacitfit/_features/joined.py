@@ -1,0 +1,98 @@
+"""A large matrix with a few covariates beside it."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any, NoReturn, Self
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from tacitfit._notes import listing, note
+from tacitfit._operators.genotypes import Genotypes, chosen, in_sample_order
+
+
+def join_columns(X: Any, covariates: Any) -> "Joined":
+    """X and then the covariates, as one X for the sparse estimators. Nothing is copied.
+
+    X is genotypes, an array, a mapped file, a sparse matrix or a Dask array. `covariates` is a DataFrame,
+    which may hold text, with a row for each row of X. Beside genotypes, an index of ids is matched.
+    """
+    if isinstance(X, pd.DataFrame | Joined):
+        raise ValueError("X already has named columns. Join the frames with pandas first.")
+    if not isinstance(covariates, pd.DataFrame):
+        covariates = pd.DataFrame(covariates)
+    if not any(isinstance(name, str) for name in covariates.columns):
+        covariates = covariates.add_prefix("covariate")
+    covariates = in_sample_order(genotypes_in(X), covariates, "covariates")
+    X = X if hasattr(X, "shape") else np.asarray(X)
+    if X.ndim != 2 or X.shape[0] != len(covariates):
+        raise ValueError(
+            f"X has the shape {tuple(X.shape)}, but the covariates have {len(covariates):,} rows."
+        )
+    return Joined(X, covariates)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Joined:
+    """What `join_columns` returns. `X[rows]` chooses rows, and leaves a file on disk."""
+
+    matrix: Any
+    covariates: pd.DataFrame
+    _rows: np.ndarray | None = None  # of a mapped matrix, which indexing would copy
+
+    ndim = 2
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.covariates), self.matrix.shape[1] + self.covariates.shape[1]
+
+    def __len__(self) -> int:
+        return len(self.covariates)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Joined matrix of shape {self.shape}, with the covariates {listing(self.covariates.columns)}>"
+        )
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> NoReturn:
+        raise TypeError(
+            "Joined columns are never copied into one array. Only tacitfit's sparse models take them."
+        )
+
+    def __getitem__(self, key: Any) -> Self:
+        rows, *columns = key if isinstance(key, tuple) else (key,)
+        if columns and not np.array_equal(chosen(self.shape[1], columns[0]), np.arange(self.shape[1])):
+            raise IndexError("Choose columns before joining them.")
+        rows = chosen(len(self), rows)
+        taken = dataclasses.replace(self, covariates=self.covariates.iloc[rows])
+        if self._rows is not None or isinstance(self.matrix, np.memmap):
+            return dataclasses.replace(taken, _rows=rows if self._rows is None else self._rows[rows])
+        matrix = self.matrix.tocsr() if sp.issparse(self.matrix) else self.matrix
+        return dataclasses.replace(taken, matrix=matrix[rows])
+
+
+def is_wide(X: Any) -> bool:
+    """Whether X is one of the two kinds that name their columns, and are never made into an array."""
+    return isinstance(X, Genotypes | Joined)
+
+
+def genotypes_in(X: Any) -> Genotypes | None:
+    matrix = X.matrix if isinstance(X, Joined) else X
+    return matrix if isinstance(matrix, Genotypes) else None
+
+
+def lined_up(X: Any, values: Any, name: str) -> Any:
+    """Per-row `values` that are indexed by sample ids, in the order of X's genotypes if it has any.
+
+    Beside a DataFrame they are matched by order, as in scikit-learn, with a note if the labels disagree.
+    """
+    if isinstance(X, pd.DataFrame) and isinstance(values, pd.Series | pd.DataFrame):
+        ours, theirs = X.index, values.index
+        is_alike = ours.nlevels == theirs.nlevels and len(ours) == len(theirs)
+        if is_alike and not ours.equals(theirs) and ours.isin(theirs).all():
+            note(
+                f"X and {name} have the same index in different orders, and their rows were matched by "
+                f"order. If the index names the rows, pass {name}.loc[X.index]."
+            )
+    return in_sample_order(genotypes_in(X), values, name)

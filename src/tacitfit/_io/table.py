@@ -1,0 +1,237 @@
+"""A table whose cells stay as they were written until a column is asked for as numbers or as text."""
+
+import dataclasses
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tacitfit._io.numbers import NumberStyle, is_plain
+from tacitfit._names import Names, numbered_repeats, tidy
+from tacitfit._notes import counted, listing, note
+
+TEXT = pa.large_string()
+
+
+@dataclass(frozen=True)
+class Table:
+    source: Path
+    columns: dict[str, pa.Array]  # numbers, trimmed text with no nulls, or Parquet's nested values
+    style: NumberStyle
+    row_numbers: np.ndarray  # where each row is in the file, for messages
+    row_word: str = "row"
+    has_header: bool = True
+    empty_rows: Sequence[int] = ()  # the numbers of skipped rows that had cells, all empty, among the data
+    categorical: Collection[str] = ()  # the columns that the file declares to be categories
+    is_file: ClassVar[bool] = True
+
+    @classmethod
+    def from_arrays(cls, source: Path, arrays: Mapping[str, Any], style: NumberStyle) -> Self:
+        """A table from columns that have types of their own, as in Parquet or NumPy."""
+        names = column_names(arrays, source)
+        columns = {
+            name: _numbers_or_text(array, f"Column {name!r} of {source}")
+            for name, array in zip(names, arrays.values(), strict=True)
+        }
+        n_rows = max(map(len, columns.values()), default=0)
+        if n_rows == 0:
+            raise ValueError(f"{source} has no rows of data.")
+        return cls(source, columns, style, np.arange(1, n_rows + 1))
+
+    def __len__(self) -> int:
+        return len(self.row_numbers)
+
+    @cached_property
+    def names(self) -> Names:
+        no_header = " (read as having no header; see --header)"
+        return Names(self.columns, f"{self.source}{'' if self.has_header else no_header}")
+
+    def find_columns(self, names: Sequence[str], needed: Collection[str]) -> dict[str, str]:
+        """Each of a model's `needed` columns as this table spells it."""
+        found = {name: name if name in self.columns else self.names.get(name) for name in names}
+        absent = [name for name in names if found[name] is None]
+        if lacking := [name for name in absent if name in needed]:
+            others = Names(self.columns.keys() - found.values(), self.source)
+            raise ValueError(
+                f"{self.names.source} lacks {counted(len(lacking), 'column')} that the model needs: "
+                f"{listing(lacking)}. {others.closest(lacking[0])}".strip()
+            )
+        if absent:
+            note(f"{self.source} lacks {listing(absent)}, which the model does not use.")
+        return {name: spelling for name, spelling in found.items() if spelling and name in needed}
+
+    def level_order(self, name: str) -> list[str]:
+        """The order that a column of categories declares. A file declares none."""
+        return []
+
+    def is_text(self, name: str) -> bool:
+        return self.columns[name].type == TEXT
+
+    def spellings(self, name: str) -> tuple[list[str], np.ndarray]:
+        """The column's distinct texts, and each row's position among them."""
+        coded = _as_text(self.columns[name]).dictionary_encode()
+        return coded.dictionary.to_pylist(), coded.indices.to_numpy()
+
+    def text(self, name: str) -> np.ndarray:
+        spellings, codes = self.spellings(name)
+        return np.array(spellings, dtype=object)[codes]
+
+    def parse(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        """The column's numbers, NaN where there is none, and a mask of the cells that hold words."""
+        if name not in self._parsed:
+            self._parsed[name] = self._parse(name)
+        return self._parsed[name]
+
+    @cached_property
+    def _parsed(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+        return {}
+
+    def _parse(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        values, is_word = self.style.read_column(self.columns[name])
+        if np.isinf(values).any():
+            raise ValueError(f"{self.cell(name, np.isinf(values))}, which is infinite. Correct or empty it.")
+        if (is_doubtful := self.style.doubtful_thousands(self.columns[name], values)).any():
+            raise ValueError(
+                f"{self.cell(name, is_doubtful)} among larger whole numbers, so it may mean thousands. "
+                "Say which mark is the decimal one: --decimal . or --decimal ,"
+            )
+        return values, is_word
+
+    def numbers(self, name: str) -> np.ndarray:
+        """The column's numbers, NaN where one is missing. A word is an error."""
+        values, is_word = self.parse(name)
+        if is_word.any():
+            raise ValueError(self.not_a_number(name, is_word))
+        return values
+
+    def block(self, names: Sequence[str]) -> np.ndarray:
+        """The `numbers` of several columns, side by side."""
+        return np.array([*map(self.numbers, names)]).reshape(len(names), len(self)).T
+
+    def complete_numbers(self, name: str) -> np.ndarray:
+        values = self.numbers(name)
+        if np.isnan(values).any():
+            raise ValueError(f"{self.cell(name, np.isnan(values))}, but it needs a number in every row.")
+        return values
+
+    def cell(self, name: str, mask: np.ndarray) -> str:
+        """The start of a message about the first cell in `mask`."""
+        row = int(np.argmax(mask))
+        text = _as_text(self.columns[name][row : row + 1])[0].as_py()
+        place = f"{self.source}, {self.row_word} {self.row_numbers[row]}"
+        return f"{place}: {name!r} " + (f"is {text[:60]!r}" if text else "is empty")
+
+    def not_a_number(self, name: str, is_word: np.ndarray) -> str:
+        word = self.text(name)[np.argmax(is_word)]
+        other_mark = "," if self.style.decimal == "." else "."
+        if NumberStyle(other_mark).is_number(word) and not self.style.is_number(word):
+            advice = f"If {other_mark!r} is the decimal mark, add --decimal {other_mark}"
+        else:
+            advice = "Correct it, or name it with --missing if it means no value."
+        return f"{self.cell(name, is_word)}, which is not a plain number. {advice}"
+
+    def take(self, rows: np.ndarray) -> Self:
+        if np.array_equal(rows, np.arange(len(self))):
+            return self
+        positions = pa.array(rows)
+        columns = {name: cells.take(positions) for name, cells in self.columns.items()}
+        return dataclasses.replace(self, columns=columns, row_numbers=self.row_numbers[rows])
+
+    def with_empty_rows(self) -> Self:
+        if not self.empty_rows:
+            return self
+        numbers = np.union1d(self.row_numbers, self.empty_rows)
+        positions = pa.array(
+            np.searchsorted(self.row_numbers, numbers), mask=np.isin(numbers, self.empty_rows)
+        )
+        columns = {name: cells.take(positions).fill_null("") for name, cells in self.columns.items()}
+        return dataclasses.replace(self, columns=columns, row_numbers=numbers, empty_rows=())
+
+    def without(self, *names: str) -> Self:
+        columns = {name: cells for name, cells in self.columns.items() if name not in names}
+        return dataclasses.replace(self, columns=columns)
+
+    def transposed(self) -> Self:
+        """The column of names becomes the header, and the header becomes a first column called "id"."""
+        tops = {name: self.style.read_column(cells[:100]) for name, cells in self.columns.items()}
+        texts = [name for name, (values, is_word) in tops.items() if is_word.any() and np.isnan(values).all()]
+        first = self._column_of_names(texts)
+        samples = [name for name in self.columns if name != first and name not in texts]
+        if not samples:
+            raise ValueError(f"--transpose: {self.source} has no columns of numbers to turn into rows.")
+        if remarks := [name for name in texts if name != first]:
+            note(f"Left out {listing(remarks)} before transposing: no numbers there.")
+        parts = [self.columns[name] for name in samples]
+        if len({part.type for part in parts}) > 1:
+            parts = [_as_text(part) for part in parts]
+        by_row = pa.concat_arrays(parts).take(
+            np.arange(len(self) * len(parts)).reshape(-1, len(self)).T.ravel()
+        )
+        cells = [
+            pa.array(samples, TEXT),
+            *(by_row.slice(row * len(parts), len(parts)) for row in range(len(self))),
+        ]
+        position = {name: number for number, name in enumerate(self.columns, 1)}
+        names = self.text(first) if first else (f"{self.row_word} {number}" for number in self.row_numbers)
+        return dataclasses.replace(
+            self,
+            columns=dict(zip(column_names(["id", *names], self.source), cells, strict=True)),
+            has_header=True,
+            empty_rows=(),
+            categorical=(),
+            row_numbers=np.array([position[name] for name in samples]),
+            row_word="column",
+        )
+
+    def _column_of_names(self, texts: list[str]) -> str | None:
+        """The first column if it has words or distinct whole numbers, or else the first column of text."""
+        first = next(iter(self.columns))
+        values, is_word = self.style.read_column(self.columns[first])
+        is_numbering = not (values % 1).any() and len(np.unique(values)) > 0.9 * len(self)
+        return first if is_word.mean() > 0.5 or is_numbering else next(iter(texts), None)
+
+
+def column_names(header: Iterable[str], source: Path) -> list[str]:
+    """Tidy, distinct names. A column with none is called by its position."""
+    names = [tidy(name) or f"column {position}" for position, name in enumerate(header, 1)]
+    distinct = numbered_repeats(names)
+    if renamed := [new for old, new in zip(names, distinct, strict=True) if old != new]:
+        note(f"Some column names repeat in {source}; the later ones are called {listing(renamed)}.")
+    return distinct
+
+
+def _as_text(cells: pa.Array) -> pa.Array:
+    if cells.type == TEXT:
+        return cells
+    if not is_plain(cells):
+        return pa.array(["" if cell is None else str(cell) for cell in cells.to_pylist()], TEXT)
+    if pa.types.is_floating(cells.type):  # Arrow writes a large whole number with an exponent
+        with np.errstate(invalid="ignore"):
+            values = cells.drop_null().to_numpy()
+            if np.array_equal(values, values.astype(np.int64)):
+                cells = cells.cast(pa.int64())
+    return cells.cast(TEXT).fill_null("")
+
+
+def _numbers_or_text(array: Any, what: str) -> pa.Array:
+    """Lists and the like stay as they are, since the command may never ask for them."""
+    if isinstance(array, np.ndarray) and not array.dtype.isnative:
+        array = array.astype(array.dtype.newbyteorder())
+    try:
+        cells = (
+            array.combine_chunks()
+            if isinstance(array, pa.ChunkedArray)
+            else pa.array(array, from_pandas=True)
+        )
+    except pa.ArrowException as error:
+        raise ValueError(f"{what} holds neither numbers nor text: {error}") from error
+    if cells.type == TEXT or not is_plain(cells):
+        with suppress(pa.ArrowException):
+            return pc.utf8_trim_whitespace(cells.cast(TEXT).fill_null(""))
+    return cells

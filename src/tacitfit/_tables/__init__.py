@@ -1,1 +1,0 @@
-"""Reading and writing tables, and the record of how one was encoded."""
