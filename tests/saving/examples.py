@@ -11,6 +11,7 @@ import shlex
 import tempfile
 from pathlib import Path
 
+import bed_reader
 import numpy as np
 import pandas as pd
 
@@ -29,6 +30,9 @@ HOLES = (HOLES + 0.1 * RANDOM.normal(size=HOLES.shape)).round(3).mask(RANDOM.ran
 MEASUREMENTS = RANDOM.normal(size=(40, 4, 5))
 KERNEL = pd.DataFrame(np.outer(Y[:12], Y[:12])).mask(RANDOM.rand(12, 12) < 0.3)
 NOISE, STUDY = 3 * RANDOM.normal(size=90), X.mask(X > 2).assign(city=CITY)
+NEW_ROWS = STUDY[:4].assign(city=["Oslo", "Nice", None, "Rome"], d=[0.5, np.nan, -1, 2])
+CALLS = RANDOM.binomial(2, 0.4, (90, 12)).astype(float)
+MIXED = HOLES.assign(city=pd.Series(CITY[:40]).mask(HOLES.index % 7 == 0), is_high=HOLES["u"] > 0)
 
 FITS = {
     "huber": lambda: tacitfit.SparseRegressor(family="huber").fit(X, Y + 40 * (np.arange(90) % 15 == 0)),
@@ -43,7 +47,20 @@ FITS = {
     "frame": lambda: tacitfit.SparseClassifier(missing="fill", keep="city").fit(STUDY, GRADES),
     "efron": lambda: tacitfit.SparseCox(ties="efron").fit(X, np.column_stack([MONTHS / 4, MONTHS, DIED])),
     "ordered": lambda: tacitfit.MatrixCompleter(ordered=True).fit(HOLES[:30].replace(HOLES["u"].min(), -999)),
+    "levels": lambda: tacitfit.SparseRegressor(missing="fill").fit(STUDY.assign(up=X["b"] > 0), Y),
+    "filled-array": lambda: tacitfit.SparseRegressor(missing="fill").fit(X.mask(X > 2).to_numpy(), Y),
+    "joined": lambda: tacitfit.SparseRegressor().fit(tacitfit.join_columns(X.to_numpy(), STUDY[["city"]]), Y),
+    "mixed": lambda: tacitfit.MatrixCompleter().fit(MIXED[:30]),
     "sensor": lambda: tacitfit.MatrixSensor().fit(MEASUREMENTS, MEASUREMENTS[:, 0, :] @ Y[:5]),
+}
+# New rows for the models that take more than the columns of X.
+ROWS = {
+    "frame": lambda: STUDY[:4],
+    "levels": lambda: NEW_ROWS.assign(up=True),
+    "filled-array": lambda: NEW_ROWS[X.columns].to_numpy(),
+    "joined": lambda: tacitfit.join_columns(X[:4].to_numpy(), NEW_ROWS[["city"]].fillna("Lima")),
+    "kernel": KERNEL.to_numpy,
+    "mixed": lambda: MIXED[25:35],
 }
 # The command that saves each model, and the arguments of `predict` that question it.
 _OF_A_TABLE = "fit study.csv --out {} --drop count grade high months died y --target "
@@ -60,6 +77,16 @@ COMMANDS = {
     "fit-gamma": (_OF_A_TABLE + "months --family gamma --ensemble", "new.csv"),
     "fit-interval": (_OF_A_TABLE + "y --fdr 0.1", "new.csv --interval 0.9"),
     "fit-strata": (_OF_A_TABLE + "months --event died --strata site", "study.csv --times 3"),
+    "fit-marks": (_OF_A_TABLE + "y --missing 1.764 Lima", "study.csv"),
+    "fit-bed": (
+        "fit study.bed --labels traits.csv --target y --keep city --out {}",
+        "study.bed --labels traits.csv",
+    ),
+    "fit-covariates": (
+        "fit study.npy --labels traits.csv --target y --keep city --out {}",
+        "study.npy --labels traits.csv",
+    ),
+    "complete-mixed": ("complete mixed.csv --model {}", "mixed.csv"),
     "complete-ordered": ("complete holes.csv --ordered --model {}", "new-holes.csv --interval 0.9"),
     "complete-table": ("complete holes.csv --model {}", "new-holes.csv"),
     "complete-entries": ("complete ratings.csv --model {}", "pairs.csv"),
@@ -83,6 +110,10 @@ def write_inputs():
     Path("new.svm").write_text("0 2:1.5 4:-1\n0 4:2 5:0.5\n")
     for name, array in {"study": X, "y": Y, "new": X[:4]}.items():
         np.save(name, array)
+    bed_reader.to_bed("study.bed", CALLS, {"iid": study["ref"], "sid": [f"rs{j}" for j in range(12)]})
+    traits = pd.DataFrame({"IID": study["ref"], "city": CITY, "y": Y + 3 * CALLS[:, 4]})
+    traits.to_csv("traits.csv", index=False)
+    MIXED.to_csv("mixed.csv", index=False)
     HOLES[:30].to_csv("holes.csv", index=False)
     HOLES[27:34].to_csv("new-holes.csv", index=False)
     ratings = HOLES.rename("{:03}".format).rename_axis(index="user", columns="item").stack().dropna()
@@ -107,11 +138,15 @@ def answers(path):
         said["rows"] = run(f"predict '{path}' {COMMANDS[path.stem][1]}")["rows"]
     elif hasattr(model, "coef_"):
         rows = X[:4] if hasattr(model, "feature_names_in_") else X[:4].to_numpy()
-        rows = STUDY[:4] if path.stem == "frame" else rows
+        rows = ROWS[path.stem]() if path.stem in ROWS else rows
         for method in {"predict", "predict_proba", "predict_survival"} & set(dir(model)):
             said[method] = getattr(model, method)(rows)
+        if path.stem == "levels":
+            said["interval"] = model.predict_interval(rows)
     elif hasattr(model, "transform"):
-        said["transform"] = model.transform(KERNEL.to_numpy() if model.psd else HOLES[25:35])
+        said["transform"] = np.asarray(
+            model.transform(ROWS[path.stem]() if path.stem in ROWS else HOLES[25:35])
+        )
     else:
         said["predict"] = model.predict(MEASUREMENTS[:4])
     if path.stem == "complete-entries":
