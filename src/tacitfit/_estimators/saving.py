@@ -12,10 +12,18 @@ from tacitfit._flow.snapshots import Factors, SparseRows
 from tacitfit._storage.container import blaming_damage, read_model, write_model
 from tacitfit._storage.records import fields_of, revived
 
-_ESTIMATORS = ("SparseRegressor", "SparseClassifier", "SparseCox", "MatrixCompleter", "MatrixSensor")
+_ESTIMATORS = (
+    "SparseRegressor",
+    "SparseClassifier",
+    "SparseCox",
+    "SparseSensor",
+    "MatrixCompleter",
+    "MatrixSensor",
+    "Recommender",
+)
 _POINT_STORES: dict[str, Any] = {"SparseRows": SparseRows, "Factors": Factors}
 # `_record` is how a table's columns became the model's input, and `_origin` the file that a command read.
-_SAVED_BY_ALL = ("n_features_in_", "feature_names_in_", "_table", "_record", "_origin")
+_SAVED_BY_ALL = ("n_features_in_", "feature_names_in_", "_record", "_origin")
 
 
 class Saveable:
@@ -36,7 +44,7 @@ class Saveable:
             "estimator": next(kind.__name__ for kind in type(self).__mro__ if kind.__name__ in _ESTIMATORS),
             "arguments": self._arguments_to_save(),
             "attributes": {name: getattr(self, name) for name in names},
-            "path": _path_to_tree(self._path_to_save()),
+            "path": _path_to_tree(self._path_to_save()) if hasattr(self, "path_") else None,
         }
         write_model(path, model)
 
@@ -45,9 +53,11 @@ class Saveable:
 
     def _arguments_to_save(self) -> dict[str, Any]:
         arguments = self.get_params(deep=False)  # type: ignore[attr-defined]
-        if hasattr(arguments["random_state"], "get_state"):
+        if hasattr(arguments.get("random_state"), "get_state"):
             arguments["random_state"] = None  # a generator has moved on since the fit
-        return arguments | {"device": None if arguments["device"] is None else str(arguments["device"])}
+        if arguments.get("device") is not None:
+            arguments["device"] = str(arguments["device"])
+        return arguments
 
     @classmethod
     def _from_saved_arguments(cls, arguments: dict[str, Any]) -> Any:
@@ -63,7 +73,9 @@ def load(path: str | os.PathLike[str]) -> Any:
     with blaming_damage(path):
         model = revived(model)
         estimator = kind._from_saved_arguments(model["arguments"])
-        vars(estimator).update(model["attributes"], path_=_path_from_tree(model["path"]))
+        vars(estimator).update(model["attributes"])
+        if model["path"] is not None:
+            estimator.path_ = _path_from_tree(model["path"])
     return estimator
 
 

@@ -40,15 +40,8 @@ class CompletedFile:
 Origin = TrainingFile | CompletedFile
 
 
-def origin_from_tree(tree: dict[str, Any]) -> Origin:
-    """The inverse of `dataclasses.asdict`."""
-    return CompletedFile(**tree) if "layout" in tree else TrainingFile(**tree)
-
-
 def origin_of(model: Any) -> Any:
     """None for a model that was fitted from Python."""
-    if (old := getattr(model, "_table", None)) and not getattr(model, "_origin", None):
-        return origin_from_tree({key: value for key, value in old.items() if key != "columns"})
     return getattr(model, "_origin", None)
 
 
