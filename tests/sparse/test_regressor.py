@@ -104,7 +104,7 @@ def test_a_dense_truth_gets_a_dense_model_that_says_so(dense):
 
 
 def test_a_run_that_is_cut_short_warns(easy, monkeypatch):
-    monkeypatch.setattr(sparse_rules, "MOST_AWAKE", 2)
+    monkeypatch.setattr(sparse_rules, "MOST_ACTIVE", 2)
     with pytest.warns(ConvergenceWarning, match="cut short"):
         SparseRegressor().fit(*easy[:2])
 

@@ -16,10 +16,10 @@ class StopReason(StrEnum):
     TOO_FEW_VALUES = "too few values to hold any out, so no factors were fitted"
     MOST_FEATURES = "reached max_features"
     MOST_RANK = "the rank reached the most that max_rank and the number of measurements allow"
-    MOST_AWAKE = "cut short at the budget of awake columns"
-    OUT_OF_MEMORY = "cut short: the awake columns outgrew their memory budget"
+    MOST_ACTIVE = "cut short at the budget of active columns"
+    OUT_OF_MEMORY = "cut short: the active columns outgrew their memory budget"
 
     @property
     def cut_short(self) -> bool:
         """Whether a later time might have been better."""
-        return self in (StopReason.STEP_LIMIT, StopReason.MOST_AWAKE, StopReason.OUT_OF_MEMORY)
+        return self in (StopReason.STEP_LIMIT, StopReason.MOST_ACTIVE, StopReason.OUT_OF_MEMORY)

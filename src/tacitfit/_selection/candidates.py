@@ -39,11 +39,11 @@ def squared_error(observed: np.ndarray, weights: np.ndarray | None = None) -> He
 
 
 def beats(
-    other: Candidate, simpler: Candidate, loss: HeldOutLoss, margins: Sequence[Margin], repeats: np.ndarray
+    other: np.ndarray, simpler: np.ndarray, loss: HeldOutLoss, margins: Sequence[Margin], repeats: np.ndarray
 ) -> bool:
     """Whether it wins by any of the `margins`. Each row stands for its number of `repeats`."""
-    before = loss(simpler.held_out)[0]
-    gains = before - loss(other.held_out)[0]
+    before = loss(simpler)[0]
+    gains = before - loss(other)[0]
     gain = gains.sum()
     error = np.sqrt(max(np.sum(gains**2 / repeats) - gain**2 / repeats.sum(), 0))
     return any(gain > max(margin.share * before.sum(), margin.errors * error) for margin in margins)

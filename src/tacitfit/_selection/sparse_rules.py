@@ -6,18 +6,18 @@ Evidence is twice the log of a ratio of held-out likelihoods, so one lucky colum
 from tacitfit._selection.candidates import Margin
 
 # Whether the first run is clearly sparse, and so is returned alone.
-CLEAR_BLEND = 0.25
+CLEAR_AVERAGE = 0.25
 """Weights that are best shrunk by more than this are no larger than their noise."""
 CLEAR_OVERLAP = 0.65
 """The mean Jaccard overlap of each fold's columns with the full fit's. Luck does not repeat so well."""
 
-# The blend of a run that is not clearly sparse.
-USUAL_BLEND, BLEND_SPREAD = 0.75, 0.25
+# The average of a run that is not clearly sparse.
+USUAL_AVERAGE, AVERAGE_SPREAD = 0.75, 0.25
 """A normal prior. A few unshrunk columns often tie with many shrunk ones, and the seed must not decide."""
 
 # Whether any column is kept.
 SPARSE_EVIDENCE = 8.0
-"""Over the empty model. The best of a run's times and blends seldom finds this much in pure noise."""
+"""Over the empty model. The best of a run's times and averages seldom finds this much in pure noise."""
 DENSE_EVIDENCE = 4.0
 """The same for the dense run, which has fewer ways to be lucky."""
 DENSE_EVIDENCE_OF_NUMBERS = 7.0
@@ -58,5 +58,5 @@ DENSE_RISEN, DENSE_FITTED = 1.1, 0.5
 """The dense run's held-out and training losses over those at its best time. Spectra pause between dips."""
 REST_STEPS, AT_REST = 4, 1e-8
 """A training loss that falls by a smaller share in these steps is that of the unpenalized fit."""
-MOST_AWAKE = 10_000
+MOST_ACTIVE = 10_000
 """Bounds the time of a run that would otherwise wake every column of a huge table."""

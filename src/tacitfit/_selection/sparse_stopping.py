@@ -18,8 +18,8 @@ class Mark(NamedTuple):
     time: float
     train_loss: float
     held_loss: float
-    """At the best blend."""
-    awake: float
+    """At the best average."""
+    active: float
     """Columns or groups with a weight, averaged over folds."""
     columns: int
     """Of the full fit."""
@@ -29,9 +29,9 @@ class Mark(NamedTuple):
 class PastTheMinimum:
     exact_loss: float
     most_columns: float
-    all_awake: float
+    all_active: float
     dense: bool
-    evidence: Callable[[float, float], float]
+    likelihood_ratio: Callable[[float, float], float]
     _best: Mark | None = None
 
     def __call__(self, marks: Sequence[Mark]) -> StopReason | None:
@@ -48,8 +48,8 @@ class PastTheMinimum:
             return StopReason.PAST_THE_MINIMUM
         if self._at_rest(marks):
             return StopReason.UNPENALIZED
-        if now.awake > rules.MOST_AWAKE and not self.dense:
-            return StopReason.MOST_AWAKE
+        if now.active > rules.MOST_ACTIVE and not self.dense:
+            return StopReason.MOST_ACTIVE
         return None
 
     def too_many_columns(self, marks: Sequence[Mark]) -> StopReason | None:
@@ -59,13 +59,15 @@ class PastTheMinimum:
         worse = now.held_loss / max(best.held_loss, 1e-300)
         if self.dense:
             return worse > rules.DENSE_RISEN and now.train_loss < rules.DENSE_FITTED * best.train_loss
-        has_risen = worse > rules.RISEN or self.evidence(now.held_loss, best.held_loss) > rules.RISEN_EVIDENCE
+        has_risen = (
+            worse > rules.RISEN or self.likelihood_ratio(now.held_loss, best.held_loss) > rules.RISEN_EVIDENCE
+        )
         multiple, more = rules.SPARE_WHEN_RISEN if has_risen else rules.SPARE_WHEN_LEVEL
-        return now.awake > multiple * best.awake + more
+        return now.active > multiple * best.active + more
 
     def _at_rest(self, marks: Sequence[Mark]) -> bool:
         if len(marks) <= rules.REST_STEPS:
             return False
         before, now = marks[-1 - rules.REST_STEPS], marks[-1]
-        is_all_awake = self.dense or before.awake >= self.all_awake
-        return is_all_awake and before.train_loss - now.train_loss < rules.AT_REST * now.train_loss
+        is_all_active = self.dense or before.active >= self.all_active
+        return is_all_active and before.train_loss - now.train_loss < rules.AT_REST * now.train_loss

@@ -11,10 +11,10 @@ import pandas as pd
 from tacitfit._features.terms import Terms
 from tacitfit._flow.stopping import check_stop
 from tacitfit._sparse.path.layout import Layout
-from tacitfit._sparse.tuning.ladder import Ladder
 from tacitfit._sparse.tuning.run import Settings
+from tacitfit._sparse.tuning.search import Search
 
-_BLENDS = np.linspace(0, 1, 5)
+_AVERAGES = np.linspace(0, 1, 5)
 
 
 def _auto_or(name: str, value: Any, kind: type, low: float, high: float, wanted: str) -> Any:
@@ -26,8 +26,8 @@ def _auto_or(name: str, value: Any, kind: type, low: float, high: float, wanted:
     return value
 
 
-def plan(model: Any) -> tuple[Ladder, Settings]:
-    """The rungs to try and how to run each, from an estimator's arguments."""
+def plan(model: Any) -> tuple[Search, Settings]:
+    """The candidates to try and how to run each, from an estimator's arguments."""
     check_switches(model)
     depth = _auto_or("depth", model.depth, Integral, 2, math.inf, "an integer of at least 2")
     start = _auto_or("init_scale", model.init_scale, Real, 1e-100, math.inf, "a number of at least 1e-100")
@@ -48,9 +48,9 @@ def plan(model: Any) -> tuple[Ladder, Settings]:
         raise ValueError(
             "init_scale=inf gives a dense, signed model, so it rules out max_features and positive."
         )
-    blends = _BLENDS if average is None else np.array([float(average)])
-    ladder = Ladder(depth and int(depth), start and float(start), may_be_dense, bool(model.ensemble))
-    return ladder, Settings(blends, time or model.stop, int(most) if most else None)
+    averages = _AVERAGES if average is None else np.array([float(average)])
+    search = Search(depth and int(depth), start and float(start), may_be_dense, bool(model.ensemble))
+    return search, Settings(averages, time or model.stop, int(most) if most else None)
 
 
 def check_switches(model: Any) -> None:

@@ -162,8 +162,8 @@ class SparseEstimator(ShowsSummary, Saveable, BaseEstimator):
         self.intercept_ = fitted.intercept if response.shape else float(fitted.intercept[0])
         self.support_ = fitted.coef.any(axis=0)
         self.selection_frequency_ = fitted.frequency
-        self.depth_, self.init_scale_ = fitted.rung.depth, fitted.rung.start
-        self.average_, self.stop_time_ = fitted.blend, float(path.times[path.best_index])
+        self.depth_, self.init_scale_ = fitted.candidate.depth, fitted.candidate.start
+        self.average_, self.stop_time_ = fitted.average, float(path.times[path.best_index])
         self._members = fitted.members
         self._range = TrainingRange.of(prepared.design, rows, fitted.coef, fitted.effects, fitted.predictor)
         self._facts: dict[str, Any] = family.facts(response) | {

@@ -14,8 +14,8 @@ from tacitfit._operators.design import Design
 from tacitfit._sparse.path.layout import Layout
 from tacitfit._sparse.path.problem import SparseProblem
 from tacitfit._sparse.tuning.fitted import Fitted
-from tacitfit._sparse.tuning.ladder import Ladder, fit_problem
 from tacitfit._sparse.tuning.run import Settings
+from tacitfit._sparse.tuning.search import Search, fit_problem
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Prepared:
         block = self.design.columns(terms)
         return (block.toarray() if isinstance(block, sp.csr_array) else block)[:, self.response.weights > 0]
 
-    def fit(self, ladder: Ladder, settings: Settings) -> Fitted:
+    def fit(self, search: Search, settings: Settings) -> Fitted:
         problem = SparseProblem(
             self.design,
             self.response,
@@ -57,11 +57,11 @@ class Prepared:
             positive=self.positive,
             speeds=self.priority,
         )
-        return fit_problem(problem, ladder, settings, self.meter)
+        return fit_problem(problem, search, settings, self.meter)
 
     def pilot(self) -> Fitted:
         """A quick fit, which is never dense."""
-        return self.fit(Ladder(3, None, may_be_dense=False), Settings(np.array([0.0, 1.0]), "best", None))
+        return self.fit(Search(3, None, may_be_dense=False), Settings(np.array([0.0, 1.0]), "best", None))
 
 
 def strongest_terms(fitted: Fitted) -> np.ndarray:

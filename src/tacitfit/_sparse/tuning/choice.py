@@ -1,4 +1,4 @@
-"""A time and a blend on a run, chosen by held-out loss."""
+"""A time and a average on a run, chosen by held-out loss."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -9,7 +9,6 @@ import numpy as np
 from tacitfit._flow.reasons import StopReason
 from tacitfit._flow.stopping import choose_index
 from tacitfit._selection import sparse_rules as rules
-from tacitfit._selection.candidates import Candidate
 from tacitfit._sparse.path.lockstep import Lockstep
 from tacitfit._sparse.tuning.held_out import HeldOut
 from tacitfit._sparse.tuning.run import Run, Settings
@@ -20,9 +19,9 @@ class Choice:
     run: Run
     held_out: HeldOut
     index: int
-    blend: float
+    average: float
     scores: np.ndarray
-    """At this blend, (folds, times), for as long as `max_features` is met."""
+    """At this average, (folds, times), for as long as `max_features` is met."""
 
     @cached_property
     def curve(self) -> tuple[np.ndarray, np.ndarray]:
@@ -36,13 +35,9 @@ class Choice:
         """For the held-out rows."""
         return self.held_out.predict(self.run.engine, self.weights)
 
-    @property
-    def candidate(self) -> Candidate["Choice"]:
-        return Candidate(str(self.run.rung), self.predictions, lambda: self)
-
     @cached_property
     def weights(self) -> np.ndarray:
-        return self.run.weights(self.index, self.blend)
+        return self.run.weights(self.index, self.average)
 
     def supports(self) -> tuple[np.ndarray, np.ndarray]:
         """Of a run that is not dense: some columns of X, and a mask of those that each fold uses."""
@@ -53,7 +48,7 @@ class Choice:
     @cached_property
     def is_clearly_sparse(self) -> bool:
         """Whether the folds agree on the support, and shrinking its weights does little good."""
-        if self.run.rung.dense or self.blend > rules.CLEAR_BLEND:
+        if self.run.candidate.dense or self.average > rules.CLEAR_AVERAGE:
             return False
         is_separated = self.run.stop_reason is StopReason.FITTED_EXACTLY
         if is_separated and self.run.engine.problem.response.family.separable:
@@ -63,14 +58,15 @@ class Choice:
         return bool(np.mean(both / np.maximum(either, 1)) > rules.CLEAR_OVERLAP)
 
     def steadied(self, settings: Settings) -> "Choice":
-        """At the usual blend, unless the evidence for another outweighs the prior."""
-        if self.run.rung.dense or self.is_clearly_sparse:
+        """At the usual average, unless the evidence for another outweighs the prior."""
+        if self.run.candidate.dense or self.is_clearly_sparse:
             return self
         least = self.curve[0][self.index]
 
-        def cost(blend: float, loss: float) -> float:
+        def cost(average: float, loss: float) -> float:
             return (
-                self.held_out.evidence(loss, least) + ((blend - rules.USUAL_BLEND) / rules.BLEND_SPREAD) ** 2
+                self.held_out.likelihood_ratio(loss, least)
+                + ((average - rules.USUAL_AVERAGE) / rules.AVERAGE_SPREAD) ** 2
             )
 
         return best_of(self.run, self.held_out, settings, cost)
@@ -85,16 +81,16 @@ class Choice:
 def best_of(
     run: Run, held_out: HeldOut, settings: Settings, cost: Callable[[float, float], float] | None = None
 ) -> Choice:
-    """The least held-out loss over times and blends, or for a fixed time over blends.
+    """The least held-out loss over times and averages, or for a fixed time over averages.
 
-    With a `cost` of a blend and its least loss, that chooses among the blends.
+    With a `cost` of a average and its least loss, that chooses among the averages.
     """
     losses, best = run.scores.T @ held_out.shares, (np.inf, 0, 0, 1)
-    for b, (blend, curve) in enumerate(zip(settings.blends.tolist(), losses, strict=True)):
+    for b, (average, curve) in enumerate(zip(settings.averages.tolist(), losses, strict=True)):
         count = len(curve)
         if settings.max_features:
-            count = int(np.argmax(np.append(run.columns_used(blend) > settings.max_features, True)))
+            count = int(np.argmax(np.append(run.columns_used(average) > settings.max_features, True)))
         index = int(curve[:count].argmin()) if isinstance(settings.stop, str) else count - 1
-        best = min(best, (cost(blend, curve[index]) if cost else curve[index], b, index, count))
+        best = min(best, (cost(average, curve[index]) if cost else curve[index], b, index, count))
     _, b, index, count = best
-    return Choice(run, held_out, index, float(settings.blends[b]), run.scores[:, :count, b])
+    return Choice(run, held_out, index, float(settings.averages[b]), run.scores[:, :count, b])

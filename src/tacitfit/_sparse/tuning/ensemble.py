@@ -5,22 +5,22 @@ import math
 import numpy as np
 
 from tacitfit._selection import sparse_rules as rules
-from tacitfit._selection.candidates import combine
+from tacitfit._selection.stacking import stacking_weights
 from tacitfit._sparse.path.mobility import FEWEST_FOR_SPECTRUM, Basis
 from tacitfit._sparse.path.problem import SparseProblem
+from tacitfit._sparse.tuning.candidate import Candidate
 from tacitfit._sparse.tuning.choice import Choice
 from tacitfit._sparse.tuning.run import Settings
-from tacitfit._sparse.tuning.rung import Rung
 
-STEADY_MEMBER = Rung(2, math.inf, damping=rules.DAMPING)
-_FOCUSED_MEMBER = Rung(2, math.inf, focus=1.0, damping=rules.DAMPING / 2)
+STEADY_MEMBER = Candidate(2, math.inf, damping=rules.DAMPING)
+_FOCUSED_MEMBER = Candidate(2, math.inf, focus=1.0, damping=rules.DAMPING / 2)
 
 
-def further_members(problem: SparseProblem, columns_stand_out: bool) -> list[Rung]:
+def further_members(problem: SparseProblem, columns_stand_out: bool) -> list[Candidate]:
     """Where the first run found no column that stands out, their correlations are mostly noise."""
     is_raw_useful = problem.scaling.standardize and _share_a_unit(problem)
     bases = [Basis.RAW] * is_raw_useful + [Basis.SMOOTH, Basis.BENDS] * _is_spectrum(problem)
-    return [_FOCUSED_MEMBER] * columns_stand_out + [Rung(2, math.inf, basis) for basis in bases]
+    return [_FOCUSED_MEMBER] * columns_stand_out + [Candidate(2, math.inf, basis) for basis in bases]
 
 
 def _share_a_unit(problem: SparseProblem) -> bool:
@@ -40,12 +40,14 @@ def _is_spectrum(problem: SparseProblem) -> bool:
     return bool(shares @ (zigzag - shares @ zigzag) ** 2 < rules.SMOOTH * count * problem.units.variance)
 
 
-def shared_out(choices: list[Choice], settings: Settings) -> list[tuple[float, Choice]]:
+def stacked(choices: list[Choice], settings: Settings) -> list[tuple[float, Choice]]:
     """The members that get a share, the largest first."""
     members = [each.steadied(settings).stopped_by(settings.stop) for each in choices]
     # A dense run's first step costs next to nothing in loss, and ranks the rows where the null model cannot.
-    members = [each.at(max(each.index, each.run.rung.dense * (len(each.run.times) > 1))) for each in members]
-    shares = combine([member.candidate for member in members], members[0].held_out, rules.EVENNESS)
+    members = [
+        each.at(max(each.index, each.run.candidate.dense * (len(each.run.times) > 1))) for each in members
+    ]
+    shares = stacking_weights([member.predictions for member in members], members[0].held_out, rules.EVENNESS)
     parts = [(float(shares[m]), members[m]) for m in np.argsort(-shares, kind="stable") if shares[m]]
     if settings.max_features:
         used = np.concatenate(

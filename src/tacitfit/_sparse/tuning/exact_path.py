@@ -20,9 +20,9 @@ from tacitfit._sparse.path.lockstep import Lockstep
 from tacitfit._sparse.path.problem import SparseProblem
 from tacitfit._sparse.step.link import clock_speed, make_link
 from tacitfit._sparse.step.steppers import ErrorControlled
+from tacitfit._sparse.tuning.candidate import TIME_RATIO
 from tacitfit._sparse.tuning.fitted import train_losses
 from tacitfit._sparse.tuning.run import joined
-from tacitfit._sparse.tuning.rung import TIME_RATIO
 from tacitfit._threads import worker_threads
 
 _DEFAULT_SPAN, _DEFAULT_COUNT = 1e3, 100

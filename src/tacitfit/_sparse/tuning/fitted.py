@@ -10,10 +10,10 @@ from tacitfit._flow.path import Path
 from tacitfit._flow.snapshots import SparseRows
 from tacitfit._operators.dense_design import slices
 from tacitfit._sparse.path.engine import Engine
+from tacitfit._sparse.tuning.candidate import Candidate
 from tacitfit._sparse.tuning.choice import Choice
-from tacitfit._sparse.tuning.held_out import blended_losses
+from tacitfit._sparse.tuning.held_out import averaged_losses
 from tacitfit._sparse.tuning.run import Run
-from tacitfit._sparse.tuning.rung import Rung
 
 _CELLS_AT_A_TIME = 2**19
 
@@ -32,8 +32,8 @@ class Fitted:
     held_loss: float
     frequency: np.ndarray
     """NaN where a column was in every fold's model without being chosen."""
-    rung: Rung
-    blend: float
+    candidate: Candidate
+    average: float
     path: Path
     folds: int
     cut_short: bool
@@ -49,17 +49,17 @@ def fitted_model(parts: list[tuple[float, Choice]], tried: list[Run], *, could_s
     largest = parts[0][1]
     problem, held_out = largest.run.engine.problem, largest.held_out
     response, short = problem.response, [run for run in tried if run.stop_reason.cut_short]
-    path = _path(largest, [f"{run.rung}: {run.stop_reason}" for run in short if run is not largest.run])
+    path = _path(largest, [f"{run.candidate}: {run.stop_reason}" for run in short if run is not largest.run])
 
-    def average(of: Callable[[Choice], np.ndarray]) -> np.ndarray:
+    def stack(of: Callable[[Choice], np.ndarray]) -> np.ndarray:
         return reduce(np.add, (share * of(choice) for share, choice in parts))
 
-    coef = average(lambda choice: path._points.dense(choice.index) if choice is largest else _coef(choice))
-    coef, held = coef.reshape(len(response.offset), -1), average(lambda choice: choice.predictions)
+    coef = stack(lambda choice: path._points.dense(choice.index) if choice is largest else _coef(choice))
+    coef, held = coef.reshape(len(response.offset), -1), stack(lambda choice: choice.predictions)
     predictor = problem.design.multiply(coef.T)
     intercept = np.zeros(len(coef))
     if response.intercept:
-        on_centred_columns = response.baseline + average(lambda choice: choice.weights[-1, 0])
+        on_centred_columns = response.baseline + stack(lambda choice: choice.weights[-1, 0])
         intercept = response.unit * on_centred_columns - problem.shares[-1] @ predictor
     used = coef.any(axis=0)
     return Fitted(
@@ -70,13 +70,13 @@ def fitted_model(parts: list[tuple[float, Choice]], tried: list[Run], *, could_s
         held_predictor=(held.T + response.baseline) * response.unit,
         held_loss=float(response.reported(held_out(held)[0].sum())),
         frequency=_selection_frequency([choice for _, choice in parts]),
-        rung=largest.run.rung,
-        blend=largest.blend,
+        candidate=largest.run.candidate,
+        average=largest.average,
         path=path,
         folds=len(problem.splits),
         cut_short=bool(short),
         effects=np.linalg.norm(coef[:, used] / response.unit[:, None], axis=0) / problem.scales[-1, used],
-        members=[{"member": str(choice.run.rung), "share": share} for share, choice in parts],
+        members=[{"member": str(choice.run.candidate), "share": share} for share, choice in parts],
         could_spread=could_spread,
     )
 
@@ -84,7 +84,7 @@ def fitted_model(parts: list[tuple[float, Choice]], tried: list[Run], *, could_s
 def _coef(choice: Choice) -> np.ndarray:
     engine = choice.run.engine
     response = engine.problem.response
-    weights = choice.run.full_fit(choice.blend)[choice.index, None] * response.unit
+    weights = choice.run.full_fit(choice.average)[choice.index, None] * response.unit
     return engine.coefs(weights).toarray().reshape(*response.shape, -1)
 
 
@@ -97,14 +97,14 @@ def train_losses(engine: Engine, weights: np.ndarray) -> np.ndarray:
         for part in slices(len(weights), size)
     )
     return np.concatenate(
-        [blended_losses(problem.losses[-1], part[None], np.zeros(1), edges).ravel() for part in parts]
+        [averaged_losses(problem.losses[-1], part[None], np.zeros(1), edges).ravel() for part in parts]
     )
 
 
 def _path(choice: Choice, shortfalls: list[str]) -> Path:
     run, count = choice.run, choice.scores.shape[1]
     response, width = run.engine.problem.response, run.engine.problem.design.shape[1]
-    weights = run.full_fit(choice.blend)[:count]
+    weights = run.full_fit(choice.average)[:count]
     held, error = choice.curve
     return Path(
         times=run.times[:count],
@@ -121,7 +121,7 @@ def _path(choice: Choice, shortfalls: list[str]) -> Path:
 def _selection_frequency(members: list[Choice]) -> np.ndarray:
     problem, members = members[0].run.engine.problem, [member for member in members if member.index]
     frequency = np.zeros(problem.design.shape[1])
-    if any(member.run.rung.dense for member in members):
+    if any(member.run.candidate.dense for member in members):
         return frequency + np.nan
     for fold in range(len(problem.splits) if members else 0):
         chosen = [columns[is_used[fold]] for columns, is_used in (each.supports() for each in members)]

@@ -29,7 +29,7 @@ class HeldOut:
         at = self._loss.at(predictor)
         return at.row_loss, -at.residual
 
-    def evidence(self, worse: float, better: float) -> float:
+    def likelihood_ratio(self, worse: float, better: float) -> float:
         """Twice the log of the ratio of likelihoods, from two mean losses."""
         if not self._response.family.has_free_scale:
             return 2 * self._size * (worse - better)
@@ -41,36 +41,38 @@ class HeldOut:
         predictors = engine.predict(flat, 0, self.rows, self._edges)
         return predictors.reshape(*weights.shape[1:-2], *predictors.shape[1:])
 
-    def scores(self, engine: Engine, weights: np.ndarray, blends: np.ndarray) -> np.ndarray:
-        """Each fold's loss (folds, times, blends), from the weights of a `Round`."""
-        sums = blended_losses(self._loss, self.predict(engine, weights), blends, self._edges)
+    def scores(self, engine: Engine, weights: np.ndarray, averages: np.ndarray) -> np.ndarray:
+        """Each fold's loss (folds, times, averages), from the weights of a `Round`."""
+        sums = averaged_losses(self._loss, self.predict(engine, weights), averages, self._edges)
         return sums / self.shares[:, None, None]
 
 
-def blended_losses(loss: Loss, predictors: np.ndarray, blends: np.ndarray, edges: np.ndarray) -> np.ndarray:
+def averaged_losses(
+    loss: Loss, predictors: np.ndarray, averages: np.ndarray, edges: np.ndarray
+) -> np.ndarray:
     """Summed over the rows between each two `edges`."""
-    sums = np.zeros((len(edges) - 1, predictors.shape[1], len(blends)))
-    _blend_and_sum(
-        loss, predictors, blends, edges, np.empty(predictors.shape[2:]), loss.new_derivatives(), sums
+    sums = np.zeros((len(edges) - 1, predictors.shape[1], len(averages)))
+    _average_and_sum(
+        loss, predictors, averages, edges, np.empty(predictors.shape[2:]), loss.new_derivatives(), sums
     )
     return sums
 
 
 @lean_kernel
-def _blend_and_sum(
+def _average_and_sum(
     loss: Loss,
     predictors: np.ndarray,
-    blends: np.ndarray,
+    averages: np.ndarray,
     edges: np.ndarray,
     mixed: np.ndarray,
     at: Derivatives,
     sums: np.ndarray,
 ) -> None:
     for t in range(predictors.shape[1]):
-        for b in range(len(blends)):
+        for b in range(len(averages)):
             for k in range(len(mixed)):
                 for i in range(mixed.shape[1]):
-                    mixed[k, i] = (1 - blends[b]) * predictors[0, t, k, i] + blends[b] * predictors[
+                    mixed[k, i] = (1 - averages[b]) * predictors[0, t, k, i] + averages[b] * predictors[
                         -1, t, k, i
                     ]
             call_at(loss.evaluate, (loss.data, mixed, at))

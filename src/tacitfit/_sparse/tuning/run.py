@@ -1,4 +1,4 @@
-"""One run of the flow, from one rung, scored on the folds as it goes."""
+"""One run of the flow, from one candidate, scored on the folds as it goes."""
 
 import math
 from collections.abc import Iterator
@@ -12,49 +12,49 @@ from tacitfit._flow.reasons import StopReason
 from tacitfit._selection.sparse_stopping import Mark, PastTheMinimum
 from tacitfit._sparse.path.engine import Engine, Round
 from tacitfit._sparse.path.problem import SparseProblem
+from tacitfit._sparse.tuning.candidate import Candidate
 from tacitfit._sparse.tuning.held_out import HeldOut
-from tacitfit._sparse.tuning.rung import Rung
 
 _MOST_REFINEMENTS, _PIECES = 3, 8
 
 
 @dataclass(frozen=True)
 class Settings:
-    blends: np.ndarray
+    averages: np.ndarray
     stop: str | float
     max_features: int | None
 
 
 @dataclass(frozen=True)
 class Run:
-    rung: Rung
+    candidate: Candidate
     engine: Engine
     times: np.ndarray
     rounds: list[Round]
     """They may reach a little past the last time."""
     scores: np.ndarray
-    """(folds, times, blends)."""
+    """(folds, times, averages)."""
     stop_reason: StopReason
 
-    def weights(self, index: int, blend: float) -> np.ndarray:
+    def weights(self, index: int, average: float) -> np.ndarray:
         """At one time, on scaled columns: (folds, first of the working set, outputs)."""
         for each in self.rounds:
             if index < len(each.times):
                 break
             index -= len(each.times)
-        return (1 - blend) * each.weights[:, 0, index] + blend * each.weights[:, 1, index]
+        return (1 - average) * each.weights[:, 0, index] + average * each.weights[:, 1, index]
 
-    def full_fit(self, blend: float) -> np.ndarray:
+    def full_fit(self, average: float) -> np.ndarray:
         """Its weights (times, working set, outputs)."""
-        return joined(self.rounds, blend)[: len(self.times)]
+        return joined(self.rounds, average)[: len(self.times)]
 
-    def columns_used(self, blend: float) -> np.ndarray:
-        return _columns_used(self.engine.problem, self.full_fit(blend))
+    def columns_used(self, average: float) -> np.ndarray:
+        return _columns_used(self.engine.problem, self.full_fit(average))
 
 
-def joined(rounds: list[Round], blend: float) -> np.ndarray:
+def joined(rounds: list[Round], average: float) -> np.ndarray:
     """The full fit's weights."""
-    parts, done = [(1 - blend) * each.weights[-1, 0] + blend * each.weights[-1, 1] for each in rounds], 0
+    parts, done = [(1 - average) * each.weights[-1, 0] + average * each.weights[-1, 1] for each in rounds], 0
     weights = np.zeros((sum(map(len, parts)), *parts[-1].shape[1:]))
     for part in parts:
         weights[done : done + len(part), : part.shape[1]] = part
@@ -66,12 +66,16 @@ def _columns_used(problem: SparseProblem, weights: np.ndarray) -> np.ndarray:
     return weights[:, int(problem.response.intercept) :].any(axis=2).sum(axis=1)
 
 
-def run_rung(problem: SparseProblem, held_out: HeldOut, rung: Rung, settings: Settings, meter: Meter) -> Run:
+def run_candidate(
+    problem: SparseProblem, held_out: HeldOut, candidate: Candidate, settings: Settings, meter: Meter
+) -> Run:
     if not problem.has_signal:
-        return _run_nothing(problem, held_out, rung, settings)
-    engine, speed = rung.engine(problem)
-    times = rung.times(engine.first_time(), None if isinstance(settings.stop, str) else settings.stop * speed)
-    run = _follow_grid(engine, held_out, rung, settings, meter, speed, times)
+        return _run_nothing(problem, held_out, candidate, settings)
+    engine, speed = candidate.engine(problem)
+    times = candidate.times(
+        engine.first_time(), None if isinstance(settings.stop, str) else settings.stop * speed
+    )
+    run = _follow_grid(engine, held_out, candidate, settings, meter, speed, times)
     for _ in range(_MOST_REFINEMENTS if settings.max_features else 0):
         # Several columns can wake in one step. If that leaps over max_features, take it again in pieces.
         counts, crossing = run.columns_used(0.0), len(run.times) - 2
@@ -80,22 +84,22 @@ def run_rung(problem: SparseProblem, held_out: HeldOut, rung: Rung, settings: Se
         times = np.insert(
             times, crossing, np.linspace(times[crossing - 1], times[crossing], _PIECES + 1)[1:-1]
         )
-        run = _follow_grid(rung.engine(problem)[0], held_out, rung, settings, meter, speed, times)
+        run = _follow_grid(candidate.engine(problem)[0], held_out, candidate, settings, meter, speed, times)
     return run
 
 
-def _run_nothing(problem: SparseProblem, held_out: HeldOut, rung: Rung, settings: Settings) -> Run:
+def _run_nothing(problem: SparseProblem, held_out: HeldOut, candidate: Candidate, settings: Settings) -> Run:
     """The null model alone, for a problem on which the flow would never move."""
-    engine = rung.null_engine(problem)
-    null, finite = engine.null_round(), Rung(rung.depth, min(rung.start, 1.0))
-    scores = held_out.scores(engine, null.weights, settings.blends)
+    engine = candidate.null_engine(problem)
+    null, finite = engine.null_round(), Candidate(candidate.depth, min(candidate.start, 1.0))
+    scores = held_out.scores(engine, null.weights, settings.averages)
     return Run(finite, engine, null.times, [null], scores, StopReason.NO_SIGNAL)
 
 
 def _follow_grid(
     engine: Engine,
     held_out: HeldOut,
-    rung: Rung,
+    candidate: Candidate,
     settings: Settings,
     meter: Meter,
     speed: float,
@@ -106,7 +110,7 @@ def _follow_grid(
     def marks() -> Iterator[Mark]:
         for each in engine.rounds(times):
             rounds.append(each)
-            scores.append(held_out.scores(engine, each.weights, settings.blends))
+            scores.append(held_out.scores(engine, each.weights, settings.averages))
             held, train = (scores[-1].T @ held_out.shares).min(axis=0), each.train_losses.max(axis=0)
             columns = _columns_used(problem, each.weights[-1, 0]) if settings.max_features else 0 * held
             yield from map(Mark, *np.array([each.times / speed, train, held, each.awake, columns]).tolist())
@@ -114,12 +118,14 @@ def _follow_grid(
     is_timed = not isinstance(settings.stop, str)
     exact_loss = problem.response.family.exact_fit * problem.units.loss
     most = settings.max_features or math.inf
-    rule = PastTheMinimum(exact_loss, most, problem.varying_groups, rung.dense, held_out.evidence)
+    rule = PastTheMinimum(
+        exact_loss, most, problem.varying_groups, candidate.dense, held_out.likelihood_ratio
+    )
     followed = follow(
         marks(),
         rule.too_many_columns if is_timed else rule,
         max_steps=len(times) + 2,
-        meter=lambda status: meter(f"{rung}, {status}"),
+        meter=lambda status: meter(f"{candidate}, {status}"),
     )
     reason, passed = followed.stop_reason, np.array([mark.time for mark in followed.points])
     if engine.out_of_memory:
@@ -128,7 +134,7 @@ def _follow_grid(
         reason = StopReason.AT_REST
     engine.release()
     return Run(
-        rung,
+        candidate,
         engine,
         passed,
         rounds,

@@ -22,7 +22,7 @@ _LONGEST_RUN, _LONGEST_DENSE_RUN = 1e9, 1e13
 _NO_LINK = Link(1.0, 0.0, 1.0, False)
 
 
-class Rung(NamedTuple):
+class Candidate(NamedTuple):
     depth: int
     start: float
     """On the scaled problem. Infinity is the large-start limit, which alone heeds the rest."""
