@@ -11,6 +11,7 @@ from tacitfit._notes import listing
 
 # How our own CSV files keep a spreadsheet from running text such as =1+1.
 ESCAPED_FORMULA = re.compile(r"^'([=+\-@])")
+ID_NAME = re.compile(r"(^|[\W_])(?i:id)$|[a-z]I[dD]$")
 COUNTER_NAME = re.compile(
     r"column 1|unnamed: 0|__(index_level_0|null_dask_index)__|\.\.\.1|#|[xv]1?|n[or]\.?|obs|idx|index"
     r"|row([ ._]?(names?|no|number))?",

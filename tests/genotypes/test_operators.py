@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose
 from tacitfit._features.as_design import as_design, check_design
 from tacitfit._features.joined import join_columns
 from tacitfit._features.variants import Variants
+from tacitfit._io.plink.fileset import read_plink
 from tacitfit._operators import genotype_design
-from tacitfit._operators.genotypes import read_plink
 from tacitfit._threads import worker_threads
 
 

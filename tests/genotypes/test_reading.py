@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 
 from tacitfit._features.joined import join_columns, lined_up
 from tacitfit._features.variants import Variants, variant_names
-from tacitfit._operators.genotypes import read_plink
+from tacitfit._io.plink.fileset import read_plink
 
 
 def edit_lines(path, change):
@@ -95,7 +95,7 @@ def test_ids_that_repeat_need_their_families(write_bed):
     table = pd.DataFrame({"FID": ["b", "b", "a"], "IID": [2, 1, 1], "y": [3, 2, 1]})
     assert genotypes.align(table.set_index(["FID", "IID"]))[1]["y"].tolist() == [1, 2, 3]
     with pytest.raises(ValueError, match=r"Several samples .* family id"):
-        genotypes.align(table[:2].set_index("IID"))
+        genotypes.align(table[:2].set_index("IID")["y"])
 
 
 def test_variants_with_no_id_or_a_shared_one_or_one_allele_are_still_found(write_bed):

@@ -11,6 +11,7 @@ import pytest
 from tacitfit._io.files import ReadOptions
 from tacitfit._io.reading import read_file
 from tacitfit._io.writing import check_model_output, check_outputs, check_report_output, write_table
+from tacitfit._storage.atomic import all_or_none
 from tacitfit._storage.container import write_model
 
 FRAME = pd.DataFrame({"=id": ["007", "=1+1", "{=A1}", "-5"], "value": [1 / 3, 2.0, np.nan, -1e-300]})
@@ -119,3 +120,16 @@ def test_a_model_or_report_may_replace_its_own_kind_under_any_name(tmp_path):
     check_report_output(page)
     with pytest.raises(ValueError, match="is not a model"):
         check_model_output(page)
+
+
+def test_outputs_are_put_in_place_together_or_not_at_all(tmp_path):
+    first, second = tmp_path / "a.csv", tmp_path / "b.npy"
+    first.write_text("old")
+    with pytest.raises(ValueError, match="is text"), all_or_none():
+        write_table(pd.DataFrame({"a": [1.0]}), first)
+        write_table(pd.DataFrame({"a": ["x"]}), second)
+    assert first.read_text() == "old" and list(tmp_path.iterdir()) == [first]
+    with all_or_none():
+        write_table(pd.DataFrame({"a": [1.0]}), first)
+        write_table(pd.DataFrame({"a": [1.0]}), second)
+    assert first.read_text() == "a\n1\n" and sorted(tmp_path.iterdir()) == [first, second]

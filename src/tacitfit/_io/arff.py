@@ -7,6 +7,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+from tacitfit._io.columns import HoleWords
 from tacitfit._io.files import ReadOptions
 from tacitfit._io.table import Table, column_names
 from tacitfit._io.text.delimited import split_text
@@ -28,5 +29,6 @@ def arff_table(path: Path, text: bytes, options: ReadOptions) -> Table:
     names = column_names(("".join(spellings) for *spellings, _ in attributes), path)
     check_lengths(grid, names, has_header=True)
     columns = {name: grid.column(position) for position, name in enumerate(names)}
-    nominal = [name for name, attribute in zip(names, attributes, strict=True) if attribute[-1]]
-    return Table(path, columns, grid.style, grid.lines, "line", categorical=nominal)
+    nominal = {name: () for name, attribute in zip(names, attributes, strict=True) if attribute[-1]}
+    holes = HoleWords(list(columns.values()), grid.style)
+    return Table(path, columns, grid.style, grid.lines, "line", categorical=nominal, hole_words=holes)

@@ -14,6 +14,7 @@ from typing import IO, Any
 
 from tacitfit._memory import check_fits
 
+PLINK_ENDINGS = (".bed", ".bim", ".fam")
 _BYTES_PER_FILE_BYTE = 6  # the text, its cells, their offsets and the numbers
 _UNPACKED_AT_ONCE = 2**20
 
@@ -51,6 +52,10 @@ _OPENERS: dict[str, Callable[[IO[bytes]], Any]] = {
 
 def is_compressed(path: Path) -> bool:
     return path.suffix.lower() in _OPENERS
+
+
+def is_plink(path: Path) -> bool:
+    return path.suffix in PLINK_ENDINGS
 
 
 def ending(path: Path) -> str:

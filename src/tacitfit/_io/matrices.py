@@ -2,7 +2,6 @@
 
 import io
 import math
-import re
 import zipfile
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -16,9 +15,6 @@ from tacitfit._memory import check_fits, check_shape_fits
 from tacitfit._notes import counted, note
 
 Matrix: TypeAlias = np.ndarray | sp.csr_array
-_LIBSVM_LINE = re.compile(
-    rb"^[-+\d.eE]+([ \t]+qid:\d+)?[ \t]+[1-9]?\d*\d:[-+\d.eE]+(\s+\d+:|\s*$)", re.MULTILINE
-)
 
 
 def read_npy(path: Path) -> np.ndarray:
@@ -56,12 +52,6 @@ def sparse_from_npz(path: Path, arrays: dict[str, np.ndarray]) -> sp.csr_array |
                 matrix.check_format()
         return _each_cell_once(path, matrix)
     return None
-
-
-def looks_like_libsvm(path: Path) -> bool:
-    with open_bytes(path) as file:
-        start = file.read(4096)
-    return bool(_LIBSVM_LINE.search(start)) and not re.search(rb"^[^#\n]*[,;]", start, re.MULTILINE)
 
 
 def read_libsvm(path: Path, first_index: int | None) -> tuple[sp.csr_array, np.ndarray, int]:

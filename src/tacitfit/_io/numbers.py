@@ -61,12 +61,16 @@ class NumberStyle:
     def is_word(self, text: str) -> bool:
         return self.read(text) is None
 
+    def is_named_missing(self, text: str) -> bool:
+        """Whether the cell is one of the user's own marks for a missing value."""
+        return text in self.missing or self.read(text) in self.missing_values
+
     def read_column(self, cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
         """Each cell's number, or NaN, and a mask of the cells that are words."""
         if not is_plain(cells):
             return np.full(len(cells), np.nan), np.ones(len(cells), bool)
         try:
-            values, is_word = self._read_plain(cells), np.zeros(len(cells), bool)
+            values, is_word = self.read_plain(cells), np.zeros(len(cells), bool)
         except pa.ArrowInvalid:
             values, is_word = self._read_each_spelling(cells)
         return self.without_marks(values), is_word
@@ -91,8 +95,8 @@ class NumberStyle:
                     return has_fraction
         return np.zeros(len(values), bool)
 
-    def _read_plain(self, cells: pa.Array) -> np.ndarray:
-        """The fast way, for a column with nothing unusual in it."""
+    def read_plain(self, cells: pa.Array) -> np.ndarray:
+        """Read cells that hold only plain numbers and holes, quickly. Any other raises ArrowInvalid."""
         if pa.types.is_large_string(cells.type):
             if text_lengths(cells).min(initial=3) <= len("NA"):
                 # Not `if_else`, which in pyarrow 17 returns stray bytes for a slice of text.

@@ -5,8 +5,6 @@ import re
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.dataset as ds
-import pyarrow.parquet as pq
 
 from tacitfit._io.files import failing_as, is_compressed, seekable
 from tacitfit._io.numbers import NumberStyle
@@ -28,11 +26,15 @@ def read_parquet(path: Path, style: NumberStyle) -> Table:
         table = _read_folder(path) if path.is_dir() else _read_one(path)
     columns = dict(zip(numbered_repeats(table.column_names), table.columns, strict=True))
     declared = (table.schema.pandas_metadata or {}).get("columns", [])
-    categorical = [tidy(about["field_name"]) for about in declared if about["pandas_type"] == "categorical"]
+    categorical = {
+        tidy(about["field_name"]): () for about in declared if about["pandas_type"] == "categorical"
+    }
     return dataclasses.replace(Table.from_arrays(path, columns, style), categorical=categorical)
 
 
 def _read_one(path: Path) -> pa.Table:
+    import pyarrow.parquet as pq
+
     with seekable(path) if is_compressed(path) and not is_parquet(path) else path.open("rb") as file:
         parquet = pq.ParquetFile(file)
         _check_size(path, parquet.metadata.num_rows, parquet.metadata.num_columns)
@@ -41,6 +43,9 @@ def _read_one(path: Path) -> pa.Table:
 
 def _read_folder(path: Path) -> pa.Table:
     """The parts in the order of their numbers, so that part.10 comes after part.9."""
+    import pyarrow.dataset as ds
+    import pyarrow.parquet as pq
+
     parts = sorted(
         ds.dataset(path).files, key=lambda name: re.sub(r"\d+", lambda run: run[0].zfill(20), name)
     )

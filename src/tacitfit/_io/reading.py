@@ -1,18 +1,16 @@
 """Any supported file, by its ending, as a table or a matrix."""
 
 import dataclasses
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import scipy.sparse as sp
 
-from tacitfit._io import matrices
 from tacitfit._io.arff import arff_table
-from tacitfit._io.files import ReadOptions, check_file_fits, ending, read_utf8
-from tacitfit._io.matrices import Matrix
+from tacitfit._io.files import ReadOptions, check_file_fits, ending, is_plink, open_bytes, read_utf8
 from tacitfit._io.numbers import NumberStyle
 from tacitfit._io.parquet import is_parquet, read_parquet
 from tacitfit._io.table import Table
@@ -22,10 +20,16 @@ from tacitfit._io.workbooks import sheet_grid
 from tacitfit._memory import check_shape_fits
 from tacitfit._names import numbered_repeats
 from tacitfit._notes import listing
-from tacitfit._operators import genotypes as plink
+from tacitfit._operators.genotypes import Genotypes
+
+if TYPE_CHECKING:  # that module loads SciPy, which a table does not need
+    from tacitfit._io.matrices import Matrix
 
 WORKBOOK_ENDINGS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _LIBSVM_ENDINGS = (".libsvm", ".svm", ".svmlight")
+_LIBSVM_LINE = re.compile(
+    rb"^[-+\d.eE]+([ \t]+qid:\d+)?[ \t]+[1-9]?\d*\d:[-+\d.eE]+(\s+\d+:|\s*$)", re.MULTILINE
+)
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,7 @@ class Contents:
     """What a file holds. `labels` are columns kept apart from the data, such as an archive's `y`."""
 
     source: Path
-    data: Table | Matrix | plink.Genotypes
+    data: "Table | Matrix | Genotypes"
     labels: Table | None = None
     id_name: str | None = None  # the column of `data` that the labels were matched by
     is_ragged: bool = False  # libsvm does not state its width
@@ -67,10 +71,10 @@ def read_file(path: Path, options: ReadOptions) -> Contents:
         )
     if path.is_file() and path.stat().st_size == 0:
         raise ValueError(f"{path} is empty.")
-    if path.suffix in plink.ENDINGS:
+    if is_plink(path):
         raise ValueError(f"{path} is a PLINK file, which only fit and predict read, as their FILE.")
     if ending(path) == ".npz":
-        return _from_archive(path, matrices.read_npz(path), options)
+        return _from_archive(path, options)
     contents = _read_by_ending(path, options)
     return dataclasses.replace(contents, data=_oriented(contents.data, options))
 
@@ -80,17 +84,19 @@ def _oriented(data: Any, options: ReadOptions) -> Any:
         return data
     if isinstance(data, Table):
         return data.transposed()
-    return sp.csr_array(data.T) if sp.issparse(data) else data.T
+    return data.T.tocsr() if _is_sparse(data) else data.T
+
+
+def _is_sparse(data: Any) -> bool:
+    return hasattr(data, "tocsr")
 
 
 def read_table(path: Path, options: ReadOptions) -> Table:
     """A file of a few columns, such as labels or pairs of ids."""
-    data = read_file(path, options).data
+    data: Any = read_file(path, options).data
     if isinstance(data, Table):
         return data
-    return table_from_matrix(
-        path, data.toarray() if isinstance(data, sp.csr_array) else np.asarray(data), options
-    )
+    return table_from_matrix(path, data.toarray() if _is_sparse(data) else np.asarray(data), options)
 
 
 def table_from_matrix(
@@ -104,12 +110,12 @@ def table_from_matrix(
 
 def with_marks(contents: Contents, marks: Sequence[str]) -> Contents:
     """A bare matrix that holds one of these marks for a missing value becomes a table, which has holes."""
-    matrix = contents.data
-    cells, style = matrix.data if isinstance(matrix, sp.csr_array) else matrix, NumberStyle()
+    matrix: Any = contents.data
+    cells, style = matrix.data if _is_sparse(matrix) else matrix, NumberStyle()
     numbers = map(style.read, filter(style.is_number, marks))
     if not isinstance(cells, np.ndarray) or not any(number in cells for number in numbers):
         return contents
-    if isinstance(matrix, sp.csr_array):
+    if _is_sparse(matrix):
         raise ValueError(
             f"--missing: {contents.source} holds {listing(marks)}, and a sparse matrix cannot be filled. "
             "Save it as a table, or fill it first."
@@ -129,19 +135,32 @@ def _read_by_ending(path: Path, options: ReadOptions) -> Contents:
         return Contents(path, table_from_grid(sheet_grid(path, options), options))
     if kind in (".parquet", ".pq") or is_parquet(path):
         return Contents(path, read_parquet(path, NumberStyle(options.decimal or ".", options.missing)))
+    if kind in (".npy", ".mtx", *_LIBSVM_ENDINGS) or (kind not in (".csv", ".tsv") and _is_libsvm(path)):
+        return _read_matrix(path, kind, options)
+    check_file_fits(path, path.stat().st_size)
+    if kind == ".arff":
+        return Contents(path, arff_table(path, read_utf8(path, options.encoding), options))
+    grid = text_grid(path, read_utf8(path, options.encoding), options)
+    return Contents(path, table_from_grid(grid, options))
+
+
+def _is_libsvm(path: Path) -> bool:
+    with open_bytes(path) as file:
+        start = file.read(4096)
+    return bool(_LIBSVM_LINE.search(start)) and not re.search(rb"^[^#\n]*[,;]", start, re.MULTILINE)
+
+
+def _read_matrix(path: Path, kind: str, options: ReadOptions) -> Contents:
+    from tacitfit._io import matrices
+
     if kind == ".npy":
         return _from_array(path, matrices.read_npy(path), options)
     if kind == ".mtx":
         return Contents(path, _checked(path, matrices.read_matrix_market(path)), first_index=1)
     check_file_fits(path, path.stat().st_size)
-    if kind == ".arff":
-        return Contents(path, arff_table(path, read_utf8(path, options.encoding), options))
-    if kind in _LIBSVM_ENDINGS or (kind not in (".csv", ".tsv") and matrices.looks_like_libsvm(path)):
-        X, y, first_index = matrices.read_libsvm(path, options.first_index)
-        labels = _typed_table(path, {"y": y}, options)
-        return Contents(path, _checked(path, X), labels, is_ragged=True, first_index=first_index)
-    grid = text_grid(path, read_utf8(path, options.encoding), options)
-    return Contents(path, table_from_grid(grid, options))
+    X, y, first_index = matrices.read_libsvm(path, options.first_index)
+    labels = _typed_table(path, {"y": y}, options)
+    return Contents(path, _checked(path, X), labels, is_ragged=True, first_index=first_index)
 
 
 def _typed_table(path: Path, columns: dict, options: ReadOptions) -> Table:
@@ -155,7 +174,7 @@ def _from_array(path: Path, array: np.ndarray, options: ReadOptions) -> Contents
     return Contents(path, _checked(path, array))
 
 
-def _checked(path: Path, matrix: Matrix) -> Matrix:
+def _checked(path: Path, matrix: "Matrix") -> "Matrix":
     if matrix.ndim != 2 or 0 in matrix.shape or matrix.dtype.kind not in "biuf":
         raise ValueError(
             f"{path} holds {matrix.dtype} of shape {matrix.shape}, not a matrix of real numbers."
@@ -163,8 +182,11 @@ def _checked(path: Path, matrix: Matrix) -> Matrix:
     return matrix
 
 
-def _from_archive(path: Path, arrays: dict[str, np.ndarray], options: ReadOptions) -> Contents:
+def _from_archive(path: Path, options: ReadOptions) -> Contents:
     """The matrix is `X` or the only one; other arrays with a value for each of its rows are labels."""
+    from tacitfit._io import matrices
+
+    arrays = matrices.read_npz(path)
     if (sparse := matrices.sparse_from_npz(path, arrays)) is not None:
         return Contents(path, _oriented(_checked(path, sparse), options))
     candidates = [name for name in arrays if name in ("X", "x")]

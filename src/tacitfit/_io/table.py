@@ -3,32 +3,44 @@
 import dataclasses
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tacitfit._io.columns import (
+    TEXT,
+    HoleWords,
+    are_codes,
+    are_spoiled_numbers,
+    declared_values,
+    plain_numbers,
+    typed_words,
+)
 from tacitfit._io.numbers import NumberStyle, is_plain
 from tacitfit._names import Names, numbered_repeats, tidy
 from tacitfit._notes import counted, listing, note
 
-TEXT = pa.large_string()
+_BELOW = r"^(<=?|≤)\s*"
 
 
 @dataclass(frozen=True)
 class Table:
     source: Path
-    columns: dict[str, pa.Array]  # numbers, trimmed text with no nulls, or Parquet's nested values
+    columns: dict[str, pa.Array]  # trimmed text with no nulls, or the numbers, times or lists of a typed file
     style: NumberStyle
     row_numbers: np.ndarray  # where each row is in the file, for messages
     row_word: str = "row"
     has_header: bool = True
     empty_rows: Sequence[int] = ()  # the numbers of skipped rows that had cells, all empty, among the data
-    categorical: Collection[str] = ()  # the columns that the file declares to be categories
+    # The columns that the file declares to be categories, each with its levels if they have an order.
+    categorical: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    hole_words: HoleWords = field(default_factory=HoleWords)
     is_file: ClassVar[bool] = True
 
     @classmethod
@@ -46,6 +58,87 @@ class Table:
 
     def __len__(self) -> int:
         return len(self.row_numbers)
+
+    def frame(
+        self,
+        text: Collection[str] = (),
+        numbers: Collection[str] = (),
+        levels: Mapping[str, Collection[str]] | None = None,
+    ) -> pd.DataFrame:
+        """Give each column its type, with nulls for holes. The index is the row's number in the file.
+
+        Columns in `text` stay as they were written, and those in `numbers` must be numbers. Those in
+        `levels` are a model's categories: they stay text, and a word such as NA is a value if it is a level.
+        """
+        levels, numbers = levels or {}, set(numbers)
+        as_text = {*text, *levels}
+        undeclared = {
+            name: cells
+            for name, cells in self.columns.items()
+            if name not in as_text and name not in self.categorical
+        }
+        typed: dict[str, Any] = plain_numbers(undeclared, self.style)
+        for name in self.columns:
+            if name in as_text:
+                typed[name] = self._text_with_nulls(name, levels.get(name))
+            elif name not in typed:
+                typed[name] = self.numbers(name) if name in numbers else self._typed(name)
+        numeric = [name for name in self.columns if isinstance(typed[name], np.ndarray)]
+        block = np.array([typed.pop(name) for name in numeric], float).reshape(len(numeric), len(self))
+        frame = pd.DataFrame(block.T, columns=numeric, copy=False)
+        if typed:
+            frame = pd.concat([frame, pd.DataFrame(typed)], axis=1)[list(self.columns)]
+        frame.index = pd.Index(self.row_numbers)
+        frame.attrs = {"source": str(self.source), "row_word": self.row_word}
+        return frame
+
+    def split_detection_limits(self, text: Collection[str] = ()) -> tuple[Self, pd.DataFrame]:
+        """Empty the cells such as <0.1 in columns of numbers, and return their limits, with NaN elsewhere.
+
+        The limits have the index of `frame`, and only the columns that hold one. `text` is passed over.
+        """
+        emptied, limits = {}, {}
+        for name, cells in self.columns.items():
+            if cells.type != TEXT or name in text or name in self.categorical:
+                continue
+            if not (is_limit := pc.match_substring_regex(cells, _BELOW)).true_count:
+                continue
+            values, is_word = self.style.read_column(pc.replace_substring_regex(cells, _BELOW, ""))
+            is_limit = is_limit.to_numpy(zero_copy_only=False) & ~np.isnan(values)
+            if is_word.sum() < np.sum(~np.isnan(values) & ~is_limit):  # "<18" beside "18-65" is a category
+                limits[name] = np.where(is_limit, values, np.nan)
+                emptied[name] = cells.take(pa.array(np.arange(len(self)), mask=is_limit)).fill_null("")
+        table = dataclasses.replace(self, columns=self.columns | emptied)
+        return table, pd.DataFrame(limits, self.row_numbers)
+
+    def _typed(self, name: str) -> np.ndarray | pd.Series:
+        """An array for numbers, and a Series for anything else."""
+        cells = self.columns[name]
+        if name in self.categorical:
+            order = self.categorical[name]
+            return self._text_with_nulls(name).astype(pd.CategoricalDtype(order or None, bool(order)))
+        if not is_plain(cells):
+            return declared_values(cells)
+        values, is_word = self.style.read_column(cells)
+        known = values[~np.isnan(values)]
+        if len(known) and not is_word.any() and not are_codes(cells, values):
+            return self.numbers(name)
+        texts = self._text_with_nulls(name)
+        if not is_word.any():
+            return texts if texts.count() else values
+        if (typed := typed_words(texts)) is texts and are_spoiled_numbers(
+            name, known, texts[is_word].dropna()
+        ):
+            way_out = "If the column is not a measurement, use --categorical or --drop."
+            raise ValueError(f"{self.not_a_number(name, is_word)} {way_out}")
+        return typed
+
+    def _text_with_nulls(self, name: str, levels: Collection[str] | None = None) -> pd.Series:
+        spellings, codes = self.spellings(name)
+        is_hole = self.hole_words.among(spellings, levels)
+        if self.style.missing:
+            is_hole |= np.array([*map(self.style.is_named_missing, spellings)], bool)
+        return pd.Series(np.where(is_hole, None, np.array(spellings, object))[codes], dtype=object)
 
     @cached_property
     def names(self) -> Names:
@@ -184,7 +277,7 @@ class Table:
             columns=dict(zip(column_names(["id", *names], self.source), cells, strict=True)),
             has_header=True,
             empty_rows=(),
-            categorical=(),
+            categorical={},
             row_numbers=np.array([position[name] for name in samples]),
             row_word="column",
         )
@@ -209,7 +302,7 @@ def column_names(header: Iterable[str], source: Path) -> list[str]:
 def _as_text(cells: pa.Array) -> pa.Array:
     if cells.type == TEXT:
         return cells
-    if not is_plain(cells):
+    if not is_plain(cells) and not _is_date(cells):
         return pa.array(["" if cell is None else str(cell) for cell in cells.to_pylist()], TEXT)
     if pa.types.is_floating(cells.type):  # Arrow writes a large whole number with an exponent
         with np.errstate(invalid="ignore"):
@@ -219,8 +312,12 @@ def _as_text(cells: pa.Array) -> pa.Array:
     return cells.cast(TEXT).fill_null("")
 
 
+def _is_date(cells: pa.Array) -> bool:
+    return bool(pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type))
+
+
 def _numbers_or_text(array: Any, what: str) -> pa.Array:
-    """Lists and the like stay as they are, since the command may never ask for them."""
+    """Dates, durations and nested values keep their own types."""
     if isinstance(array, np.ndarray) and not array.dtype.isnative:
         array = array.astype(array.dtype.newbyteorder())
     try:
@@ -231,7 +328,7 @@ def _numbers_or_text(array: Any, what: str) -> pa.Array:
         )
     except pa.ArrowException as error:
         raise ValueError(f"{what} holds neither numbers nor text: {error}") from error
-    if cells.type == TEXT or not is_plain(cells):
+    if cells.type == TEXT or not (is_plain(cells) or _is_date(cells) or pa.types.is_duration(cells.type)):
         with suppress(pa.ArrowException):
             return pc.utf8_trim_whitespace(cells.cast(TEXT).fill_null(""))
     return cells

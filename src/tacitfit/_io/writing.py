@@ -16,13 +16,11 @@ from typing import IO, Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import scipy.io
 
 from tacitfit._io.files import ending
 from tacitfit._io.numbers import NumberStyle
 from tacitfit._notes import listing, note
 from tacitfit._storage.atomic import replacing, writable_target
-from tacitfit._storage.container import is_model
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t", ".dat": "\t"}
 _BINARY_ENDINGS = (".xlsx", ".parquet", ".npy", ".mtx")
@@ -53,6 +51,8 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None])
 
 
 def check_model_output(path: Path | None) -> None:
+    from tacitfit._storage.container import is_model  # loads SciPy
+
     _check_spares_data(path, "a model", (".tacit",), is_model)
 
 
@@ -108,7 +108,12 @@ def write_table(frame: pd.DataFrame, path: Path, has_header: bool = True) -> Non
                 note(f"Left {listing(texts)} out of {path}, which holds only numbers.")
             # Given a real file, both write from C, and can miss that the disk is full.
             content = io.BytesIO()
-            (np.save if kind == ".npy" else scipy.io.mmwrite)(content, numbers)
+            if kind == ".npy":
+                np.save(content, numbers)
+            else:
+                from scipy.io import mmwrite  # slow to load
+
+                mmwrite(content, numbers)
             temporary.write_bytes(content.getbuffer())
 
 

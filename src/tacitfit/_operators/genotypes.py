@@ -1,4 +1,4 @@
-"""PLINK 1 files: calls in a .bed, samples in a .fam and variants in a .bim."""
+"""The calls in a PLINK .bed file, as a matrix that stays on disk."""
 
 import csv
 import dataclasses
@@ -13,9 +13,15 @@ import pandas as pd
 
 from tacitfit._extras import require
 from tacitfit._notes import counted, listing, note
+from tacitfit._operators.genotype_samples import (
+    ids_of_rows,
+    measured_columns,
+    positions_of_samples,
+    without_marks,
+)
 
 ENDINGS = (".bed", ".bim", ".fam")
-_BED_START = b"\x6c\x1b\x01"  # the last byte says that the file has one record for each variant
+BED_START = b"\x6c\x1b\x01"  # the last byte says that the file has one record for each variant
 _FAM = ["family", "id", "father", "mother", "sex", "phenotype"]
 _BIM = ["chromosome", "id", "centimorgans", "position", "allele", "other_allele"]
 _LOW_BITS = np.uint8(0b01010101)  # of a byte's four calls: 00 and 11 are homozygous, and 01 is missing
@@ -36,7 +42,7 @@ def read_plink(path: str | os.PathLike[str]) -> "Genotypes":
     stem = Path(path).with_suffix("") if Path(path).suffix in ENDINGS else Path(path)
     bed, bim, fam = (Path(f"{stem}{ending}") for ending in ENDINGS)
     with bed.open("rb") as file:
-        if file.read(len(_BED_START)) != _BED_START:
+        if file.read(len(BED_START)) != BED_START:
             raise ValueError(
                 f"{bed} is not a PLINK .bed file of today's kind. `plink --make-bed` writes one."
             )
@@ -80,7 +86,7 @@ class BedFile:
         return -(-self.n_samples // 4)
 
     def check_size(self) -> None:
-        size, needed = self.path.stat().st_size, len(_BED_START) + self.n_variants * self.record_bytes
+        size, needed = self.path.stat().st_size, len(BED_START) + self.n_variants * self.record_bytes
         if size != needed:
             raise ValueError(
                 f"{self.path.name} has {size:,} bytes, but the {counted(self.n_samples, 'sample')} in its "
@@ -107,7 +113,7 @@ class BedFile:
         run_starts = np.flatnonzero(np.diff(variants, prepend=-2) != 1)
         with self.path.open("rb") as file:
             for first, run in zip(variants[run_starts], np.split(records, run_starts[1:]), strict=True):
-                file.seek(len(_BED_START) + int(first) * self.record_bytes)
+                file.seek(len(BED_START) + int(first) * self.record_bytes)
                 file.readinto(run.data)
         return records
 
@@ -176,38 +182,22 @@ class Genotypes:
         return np.asarray(np.where(calls.isna(), means, calls), dtype)
 
     def align(self, table: Frame) -> tuple[Self, Frame]:
-        """The samples that `table` has a row for, and those rows in the same order.
+        """Keep the samples that `table` has values for, and return them with its rows in the same order.
 
-        The index of `table` holds the samples' ids, or pairs of family and sample ids.
+        The ids are the index of `table`, or its column IID, with FID if it has that too. PLINK's marks for a
+        missing value become NaN: -9, NONE and, in a lone column of 1 for controls and 2 for cases, 0.
         """
-        positions = self._positions_in(table.index)
+        positions = positions_of_samples(self._fam, ids_of_rows(table))
+        frame = without_marks(pd.DataFrame(table))
         if len(absent := self.samples[positions < 0]):
             note(f"Dropped {counted(len(absent), 'sample')} with no row in the table: {listing(absent)}.")
-        return self[positions >= 0], table.iloc[positions[positions >= 0]]
-
-    def _positions_in(self, ids: pd.Index) -> np.ndarray:
-        """Each sample's place among the ids, or -1. Ids are compared as text."""
-        levels = [ids.get_level_values(level).astype(str) for level in range(ids.nlevels)]
-        theirs = pd.MultiIndex.from_arrays(levels[-2:])
-        fam = self._fam[["family", "id"][-theirs.nlevels :]].copy()
-        for level, name in enumerate(fam, -theirs.nlevels):
-            if ids.get_level_values(level).dtype.kind in "iu":  # pandas reads 007 as 7
-                fam[name] = fam[name].str.replace(r"^0+(?=\d+$)", "", regex=True)
-        ours = pd.MultiIndex.from_frame(fam)
-        if (repeated := theirs[theirs.duplicated() & theirs.isin(ours)]).size:
-            raise ValueError(f"The sample {' '.join(repeated[0])!r} has more than one row in the table.")
-        distinct = ours[~self._fam.index.duplicated()]
-        if (repeated := distinct[distinct.duplicated()]).size:
-            advice = " Match by family id (FID) and sample id (IID) together." * (theirs.nlevels == 1)
-            raise ValueError(f"Several samples in the .fam have the id {' '.join(repeated[0])!r}.{advice}")
-        places = np.flatnonzero(~theirs.duplicated())
-        positions = np.append(places, -1)[theirs[places].get_indexer(ours)]
-        if positions.max() < 0:
-            raise ValueError(
-                f"No sample is in the table, whose ids are like {listing(levels[-1][:2])}. "
-                f"Those of {self._file.path.name} are like {listing(self.samples[:2])}."
-            )
-        return positions
+        if names := measured_columns(frame):
+            is_empty = (positions >= 0) & frame[names].isna().all(axis=1).to_numpy()[positions]
+            if len(unknown := self.samples[is_empty]):
+                note(f"Dropped {counted(len(unknown), 'sample')} with no known value: {listing(unknown)}.")
+            positions[is_empty] = -1
+        rows = frame if isinstance(table, pd.DataFrame) else frame.iloc[:, 0].rename(table.name)
+        return self[positions >= 0], rows.iloc[positions[positions >= 0]]
 
     def _calls(self, indices: np.ndarray) -> np.ndarray:
         places, is_swapped = self.variants.index.to_numpy()[indices], self._is_swapped[indices]
@@ -235,17 +225,32 @@ def chosen(length: int, key: Any) -> np.ndarray:
 
 
 def in_sample_order(genotypes: Genotypes | None, values: Any, name: str) -> Any:
-    """A Series or DataFrame that is indexed by ids, in the samples' order. Anything else as it is."""
+    """Put a Series or DataFrame that is indexed by ids in the samples' order. Others stay as they are."""
     if genotypes is None or not isinstance(values, pd.Series | pd.DataFrame):
-        return values
-    if values.index.name is None and values.index.dtype.kind in "iu":  # only pandas' own count of rows
         return values
     if list(map(str, values.index)) == genotypes.samples.tolist():  # a resample may repeat an id
         return values
-    positions = genotypes._positions_in(values.index)
+    if _counts_rows(ids := ids_of_rows(values), genotypes, name):
+        return values
+    positions = positions_of_samples(genotypes._fam, ids)
     if len(absent := genotypes.samples[positions < 0]):
         raise ValueError(
             f"{name} has no row for {counted(len(absent), 'sample')}: {listing(absent)}. "
             "`genotypes, table = genotypes.align(table)` keeps the samples that both have."
         )
     return values.iloc[positions]
+
+
+def _counts_rows(index: pd.Index, genotypes: Genotypes, name: str) -> bool:
+    """Whether an index is pandas' own count of the rows, or what is left of it, and so holds no ids."""
+    if index.name is not None or index.dtype.kind not in "iu":
+        return False
+    if index.equals(pd.RangeIndex(len(genotypes))) or index.equals(genotypes._fam.index):
+        return True
+    is_found = np.isin(pd.to_numeric(genotypes.samples, errors="coerce"), index)
+    if is_found.any() and not is_found.all() and len(index) == len(genotypes):
+        raise ValueError(
+            f"The index of {name} holds some of the samples' ids, but not all. If it holds ids, use "
+            f"`genotypes.align({name})`. If the rows are in the samples' order, pass `{name}.to_numpy()`."
+        )
+    return not is_found.any()

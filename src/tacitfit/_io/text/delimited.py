@@ -14,9 +14,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
+from tacitfit._io.columns import TEXT
 from tacitfit._io.files import ReadOptions
 from tacitfit._io.numbers import NumberStyle, find_decimal_mark
-from tacitfit._io.table import TEXT
 from tacitfit._io.text.grid import Grid
 from tacitfit._names import ESCAPED_FORMULA
 

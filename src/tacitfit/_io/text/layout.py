@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
+from tacitfit._io.columns import HoleWords
 from tacitfit._io.files import ReadOptions
 from tacitfit._io.table import Table, column_names
 from tacitfit._io.text.grid import Grid, is_filled
@@ -51,7 +52,10 @@ def table_from_grid(grid: Grid, options: ReadOptions) -> Table:
         if (written and has_header) or is_filled(column).any() or (not has_header and name != names[-1])
     }
     empty_rows = [line for line in grid.empty_lines if grid.lines[top] < line < body.lines[-1]]
-    return Table(grid.source, columns, grid.style, body.lines, grid.row_word, has_header, empty_rows)
+    hole_words = HoleWords(list(columns.values()), grid.style)
+    return Table(
+        grid.source, columns, grid.style, body.lines, grid.row_word, has_header, empty_rows, {}, hole_words
+    )
 
 
 class _Head:
