@@ -5,11 +5,19 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn import model_selection
-from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, check_cv
+from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, TimeSeriesSplit, check_cv
 from sklearn.utils import check_random_state
 
 Split = tuple[np.ndarray, np.ndarray]
+
+_DEFAULT_FOLDS = 5
+
+
+def is_count(cv: Any) -> bool:
+    """Whether `cv` says only how many folds to make, and leaves their kind to the data."""
+    return cv is None or isinstance(cv, Integral)
 
 
 def make_splits(
@@ -20,16 +28,31 @@ def make_splits(
     strata: np.ndarray | None,
     groups: Any,
     random_state: Any,
+    times: np.ndarray | None = None,
 ) -> list[Split]:
-    """Training and held-out rows for a count, a splitter or index pairs. Rows of weight 0 are in neither."""
+    """Training and held-out rows for a count, a splitter or index pairs. Rows of weight 0 are in neither.
+
+    A count gives folds that follow `times` or else are shuffled, and that keep `groups` whole.
+    """
     if groups is not None:
         groups = np.asarray(groups)
         if groups.shape != weights.shape:
             raise ValueError(
                 f"groups must be one label for each of the {len(y)} rows; got shape {groups.shape}."
             )
-    if cv is None or isinstance(cv, Integral):
-        return _shuffled(5 if cv is None else int(cv), np.flatnonzero(weights), strata, groups, random_state)
+    if isinstance(cv, str):
+        if cv != "shuffled":
+            raise ValueError(
+                f'cv must be a number of folds, "shuffled", a splitter or index pairs; got {cv!r}.'
+            )
+        cv, times = None, None
+    if is_count(cv):
+        count, rows = _DEFAULT_FOLDS if cv is None else int(cv), np.flatnonzero(weights)
+        if count < 2:
+            raise ValueError(f"cv must be at least 2 folds; got {count}.")
+        if times is not None:
+            return _in_time(count, rows, times, groups)
+        return _shuffled(count, rows, strata, groups, random_state)
     placeholder, labels = np.empty((len(y), 0)), y if strata is None else strata
     splits = []
     for pair in check_cv(cv).split(placeholder, labels, groups):
@@ -51,19 +74,31 @@ def _row_numbers(rows: Any, weights: np.ndarray) -> np.ndarray:
     return numbers[weights[numbers] > 0]
 
 
+def _in_time(count: int, rows: np.ndarray, times: np.ndarray, groups: np.ndarray | None) -> list[Split]:
+    """Each fold predicts a stretch of time from all that came before. A group counts from its first time."""
+    times = times[rows]
+    if groups is not None:
+        times = pd.Series(times).groupby(groups[rows]).transform("min").to_numpy()
+    moments, moment_of_row = np.unique(times, return_inverse=True)
+    if len(moments) < 3:
+        raise ValueError(f"Folds need 3 different times, and these rows have {len(moments)}.")
+    return [
+        (rows[moment_of_row < later[0]], rows[(later[0] <= moment_of_row) & (moment_of_row <= later[-1])])
+        for _, later in TimeSeriesSplit(min(count, len(moments) - 1)).split(moments)
+    ]
+
+
 def _shuffled(
     count: int, rows: np.ndarray, strata: np.ndarray | None, groups: np.ndarray | None, random_state: Any
 ) -> list[Split]:
-    if count < 2:
-        raise ValueError(f"cv must be at least 2 folds; got {count}.")
     if len(rows) < count:
         raise ValueError(
             f"Too few rows for the folds: cv={count} needs at least {count}, but n_samples={len(rows)}."
         )
-    if groups is not None:
-        labels = np.unique(groups[rows], return_inverse=True)[1]
-        if labels.max() + 1 < count:
-            raise ValueError(f"Too few groups for the folds: cv={count}, but there are {labels.max() + 1}.")
+    if groups is not None and len(distinct := np.unique(groups[rows])) < len(rows):
+        if len(distinct) < 2:
+            raise ValueError("Too few groups. Folds need 2 different groups, and these rows have 1.")
+        count, labels = min(count, len(distinct)), np.searchsorted(distinct, groups[rows])
         splitter = GroupKFold if strata is None else StratifiedGroupKFold
         pairs = splitter(count, shuffle=True, random_state=random_state).split(
             rows, None if strata is None else strata[rows], labels
@@ -81,7 +116,7 @@ def _shuffled(
 
 def cv_to_tree(cv: Any, folds: int) -> Any:
     """`cv` for a model file. What only code could rebuild is saved as the number of folds that it gave."""
-    if cv is None or isinstance(cv, Integral):
+    if is_count(cv) or isinstance(cv, str):
         return cv
     if isinstance(cv, list | tuple):
         return [(np.asarray(train), np.asarray(held)) for train, held in cv]

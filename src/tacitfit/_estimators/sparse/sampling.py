@@ -1,0 +1,97 @@
+"""Deciding the sampling structure of a fit: from the user's arguments, or else from the data."""
+
+from collections.abc import Collection, Hashable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import TimeSeriesSplit
+
+from tacitfit._families.family import Response
+from tacitfit._families.rows import labelled
+from tacitfit._features.joined import Joined
+from tacitfit._features.sampling import Sampling, serial
+from tacitfit._features.sampling.duplicates import find_copies, sketch
+from tacitfit._features.sampling.ids import find_subjects
+from tacitfit._flow.folds import is_count
+from tacitfit._operators.design import Design
+
+
+def sampling_of_table(
+    X: Any, response: Response, *, cv: Any, groups: Any, times: Any, kept: Collection[Hashable] = ()
+) -> Sampling:
+    """What the arguments say, or else an id column of the raw X. A column in `kept` is never an id."""
+    count, frame = len(response.weights), _frame(X, len(response.weights))
+    subjects = find_subjects(frame, _outcome(response, np.arange(count)), kept) if frame.size else None
+    id_column = None if subjects is None or subjects.is_predictor else subjects.name
+    if groups is None and times is None and is_count(cv):
+        if subjects is None:
+            return Sampling(count)
+        evidence = f"The values of {subjects.name!r} repeat, like an id's"
+        return Sampling(count, subjects.groups, id_column=id_column, evidence=evidence)
+
+    if groups is not None:
+        groups, labels = labelled(groups, "groups", count)
+        groups = None if len(labels) == count and is_count(cv) else groups
+    if (
+        subjects is None
+        or groups is None
+        or (pd.factorize(groups)[0] != pd.factorize(subjects.groups)[0]).any()
+    ):
+        id_column = None
+    if times is not None:
+        times = _ranks(times, count)
+    elif isinstance(cv, TimeSeriesSplit):
+        times = np.arange(count)
+    series = None if times is None else serial.stacked_series(frame, times)
+    return Sampling(count, groups, times, series, id_column, is_given=True)
+
+
+def sampling_of_design(sampling: Sampling, X: Any, design: Design, response: Response) -> Sampling:
+    """An undecided `sampling`, after a search for duplicated rows and then for serial dependence."""
+    rows = np.flatnonzero(response.weights)
+    if not sampling.is_open or not np.isfinite(sums := sketch(design, rows)).all():
+        return sampling
+    outcome, frame = _outcome(response, rows), _frame(X, sampling.rows)
+    if (copies := find_copies(sums, outcome)) is not None:
+        groups = len(rows) + np.arange(sampling.rows)
+        groups[rows] = copies
+        evidence = f"{len(rows) - copies.max() - 1:,} rows repeat others, which is more than chance explains"
+        return replace(sampling, groups=groups, evidence=evidence)
+
+    def is_serial(line: serial.Timeline, is_dated: bool) -> bool:
+        on_rows = serial.Timeline(line.times[rows], None if line.series is None else line.series[rows])
+        return serial.is_serial(design, outcome, rows, on_rows, is_dated=is_dated)
+
+    for name, line in serial.dated_timelines(frame):
+        if is_serial(line, is_dated=True):
+            evidence = f"The residuals are serially correlated in the order of {name!r}"
+            return replace(sampling, times=line.times, series=line.series, evidence=evidence)
+    if serial.may_be_serial(sums, outcome) and is_serial(line := serial.undated_timeline(frame), False):
+        evidence = "The predictors and the residuals are serially correlated, as in a time series"
+        return replace(sampling, times=line.times, series=line.series, evidence=evidence)
+    return sampling
+
+
+def _frame(X: Any, count: int) -> pd.DataFrame:
+    """The part of X that may hold ids and dates."""
+    X = X.covariates if isinstance(X, Joined) else X
+    return X if isinstance(X, pd.DataFrame) and len(X) == count else pd.DataFrame(index=pd.RangeIndex(count))
+
+
+def _outcome(response: Response, rows: np.ndarray) -> np.ndarray:
+    """One number a row, whatever the family: the residual of the model with no columns."""
+    unweighted = replace(response, weights=(response.weights > 0).astype(float))
+    residual = unweighted.loss(rows).at(np.zeros((len(response.offset), len(rows)))).residual
+    return np.sqrt(np.arange(1, len(residual) + 1)) @ residual * len(rows)
+
+
+def _ranks(times: Any, count: int) -> np.ndarray:
+    codes, moments = labelled(times, "times", count)
+    if not any(isinstance(moment, str) for moment in moments):
+        return codes
+    if (dates := serial.as_dates(moments)) is None or dates.hasnans:
+        text = moments[0 if dates is None else np.argmax(dates.isna())]
+        raise ValueError(f"times must be numbers or dates such as 2024-01-31, but has the text {text!r}.")
+    return pd.factorize(dates, sort=True)[0][codes]

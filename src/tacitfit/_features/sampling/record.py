@@ -1,0 +1,68 @@
+"""The record of a table's sampling structure, which tuning, scores, findings and intervals all follow."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from tacitfit._notes import counted
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """Rows are independent unless they have `groups` or `times`."""
+
+    rows: int
+    groups: np.ndarray | None = None
+    """A number for each row. Rows that share one are dependent."""
+    times: np.ndarray | None = None
+    """The rank of each row's time."""
+    series: np.ndarray | None = None
+    """A number for each row, where several series are stacked, such as each store's days."""
+    id_column: Hashable | None = None
+    """The column of X that only names the groups, and so is no predictor."""
+    evidence: str | None = None
+    """What showed the dependence, if it was detected."""
+    is_given: bool = False
+    """Whether the user stated the structure, so that nothing is to be detected."""
+
+    @property
+    def is_open(self) -> bool:
+        """Whether dependence is still to be looked for."""
+        return not self.is_given and self.groups is None and self.times is None
+
+    @property
+    def units(self) -> np.ndarray:
+        """Each row's group, or the row's own number."""
+        return np.arange(self.rows) if self.groups is None else self.groups
+
+    @property
+    def description(self) -> str:
+        if self.times is not None:
+            return "rows in time order"
+        if self.groups is not None:
+            return "rows in " + counted(len(np.unique(self.groups)), "group")
+        return "independent rows"
+
+    @property
+    def note(self) -> str | None:
+        """What was detected, what follows from it, and how to overrule it."""
+        if self.evidence is None:
+            return None
+        action = "each fold predicts later rows from earlier ones"
+        if self.groups is not None:
+            action = f"the {self.description} are held out, and counted, a group at a time"
+        return f'{self.evidence}, so {action}. For independent rows, use cv="shuffled" (--fold-shuffle).'
+
+    @property
+    def fit_params(self) -> dict[str, Any]:
+        """The keywords with which another fit follows this structure, and detects none of its own."""
+        if self.times is None:
+            return {"groups": self.units}
+        return {"groups": self.groups, "times": self.times}
+
+    def take(self, rows: np.ndarray) -> Self:
+        """The same structure on some of the rows, given by their numbers."""
+        per_row = {name: value[rows] for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+        return replace(self, rows=len(rows), **per_row)
