@@ -88,3 +88,10 @@ def test_a_terminal_is_told_once_why_it_waits(is_terminal, monkeypatch):
     for _ in range(2):
         disk._announce(f"advice for {is_terminal}")
     assert stream.getvalue().count("compiling for this machine") == is_terminal
+
+
+def test_the_package_imports_with_numba_turned_off_and_a_fit_says_why_it_cannot_run():
+    script = "from tacitfit import *; SparseRegressor().fit(*datasets.make_sparse_problem(20, 5, 1)[:2])"
+    environment = os.environ | {"NUMBA_DISABLE_JIT": "1"}
+    result = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True)
+    assert result.stderr.splitlines()[-1].startswith("RuntimeError: tacitfit fits with compiled code")

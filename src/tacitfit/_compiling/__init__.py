@@ -9,20 +9,22 @@ from functools import cache, partial
 from typing import Any, TypeVar, cast
 
 from llvmlite import ir
-from numba import njit, types
+from numba import config, njit, types, version_info
 from numba.extending import intrinsic
 
-from tacitfit._compiling.disk import cache_on_disk
+from tacitfit._compiling.disk import cached_on_disk
 from tacitfit._compiling.interrupts import deferring_interrupts
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered, so that they vectorize. Infinity and NaN keep their meaning.
 _ARITHMETIC = {"reassoc", "contract", "arcp", "nsz"}
+_LAST_TESTED_NUMBA = (0, 68)
+"""Up to this version, numba's private option `_nrt` turns reference counts off. Later ones keep them."""
 
 
 def compiler(*, entry: bool = True, allocates: bool = True, **options: Any) -> Callable[[Function], Function]:
-    """A decorator. Python can call only an `entry`, whose cached code includes that of its callees.
+    """Return a decorator. Python can call only an `entry`, whose cached code includes its callees.
 
     Code that neither `allocates` nor returns an array needs no reference counts, and compiles far sooner.
     `options` are numba's.
@@ -32,15 +34,17 @@ def compiler(*, entry: bool = True, allocates: bool = True, **options: Any) -> C
         "fastmath": _ARITHMETIC,
         "error_model": "numpy",
         "no_cfunc_wrapper": True,
+        "no_cpython_wrapper": not entry,
     }
-
-    defaults |= {"no_cpython_wrapper": not entry, "_nrt": allocates}
+    if version_info.short <= _LAST_TESTED_NUMBA:
+        defaults["_nrt"] = allocates
+    options = defaults | options
 
     def decorate(function: Function) -> Function:
-        dispatcher = njit(**defaults | options)(function)
+        if config.DISABLE_JIT:  # type: ignore[attr-defined]
+            return function
+        dispatcher = cached_on_disk(function, options) if entry else njit(**options)(function)
         dispatcher.compile = partial(deferring_interrupts, dispatcher.compile)
-        if entry:
-            cache_on_disk(dispatcher)
         return cast(Function, dispatcher)
 
     return decorate
@@ -56,7 +60,9 @@ routine = compiler(allocates=False, no_cfunc_wrapper=False)
 
 @cache
 def address_of(function: Any, *argument_types: Any) -> int:
-    """Of a `routine`, in this process. `call_at` must pass it arguments of exactly these types."""
+    """Compile a `routine` and return its address. `call_at` must pass it arguments of exactly these types."""
+    if config.DISABLE_JIT:  # type: ignore[attr-defined]
+        raise RuntimeError("tacitfit fits with compiled code, which NUMBA_DISABLE_JIT turns off. Unset it.")
     function.compile(argument_types)
     return types.CompileResultWAP(function.overloads[argument_types]).__wrapper_address__()
 

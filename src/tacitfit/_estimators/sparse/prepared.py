@@ -55,7 +55,7 @@ class Prepared:
             self.splits,
             standardize=self.standardize,
             positive=self.positive,
-            speeds=self.priority,
+            priority=self.priority,
         )
         return fit_problem(problem, search, settings, self.meter)
 

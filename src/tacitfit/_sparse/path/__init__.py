@@ -1,1 +1,1 @@
-"""The flow of every fold over time, on the columns that are awake."""
+"""The flow of every fold over time, on the columns that are active."""

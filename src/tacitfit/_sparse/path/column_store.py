@@ -19,12 +19,12 @@ _MOST_FILLED_FOR_SPARSE = 0.2
 class Scaling(NamedTuple):
     centre: bool
     standardize: bool
-    speeds: np.ndarray | None = None
+    priority: np.ndarray | None = None
     """What each column is then multiplied by, so that its dual rises that much faster."""
 
-    def without_speeds(self, scales: np.ndarray) -> np.ndarray:
+    def without_priority(self, scales: np.ndarray) -> np.ndarray:
         """A copy of the scales, as they would be if every column that moves had a speed of 1."""
-        return scales / (1.0 if self.speeds is None else np.where(self.speeds > 0, self.speeds, 1))
+        return scales / (1.0 if self.priority is None else np.where(self.priority > 0, self.priority, 1))
 
 
 class ColumnStore:
@@ -124,13 +124,13 @@ class ColumnStore:
         return np.sort(typical, axis=1)[:, 1] * (is_full & self._scaling.centre)
 
     def _measure(self, indices: np.ndarray, pivots: np.ndarray, shifted: Any, squares: Any) -> None:
-        centre, standardize, speeds = self._scaling
+        centre, standardize, priority = self._scaling
         mean, square = (shifted @ self._shares.T).T * centre, (squares @ self._shares.T).T
         variance = square - mean**2
         varies = variance > 1e-12 * square + (1e-14 * pivots) ** 2
         scale = varies / np.sqrt(np.where(varies & standardize, variance, 1.0))
-        if speeds is not None:
-            scale *= speeds[indices]
+        if priority is not None:
+            scale *= priority[indices]
         self._centres = np.ascontiguousarray(np.concatenate([self._centres, mean], axis=1))
         self.scales = np.ascontiguousarray(np.concatenate([self.scales, scale], axis=1))
 

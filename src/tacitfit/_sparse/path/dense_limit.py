@@ -12,7 +12,7 @@ import scipy.sparse as sp
 
 from tacitfit._sparse.path.directions import Directions
 from tacitfit._sparse.path.engine import Engine, Round
-from tacitfit._sparse.path.mobility import Mobility
+from tacitfit._sparse.path.preconditioner import Preconditioner
 from tacitfit._sparse.path.problem import SparseProblem
 from tacitfit._sparse.step.columns import Columns
 from tacitfit._sparse.step.linear_step import linear_steps, quadratic_steps
@@ -45,11 +45,11 @@ class _State(NamedTuple):
 class DenseLimit(Engine):
     """Its clock makes a weight equal to its dual."""
 
-    def __init__(self, problem: SparseProblem, mobility: Mobility) -> None:
+    def __init__(self, problem: SparseProblem, preconditioner: Preconditioner) -> None:
         super().__init__(problem)
         weights, _, residuals, curvatures = problem.null
         self._state = _State(weights, residuals, np.zeros_like(residuals), curvatures)
-        self._directions = Directions(problem, mobility)
+        self._directions = Directions(problem, preconditioner)
         self._directions.extend(residuals)
         self._directions.follow(_LEAST_GROWTH - 1)
 

@@ -5,7 +5,7 @@ Lanczos' process finds them, in two passes over X at a time for all folds, with 
 
 import numpy as np
 
-from tacitfit._sparse.path.mobility import Mobility
+from tacitfit._sparse.path.preconditioner import Preconditioner
 from tacitfit._sparse.path.problem import SparseProblem
 
 _ROUNDING = 1e-14
@@ -18,9 +18,9 @@ _ALWAYS_ALLOWED = 8
 class Directions:
     """A direction is kept as its weights or, if X is wide, as the mix of rows that gives them."""
 
-    def __init__(self, problem: SparseProblem, mobility: Mobility) -> None:
+    def __init__(self, problem: SparseProblem, preconditioner: Preconditioner) -> None:
         (rows, columns), folds, free = problem.design.shape, len(problem.shares), len(problem.store)
-        self._problem, self._mobility, self._free = problem, mobility, free
+        self._problem, self._preconditioner, self._free = problem, preconditioner, free
         self._is_wide, self.count, self.top_variance = columns > rows, 0, np.zeros(folds)
         self._basis, self._columns = np.empty((folds, 0, min(rows, columns))), np.empty((folds, free, rows))
         for f in range(folds):
@@ -43,7 +43,10 @@ class Directions:
 
     def release(self) -> None:
         """Keep only what `columns` and `to_columns` need."""
-        self._mobility, self._basis = self._mobility.of_full_fit(), self._basis[-1:, : self.count].copy()
+        self._preconditioner, self._basis = (
+            self._preconditioner.of_full_fit(),
+            self._basis[-1:, : self.count].copy(),
+        )
         self._columns = self.columns.copy()
 
     def extend(self, vectors: np.ndarray) -> np.ndarray:
@@ -63,24 +66,24 @@ class Directions:
     def to_columns(self, weights: np.ndarray) -> np.ndarray:
         """The full fit's weights (vectors, free columns and directions) on the raw columns of X."""
         problem, free, kept = self._problem, self._free, self._problem.layout.kept
-        mobility = self._mobility.of_full_fit()
+        preconditioner = self._preconditioner.of_full_fit()
         coefs = weights[:, free:] @ self._basis[-1, : weights.shape[1] - free]
         if self._is_wide:
-            coefs = mobility.to_flow(problem.correlate(coefs[None], [-1]))[0]
-        coefs = mobility.to_columns(coefs[None])[0]
+            coefs = preconditioner.to_flow(problem.correlate(coefs[None], [-1]))[0]
+        coefs = preconditioner.to_columns(coefs[None])[0]
         coefs[:, kept] = (weights[:, :free] * problem.store.scales[-1])[:, free - len(kept) :]
         return coefs
 
     def _add(self, vectors: np.ndarray) -> np.ndarray:
-        problem, mobility, basis = self._problem, self._mobility, self._basis[:, : self.count]
-        new = vectors if self._is_wide else mobility.to_flow(problem.correlate(vectors))
+        problem, preconditioner, basis = self._problem, self._preconditioner, self._basis[:, : self.count]
+        new = vectors if self._is_wide else preconditioner.to_flow(problem.correlate(vectors))
         partner = (self._columns[:, self._free : self._free + self.count] if self._is_wide else basis).mT
         for _ in range(2):  # once is not enough where little is left
             new = new - new @ partner @ basis
         weights, pull = new, self._most_pull(vectors)
         if self._is_wide:
             pull += self._most_pull(new)
-            weights = mobility.to_flow(problem.correlate(new))
+            weights = preconditioner.to_flow(problem.correlate(new))
         lengths, axes = np.linalg.eigh(weights @ weights.mT)
         is_real = lengths > _ROUNDING * np.maximum(pull, lengths[:, -1])[:, None]
         turn = (axes * (is_real / np.sqrt(np.where(is_real, lengths, 1.0)))[:, None]).mT[
@@ -88,7 +91,7 @@ class Directions:
         ]
         self._is_complete = not turn.size and self.count >= basis.shape[2] - 1
         if turn.size:
-            raw = mobility.to_columns(weights).reshape(-1, weights.shape[2])
+            raw = preconditioner.to_columns(weights).reshape(-1, weights.shape[2])
             columns = turn @ problem.design.multiply(raw.T).T.reshape(vectors.shape)
             if problem.scaling.centre:
                 columns -= columns @ problem.shares[:, :, None]

@@ -23,7 +23,7 @@ class Round(NamedTuple):
     """(folds, 2, times, working set, outputs), on scaled columns: the last point, and the running average."""
     train_losses: np.ndarray
     """(folds, times)."""
-    awake: np.ndarray
+    active: np.ndarray
     """How many columns or groups have a weight at each time, averaged over folds."""
 
 

@@ -1,4 +1,4 @@
-"""Which columns wake together, and which are always in."""
+"""Which columns enter together, and which are always in."""
 
 from dataclasses import dataclass
 

@@ -1,7 +1,7 @@
 """All folds advance together in rounds, on one working set, so that one pass over X serves them all.
 
-A round predicts who will wake, steps on the working set, and then checks with a pass that nobody
-outside it woke. A fold in which somebody did takes the round again.
+A round predicts who will enter, steps on the working set, and then checks with a pass that nobody
+outside it entered. A fold in which somebody did takes the round again.
 """
 
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ from tacitfit._sparse.path.engine import Engine, Round
 from tacitfit._sparse.path.problem import SparseProblem
 from tacitfit._sparse.path.screening import Outlook, Screen
 from tacitfit._sparse.step.blocks import Blocks
-from tacitfit._sparse.step.link import is_corner, radius_below
+from tacitfit._sparse.step.mirror_map import is_corner, radius_below
 from tacitfit._sparse.step.objective import Objective
 from tacitfit._sparse.step.resolution import trim_points
 from tacitfit._sparse.step.steppers import Point, Stepper, Strides
@@ -24,9 +24,9 @@ from tacitfit._sparse.step.steppers import Point, Stepper, Strides
 SHORTEST_ROUND, LONGEST_ROUND = 1.3, 3.0
 """As ratios of time."""
 _LEAST_SPARE, _MOST_SPARE, _SPARE_CELLS = 8, 160, 2**16
-"""Columns that may join in case they wake. Few do where they are long, and a pass is cheap beside them."""
+"""Columns that may join in case they enter. Few do where they are long, and a pass is cheap beside them."""
 _ROOM = 2
-"""Columns that may join for each that is awake. Of correlated columns, most that look due never wake."""
+"""Columns that may join for each that is active. Of correlated columns, most that look due never enter."""
 _STEP_COST, _PASS_OVERHEAD = 30, 4e6
 """In cells of a pass: a step's cost for each entry of its Hessian, and the Python around a round."""
 
@@ -47,18 +47,18 @@ class Lockstep(Engine):
         self._grams: dict[int, gram.Gram] = {}
 
     def first_time(self) -> float:
-        units, link = self.stepper.units, self.stepper.link
-        if is_corner(link, units.large_weight):
+        units, mirror_map = self.stepper.units, self.stepper.mirror_map
+        if is_corner(mirror_map, units.large_weight):
             return 0.9 / units.gradient
-        radius = radius_below(link._replace(positive=False), 1e-3 * units.large_weight)
+        radius = radius_below(mirror_map._replace(positive=False), 1e-3 * units.large_weight)
         return max(0.9 * radius, min(30 * radius, 0.01)) / units.gradient
 
     def rounds(self, times: np.ndarray) -> Iterator[Round]:
         yield self.null_round()
         outlook = self._screen.at_start(self.problem.first_radii, self._points, LONGEST_ROUND * times[0])
-        now, awake = 0.0, 0.0
+        now, active = 0.0, 0.0
         while len(times):
-            room = int(_ROOM * awake) + self._spare()
+            room = int(_ROOM * active) + self._spare()
             count = self._steps_ahead(outlook.wait_for(room), times, now)
             steps, times = np.concatenate([[now], times[:count]]), times[count:]
             taken = self._take(steps, outlook.soonest(steps[-1] - now, room))
@@ -66,7 +66,7 @@ class Lockstep(Engine):
                 self.out_of_memory = True
                 return
             finished, outlook = taken
-            now, awake = steps[-1], finished.awake[-1]
+            now, active = steps[-1], finished.active[-1]
             yield finished
 
     def predict(
@@ -150,7 +150,7 @@ class Lockstep(Engine):
         points = np.zeros((len(strides), 2, len(times) - 1, len(self.store) * self._outputs))
         for own, each in zip(points, strides, strict=True):
             own[:, :, : each.points.shape[2]] = each.points
-        awake = trim_points(points, self._blocks, np.array([each.negligible for each in strides]))
+        active = trim_points(points, self._blocks, np.array([each.negligible for each in strides]))
         weights = points.reshape(*points.shape[:3], len(self.store), self._outputs)
         self._average(times, weights[:, 1])
-        return Round(times[1:], weights, np.array([each.losses for each in strides]), awake)
+        return Round(times[1:], weights, np.array([each.losses for each in strides]), active)

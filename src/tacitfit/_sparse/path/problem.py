@@ -20,7 +20,7 @@ _ORDINARY_KURTOSIS = 6.0
 class SparseProblem:
     """Its folds are the scored splits and then the full fit, which holds nothing out.
 
-    `speeds`, at most 1, say how fast each column's dual rises for a given pull.
+    `priority`, at most 1, say how fast each column's dual rises for a given pull.
     """
 
     def __init__(
@@ -32,7 +32,7 @@ class SparseProblem:
         *,
         standardize: bool,
         positive: bool,
-        speeds: np.ndarray | None = None,
+        priority: np.ndarray | None = None,
     ) -> None:
         self.design, self.response, self.layout, self.positive = design, response, layout, positive
         self.splits = _scorable(response, splits)
@@ -40,7 +40,7 @@ class SparseProblem:
         loss = response.loss()
         self.losses = [loss.with_share(share) for share in self.shares]
         """On all rows, with no share for those that the fold does not train on."""
-        self.scaling = Scaling(response.centred, standardize, speeds)
+        self.scaling = Scaling(response.centred, standardize, priority)
         self.scales, variance = self._column_scales()
         self.store = ColumnStore(design, self.scaling, self.shares, response.intercept)
         """The free columns."""
@@ -59,7 +59,7 @@ class SparseProblem:
 
     @property
     def varying_groups(self) -> float:
-        """How many groups can wake, averaged over folds."""
+        """How many groups can enter, averaged over folds."""
         return np.count_nonzero(self.first_radii > -np.inf) / len(self.shares)
 
     @cached_property
@@ -78,7 +78,7 @@ class SparseProblem:
 
     def _column_scales(self) -> tuple[np.ndarray, float]:
         """What multiplies each fold's columns (0 if constant), and the largest variance that is left."""
-        centre, standardize, speeds = self.scaling
+        centre, standardize, priority = self.scaling
         variances = self.design.variances(self.shares, centre)
         if standardize:
             scales, largest = (
@@ -87,7 +87,7 @@ class SparseProblem:
             )
         else:  # cut to a few digits, so that the rounding of a back end's pass does not reach the model
             scales, largest = (variances > 0).astype(float), float(f"{variances[-1].max() or 1.0:.6g}")
-        return scales if speeds is None else scales * speeds, largest
+        return scales if priority is None else scales * priority, largest
 
     def _largest_gradient(self) -> float:
         """From the top group's own columns, because passes round differently on each back end."""

@@ -1,4 +1,4 @@
-"""After a pass over X: which groups outside the working set woke unseen, and which will wake next."""
+"""After a pass over X: which groups outside the working set entered unseen, and which will enter next."""
 
 import math
 from typing import NamedTuple
@@ -7,16 +7,16 @@ import numpy as np
 
 from tacitfit._compiling import kernel, lean_kernel
 from tacitfit._sparse.path.layout import Layout
-from tacitfit._sparse.step.link import Link, from_radius, radius_below
+from tacitfit._sparse.step.mirror_map import MirrorMap, from_radius, radius_below
 from tacitfit._sparse.step.steppers import ActiveSet, Point, Stepper
 
 _BINS = 128
 _EARLY = 0.97
-"""A group joins at this share of the waking radius, since the forecast is rough."""
+"""A group joins at this share of the entering radius, since the forecast is rough."""
 
 
 class Outlook(NamedTuple):
-    """Groups, and for each the wait until it should wake in some fold (negative if it is overdue)."""
+    """Groups, and for each the wait until it should enter in some fold (negative if it is overdue)."""
 
     groups: np.ndarray
     waits: np.ndarray
@@ -63,9 +63,11 @@ class Screen:
         for (fold, point), raw in zip(points.items(), products, strict=True):
             groups = layout.members, layout.starts, self.is_outside
             duals, slopes = raw[: len(raw) // 2], raw[len(raw) // 2 :]
-            top = _radii(*groups, duals, slopes, self._scales[fold], wait, stepper.link.positive, self._radii)
+            top = _radii(
+                *groups, duals, slopes, self._scales[fold], wait, stepper.mirror_map.positive, self._radii
+            )
             negligible = stepper.negligible(time, point)
-            if top <= self._waking_radius(now, 3 * negligible) * (1 + stepper.lateness):
+            if top <= self._entry_radius(now, 3 * negligible) * (1 + stepper.lateness):
                 self._forecast(now, later, wait, negligible, self._waits)
                 continue
             overdue = overdue if late else np.full(len(layout), np.inf)
@@ -82,12 +84,12 @@ class Screen:
         self, now: np.ndarray, later: np.ndarray, wait: float, negligible: float, waits: np.ndarray
     ) -> None:
         """Shorten the `waits` of the groups due within `wait`, if their radii go on rising as they do now."""
-        _shorten(now, later, wait, _EARLY * self._waking_radius(later, negligible), waits)
+        _shorten(now, later, wait, _EARLY * self._entry_radius(later, negligible), waits)
 
-    def _waking_radius(self, radii: np.ndarray, negligible: float) -> float:
+    def _entry_radius(self, radii: np.ndarray, negligible: float) -> float:
         if isinstance(self._stepper, ActiveSet):
             return 1.0
-        return _radius_that_matters(self._stepper.link, radii, negligible)
+        return _radius_that_matters(self._stepper.mirror_map, radii, negligible)
 
 
 def first_radii(layout: Layout, slopes: np.ndarray, scales: np.ndarray, positive: bool) -> np.ndarray:
@@ -149,12 +151,12 @@ def _shorten(now: np.ndarray, later: np.ndarray, wait: float, radius: float, wai
 
 
 @kernel
-def _radius_that_matters(link: Link, radii: np.ndarray, negligible: float) -> float:
+def _radius_that_matters(mirror_map: MirrorMap, radii: np.ndarray, negligible: float) -> float:
     """A radius such that the weights of all groups below it have a negligible length together."""
-    top = radius_below(link, negligible)
+    top = radius_below(mirror_map, negligible)
     if top <= 0:
         return -np.inf
-    common = radius_below(link, negligible / math.sqrt(2 * len(radii)))
+    common = radius_below(mirror_map, negligible / math.sqrt(2 * len(radii)))
     if common <= 0:
         return -np.inf
     counts, width = np.zeros(_BINS), max(top - common, 1e-300) / _BINS
@@ -164,7 +166,7 @@ def _radius_that_matters(link: Link, radii: np.ndarray, negligible: float) -> fl
     squares = negligible**2 / 2  # at most what lies below `common`
     for b in range(_BINS):
         if counts[b]:
-            squares += counts[b] * from_radius(link, common + (b + 0.5) * width)[0] ** 2
+            squares += counts[b] * from_radius(mirror_map, common + (b + 0.5) * width)[0] ** 2
             if squares > negligible**2:
                 return common + b * width
     return top

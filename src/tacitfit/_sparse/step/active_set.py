@@ -1,7 +1,7 @@
-"""Implicit steps from a start so small that the link is a corner: a weight is zero until its dual is 1 or -1.
+"""Implicit steps from so small a start that the mirror map is a corner: zero until the dual is 1 or -1.
 
-The awake weights then solve a smooth problem, and its factor is updated as they come and go.
-It serves columns that wake singly, for one output.
+The active weights then solve a smooth problem, and its factor is updated as they come and go.
+It serves columns that enter singly, for one output.
 """
 
 from typing import NamedTuple
@@ -18,7 +18,7 @@ from tacitfit._sparse.step.vectors import plain_int
 _TOLERANCE = 1e-3
 """In the duals. One step's own error is far larger."""
 _TIE = 1e-9
-"""Columns whose duals are this close are duplicates, and wake together."""
+"""Columns whose duals are this close are duplicates, and enter together."""
 _MOST_IDLE = 4
 """Iterations without progress, after which only rounding is left."""
 _MOST_HALVINGS = 60
@@ -28,7 +28,7 @@ MOST_COLUMNS = 4000
 
 class Workspace(NamedTuple):
     members: np.ndarray
-    """The awake columns, in the factor's order. The free ones come first."""
+    """The active columns, in the factor's order. The free ones come first."""
     upper: np.ndarray
     frozen: Derivatives
     """Where the factor's Hessian is taken."""
@@ -40,7 +40,7 @@ class Workspace(NamedTuple):
     spare_upper: np.ndarray
 
 
-class AwakeFactor(NamedTuple):
+class ActiveFactor(NamedTuple):
     """What a fold keeps between rounds. It only saves work: `advance` fits it to the weights that it gets."""
 
     members: np.ndarray
@@ -49,18 +49,18 @@ class AwakeFactor(NamedTuple):
     status: np.ndarray
 
     @classmethod
-    def empty(cls, objective: Objective) -> "AwakeFactor":
+    def empty(cls, objective: Objective) -> "ActiveFactor":
         frozen = objective.loss.new_derivatives()
         return cls(np.empty((2, 0), np.int64), np.empty((2, 0, 0)), frozen, np.array([0.0, np.inf]))
 
-    def with_room(self, count: int) -> "AwakeFactor":
+    def with_room(self, count: int) -> "ActiveFactor":
         if count <= self.members.shape[1]:
             return self
         size, room = int(self.status[0]), min(count + count // 2, MOST_COLUMNS)
         members, upper = np.empty((2, room), np.int64), np.empty((2, room, room))
         members[0, :size], upper[0, :size, :size] = self.members[0, :size], self.upper[0, :size, :size]
         # A round that is redone starts from the old factor, which must keep the Hessian that it was made of.
-        return AwakeFactor(members, upper, Derivatives(*map(np.copy, self.frozen)), self.status.copy())
+        return ActiveFactor(members, upper, Derivatives(*map(np.copy, self.frozen)), self.status.copy())
 
     def workspace(self, objective: Objective, is_quadratic: bool) -> Workspace:
         (members, upper, frozen, status), count = self, len(objective.columns.scale)
@@ -71,17 +71,17 @@ class AwakeFactor(NamedTuple):
 
 
 @lean_inner
-def _wake(objective: Objective, space: Workspace, size: int, column: int) -> None:
+def _enter(objective: Objective, space: Workspace, size: int, column: int) -> None:
     keep_small()
-    members, awake, probe, product, entries = (
+    members, active, probe, product, entries = (
         space.members,
         space.masks[0],
         space.vectors[0],
         space.vectors[1],
         space.vectors[2],
     )
-    members[size], awake[column], probe[column] = column, True, 1.0
-    hessian_product(objective, space.frozen, probe, awake, product)
+    members[size], active[column], probe[column] = column, True, 1.0
+    hessian_product(objective, space.frozen, probe, active, product)
     probe[column] = 0.0
     for a in range(size + 1):
         entries[a] = product[members[a]]
@@ -94,7 +94,7 @@ def _move(
 ) -> int:
     """Take Newton's step, dropping each weight that reaches zero on the way. Returns how many are left."""
     keep_small()
-    members, upper, awake, change = space.members, space.upper, space.masks[0], space.vectors[2]
+    members, upper, active, change = space.members, space.upper, space.masks[0], space.vectors[2]
     while True:
         for a in range(size):
             change[a] = miss[a]
@@ -110,7 +110,7 @@ def _move(
             miss[a] *= 1 - length
         if leaving < 0:
             return size
-        weights[members[leaving]], awake[members[leaving]] = 0.0, False
+        weights[members[leaving]], active[members[leaving]] = 0.0, False
         cholesky.remove(upper, size, leaving)
         size -= 1
         for a in range(leaving, size):
@@ -137,7 +137,7 @@ def advance(
     Each step writes its pruned and its own weights to `points`, and its loss and curvature to `measures`.
     """
     keep_small()
-    members, awake, every, frozen, now = (
+    members, active, every, frozen, now = (
         space.members,
         space.masks[0],
         space.masks[1],
@@ -171,21 +171,21 @@ def advance(
                 size, age = plain_int(0), 0.0
             if is_stale or t + iteration == 0:
                 for j in range(count):
-                    awake[j], sign[j] = False, 0.0 if j < free else 1.0 if weights[j] > 0 else -1.0
+                    active[j], sign[j] = False, 0.0 if j < free else 1.0 if weights[j] > 0 else -1.0
                 for a in range(size):
-                    awake[members[a]] = True
-                    if a >= free and weights[members[a]] == 0:  # it woke in steps that are being redone
-                        size, awake[members[a]] = plain_int(a), False
+                    active[members[a]] = True
+                    if a >= free and weights[members[a]] == 0:  # it entered in steps that are being redone
+                        size, active[members[a]] = plain_int(a), False
                         break
                 for j in range(count):
-                    if (j < free or weights[j] != 0) and not awake[j]:
-                        _wake(objective, space, size, j)
+                    if (j < free or weights[j] != 0) and not active[j]:
+                        _enter(objective, space, size, j)
                         size += 1
             worst, top, energy = 0.0, 0.0, step * loss
             for j in range(count):
                 goal, before[j] = dual[j] + step * gradient[j], weights[j]
-                excess[j] = 0.0 if awake[j] else (goal if positive else abs(goal)) - 1
-                worst, top = max(worst, abs(goal - sign[j]) if awake[j] else 0.0), max(top, excess[j])
+                excess[j] = 0.0 if active[j] else (goal if positive else abs(goal)) - 1
+                worst, top = max(worst, abs(goal - sign[j]) if active[j] else 0.0), max(top, excess[j])
                 energy += (sign[j] - dual[j]) * weights[j]
             idle, least = 0 if energy < least else idle + 1, min(least, energy)
             if (
@@ -198,16 +198,16 @@ def advance(
                 for j in range(count):
                     if excess[j] >= bar:
                         sign[j], excess[j] = 1.0 if dual[j] + step * gradient[j] > 0 else -1.0, 0.0
-                        _wake(objective, space, size, j)
+                        _enter(objective, space, size, j)
                         size += 1
                     top = max(top, excess[j])
             for a in range(size):
                 miss[a] = gradient[members[a]] + (dual[members[a]] - sign[members[a]]) / step
-            woken, size, stayed = size - previous, _move(space, size, free, miss, sign, weights), 0
+            entered, size, stayed = size - previous, _move(space, size, free, miss, sign, weights), 0
             for j in range(count):
                 stayed += before[j] == 0 and weights[j] != 0
-            if woken:  # of collinear columns, most that look due go back to sleep
-                batch = max(2 * stayed if stayed >= woken else stayed, 1)
+            if entered:  # of collinear columns, most that look due leave again
+                batch = max(2 * stayed if stayed >= entered else stayed, 1)
             loss, age = value_at(objective, weights), age + (not is_quadratic)
             for halving in range(0 if is_quadratic else _MOST_HALVINGS + 1):
                 reached = step * loss
@@ -225,7 +225,7 @@ def advance(
             curvature += now.curvature[0, i]
         for j in range(count):
             goal = min(dual[j] + step * gradient[j], 1.0)
-            dual[j] = sign[j] if awake[j] else goal if positive else max(goal, -1.0)
+            dual[j] = sign[j] if active[j] else goal if positive else max(goal, -1.0)
             points[0, t, j] = points[1, t, j] = weights[j]
         measures[0, t], measures[1, t] = max(loss, 0.0), 1.0 if is_quadratic else curvature
         prune(space, size, free, redundant / times[t + 1], points[0, t])

@@ -1,4 +1,4 @@
-"""One implicit time step on a working set: solve dual = base - step * gradient(link(dual)).
+"""One implicit time step on a working set: solve dual = base - step * gradient(mirror map(dual)).
 
 Its solution minimizes a strictly convex function of the weights, so Newton's method with a line
 search on that function finds it.
@@ -10,7 +10,7 @@ import numpy as np
 
 from tacitfit._compiling import inner, keep_small, kernel, lean_inner
 from tacitfit._sparse.step.blocks import Blocks, Limits, first_to_vanish, linearize, move, radius_in
-from tacitfit._sparse.step.link import Link, knee, radius_below, radius_of
+from tacitfit._sparse.step.mirror_map import MirrorMap, knee, radius_below, radius_of
 from tacitfit._sparse.step.newton_system import newton_step
 from tacitfit._sparse.step.objective import Objective, to_weights, value_at
 
@@ -46,7 +46,7 @@ def _hessian_diagonal(objective: Objective, out: np.ndarray) -> float:
 
 @inner
 def _limits(
-    link: Link, blocks: Blocks, diagonal: np.ndarray, outputs: int, step: float, dormant: float
+    mirror_map: MirrorMap, blocks: Blocks, diagonal: np.ndarray, outputs: int, step: float, inactive: float
 ) -> Limits:
     starts, count = blocks.starts, len(blocks.starts) - 1
     stiffness, knees, knee_radii = np.empty(count), np.empty(count), np.empty(count)
@@ -59,15 +59,15 @@ def _limits(
         stiffness[b] = step * curvature / (end - begin)
         felt = stiffness[b] / math.sqrt(end - begin)
         if abs(felt - last) > 0.2 * felt:  # a rough knee will do, and most blocks share one
-            last, last_knee = felt, knee(link, felt)
-            last_radius = min(radius_of(link, last_knee), 1 - 1e-12 if link.power else np.inf)
+            last, last_knee = felt, knee(mirror_map, felt)
+            last_radius = min(radius_of(mirror_map, last_knee), 1 - 1e-12 if mirror_map.power else np.inf)
         knees[b], knee_radii[b] = last_knee, last_radius
-    return Limits(stiffness, knees, knee_radii, min(radius_below(link, dormant), 1 - 1e-12))
+    return Limits(stiffness, knees, knee_radii, min(radius_below(mirror_map, inactive), 1 - 1e-12))
 
 
 @lean_inner
 def _miss(
-    link: Link,
+    mirror_map: MirrorMap,
     blocks: Blocks,
     limits: Limits,
     goal: np.ndarray,
@@ -75,12 +75,12 @@ def _miss(
     weights: np.ndarray,
     miss: np.ndarray,
 ) -> float:
-    """Write goal - dual and return its largest size. Blocks that stay dormant just move to their goal."""
+    """Write goal - dual and return its largest size. Blocks that stay inactive just move to their goal."""
     starts, knee_radii, worst = blocks.starts, limits.knee_radius, 0.0
     for b in range(len(starts) - 1):
         begin, end = starts[b], starts[b + 1]
-        stays = b >= blocks.free and radius_in(link, goal, begin, end) < min(
-            limits.dormant_radius, knee_radii[b]
+        stays = b >= blocks.free and radius_in(mirror_map, goal, begin, end) < min(
+            limits.inactive_radius, knee_radii[b]
         )
         for e in range(begin, end):
             stays = stays and weights[e] == 0
@@ -95,31 +95,31 @@ def _miss(
 @kernel
 def implicit_step(
     objective: Objective,
-    link: Link,
+    mirror_map: MirrorMap,
     blocks: Blocks,
     base: np.ndarray,
     step: float,
     dual: np.ndarray,
     weights: np.ndarray,
     tolerance: float,
-    dormant: float,
+    inactive: float,
     failed_patience: float,
 ) -> tuple[float, float, float]:
     """Move the guess (dual, weights) in place to within `tolerance`, and return the rest of its Point.
 
-    Weights under `dormant` stay zero.
+    Weights under `inactive` stay zero.
     """
     keep_small()
     size, outputs = len(dual), len(objective.predictor)
     diagonal, every_column = np.empty(size // outputs), np.ones(size // outputs, np.bool_)
     value_at(objective, weights)
     curvature = _hessian_diagonal(objective, diagonal)
-    limits = _limits(link, blocks, diagonal, outputs, step, dormant)
+    limits = _limits(mirror_map, blocks, diagonal, outputs, step, inactive)
     goal, miss, change = np.empty(size), np.empty(size), np.empty(size)
     new_dual, new_weights = np.empty(size), np.empty(size)
-    # The first move is by nothing: it puts the guess on the link and prices it.
+    # The first move is by nothing: it puts the guess on the mirror map and prices it.
     dual_change, weight_change = np.zeros(size), np.zeros(size)
-    tangent = linearize(link, blocks, limits, dual, weights)
+    tangent = linearize(mirror_map, blocks, limits, dual, weights)
     best, loss = np.inf, 0.0
     for iteration in range(MOST_ITERATIONS):
         length, accepted = 1.0, False
@@ -127,7 +127,7 @@ def implicit_step(
             for e in range(size):
                 change[e] = length * dual_change[e]
                 new_dual[e], new_weights[e] = dual[e], weights[e] + length * weight_change[e]
-            energy, magnitude = move(link, blocks, limits, tangent, base, new_dual, change, new_weights)
+            energy, magnitude = move(mirror_map, blocks, limits, tangent, base, new_dual, change, new_weights)
             new_loss = value_at(objective, new_weights)
             rounding = 1e-14 * (magnitude + step * (abs(new_loss) + objective.null_loss))
             accepted = energy + step * new_loss <= best + rounding
@@ -137,7 +137,7 @@ def implicit_step(
                     dual[e], weights[e] = new_dual[e], new_weights[e]
                 break
             # Halving alone would only creep towards a weight that is leaving, and never drop it.
-            corner = first_to_vanish(link, blocks, limits, tangent, dual_change)
+            corner = first_to_vanish(mirror_map, blocks, limits, tangent, dual_change)
             length = max(length / 2, corner) if length > corner else length / 2
         if not accepted:
             value_at(objective, weights)
@@ -145,10 +145,10 @@ def implicit_step(
         to_weights(objective, objective.derivatives.residual, every_column, goal)
         for e in range(size):
             goal[e] = base[e] + step * goal[e]
-        worst = _miss(link, blocks, limits, goal, dual, weights, miss)
+        worst = _miss(mirror_map, blocks, limits, goal, dual, weights, miss)
         if worst <= (tolerance if iteration else 1e-6 * tolerance):
             break
-        tangent = linearize(link, blocks, limits, dual, weights)
+        tangent = linearize(mirror_map, blocks, limits, dual, weights)
         dual_change, weight_change, failed_patience = newton_step(
             objective, blocks, tangent, limits.stiffness, step, miss, 0.03 * worst, failed_patience
         )

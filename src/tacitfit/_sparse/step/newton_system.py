@@ -6,9 +6,7 @@ Only the stiff blocks are solved for, by conjugate gradients; the others barely 
 import numpy as np
 
 from tacitfit._compiling import inner, keep_small, lean_inner
-from tacitfit._sparse.step.blocks import Blocks, Tangent
-from tacitfit._sparse.step.objective import Objective, hessian_product, output_stiffness
-from tacitfit._sparse.step.preconditioner import (
+from tacitfit._sparse.step.approximate_inverse import (
     Factor,
     System,
     factor_cost,
@@ -16,6 +14,8 @@ from tacitfit._sparse.step.preconditioner import (
     no_factor,
     precondition,
 )
+from tacitfit._sparse.step.blocks import Blocks, Tangent
+from tacitfit._sparse.step.objective import Objective, hessian_product, output_stiffness
 from tacitfit._sparse.step.vectors import dot
 
 MOST_ITERATIONS = 250

@@ -1,4 +1,4 @@
-"""Dropping a column that woke early as a stand-in, once the column that it stood in for is awake.
+"""Dropping a column that entered early as a stand-in, once the column that it stood in for is active.
 
 The flow keeps it for as long as its weight keeps its sign. Only the reported point loses it.
 """
@@ -56,8 +56,10 @@ def prune(space: Any, size: int, free: int, least: float, weights: np.ndarray) -
 
 
 @lean_inner
-def confirm(objective: Objective, space: Any, waking: float, weights: np.ndarray, pruned: np.ndarray) -> None:
-    """Put `weights` back if a dropped column is pulled hard enough to wake.
+def confirm(
+    objective: Objective, space: Any, entering: float, weights: np.ndarray, pruned: np.ndarray
+) -> None:
+    """Put `weights` back if a dropped column is pulled hard enough to enter.
 
     `prune` goes by the curvature, which says little of a loss that has flattened, as where classes separate.
     """
@@ -72,6 +74,6 @@ def confirm(objective: Objective, space: Any, waking: float, weights: np.ndarray
     to_weights(objective, objective.derivatives.residual, dropped, pulls)
     value_at(objective, weights)  # the next step reads the derivatives
     for j in range(len(weights)):
-        is_needed |= dropped[j] and not abs(pulls[j]) <= waking
+        is_needed |= dropped[j] and not abs(pulls[j]) <= entering
     for j in range(len(weights) * is_needed):
         pruned[j] = weights[j]

@@ -10,8 +10,8 @@ from tacitfit._sparse.step.blocks import Blocks
 
 _SHARE_OF_NOISE = 0.02
 """Weights of this length move a prediction by a fiftieth of its own error."""
-_SHARE_OF_WAKING = 0.1
-"""Of the weight of a column that wakes now. It keeps early, small weights when the noise is large."""
+_SHARE_OF_ENTERING = 0.1
+"""Of the weight of a column that enters now. It keeps early, small weights when the noise is large."""
 _SHARE_OF_LARGEST = 1e-8
 """Below this a weight is the solver's own error."""
 
@@ -39,15 +39,17 @@ class Units(NamedTuple):
     def negligible(self, time: float, loss: float, curvature: float) -> float:
         """The length of a vector of weights that changes no prediction that matters."""
         curvature = max(curvature, 1e-12 * self.curvature) * self.variance
-        length = min(_SHARE_OF_NOISE * math.sqrt(2 * loss / curvature), _SHARE_OF_WAKING / (time * curvature))
+        length = min(
+            _SHARE_OF_NOISE * math.sqrt(2 * loss / curvature), _SHARE_OF_ENTERING / (time * curvature)
+        )
         return max(length, _SHARE_OF_LARGEST * self.large_weight)
 
 
 def trim_points(points: np.ndarray, blocks: Blocks, negligible: np.ndarray) -> np.ndarray:
     """In place, for points (folds, 2, times, weights). Returns the mean count of blocks at each time."""
-    awake = np.zeros(points.shape[2])
-    _trim_points(points, *blocks, negligible, np.empty(points.shape[3]), awake)
-    return awake / len(points)
+    active = np.zeros(points.shape[2])
+    _trim_points(points, *blocks, negligible, np.empty(points.shape[3]), active)
+    return active / len(points)
 
 
 @lean_kernel
@@ -57,13 +59,13 @@ def _trim_points(
     free: int,
     negligible: np.ndarray,
     scratch: np.ndarray,
-    awake: np.ndarray,
+    active: np.ndarray,
 ) -> None:
     keep_small()
     for f in range(len(points)):
-        for t in range(len(awake)):
+        for t in range(len(active)):
             for kind in range(2):
-                awake[t] += kind * _trim(points[f, kind, t], starts, free, negligible[f, t], scratch)
+                active[t] += kind * _trim(points[f, kind, t], starts, free, negligible[f, t], scratch)
 
 
 @lean_inner

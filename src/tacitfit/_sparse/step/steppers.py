@@ -9,14 +9,14 @@ import numpy as np
 from tacitfit._sparse.step import active_set
 from tacitfit._sparse.step.blocks import Blocks, hold_back
 from tacitfit._sparse.step.implicit_step import implicit_step
-from tacitfit._sparse.step.link import Link, radius_below
+from tacitfit._sparse.step.mirror_map import MirrorMap, radius_below
 from tacitfit._sparse.step.objective import Objective
 from tacitfit._sparse.step.resolution import Units
 
 _TOLERANCE = 1e-2
 """Of Newton's method, in the duals. One step's own error is larger."""
 _REDUNDANT = 0.5
-"""A column is pruned if, left out, it would be pulled by less than this share of what wakes one now."""
+"""A column is pruned if, left out, it would be pulled by less than this share of what enters one now."""
 
 
 class Point(NamedTuple):
@@ -27,7 +27,7 @@ class Point(NamedTuple):
     """Of the loss along a standardized column."""
     failed_patience: float = 0.0
     """See `newton_step`."""
-    factor: active_set.AwakeFactor | None = None
+    factor: active_set.ActiveFactor | None = None
 
 
 class Strides(NamedTuple):
@@ -44,22 +44,22 @@ class Strides(NamedTuple):
 
 @dataclass(frozen=True)
 class Stepper:
-    """One backward Euler step for each time. It blurs when a weight wakes, but never overshoots."""
+    """One backward Euler step for each time. It blurs when a weight enters, but never overshoots."""
 
-    link: Link
+    mirror_map: MirrorMap
     units: Units
 
     lateness: ClassVar[float] = 0.03
-    """By what share a column outside the working set may overshoot the radius at which it wakes."""
+    """By what share a column outside the working set may overshoot the radius at which it enters."""
 
     def negligible(self, time: float, point: Point) -> float:
         return self.units.negligible(time, point.loss, point.curvature)
 
     def __call__(self, objective: Objective, blocks: Blocks, point: Point, times: np.ndarray) -> Strides:
         """From `point`, at the first of `times`, through the others. Its arrays may be overwritten."""
-        # A column that joins a little late may be past the link's pole, where a step has no solution.
-        most = max(radius_below(self.link, 10 * self.negligible(times[1], point)), 0.0)
-        hold_back(self.link, blocks, point.dual, point.weights, most)
+        # A column that joins a little late may be past the mirror map's pole, where a step has no solution.
+        most = max(radius_below(self.mirror_map, 10 * self.negligible(times[1], point)), 0.0)
+        hold_back(self.mirror_map, blocks, point.dual, point.weights, most)
         points, measures = np.empty((2, len(times) - 1, len(point.dual))), np.empty((2, len(times) - 1))
         residual_sum = np.zeros(objective.predictor.shape)
         for t, (duration, end) in enumerate(zip(np.diff(times).tolist(), times[1:].tolist(), strict=True)):
@@ -87,15 +87,15 @@ class Stepper:
         time: float,
     ) -> Point:
         stiffness = step * guess.curvature * self.units.variance + 1e-300
-        dormant = min(self.negligible(time, guess) / max(len(base), 300), 0.1 * tolerance / stiffness)
+        inactive = min(self.negligible(time, guess) / max(len(base), 300), 0.1 * tolerance / stiffness)
         dual, weights = guess.dual.copy(), guess.weights.copy()
-        arguments = base, step, dual, weights, tolerance, dormant, guess.failed_patience
-        return Point(dual, weights, *implicit_step(objective, self.link, blocks, *arguments))
+        arguments = base, step, dual, weights, tolerance, inactive, guess.failed_patience
+        return Point(dual, weights, *implicit_step(objective, self.mirror_map, blocks, *arguments))
 
 
 @dataclass(frozen=True)
 class ActiveSet(Stepper):
-    """The same steps, far sooner, where the link is a corner and every block is one weight."""
+    """The same steps, far sooner, where the mirror map is a corner and every block is one weight."""
 
     is_quadratic: bool
 
@@ -104,10 +104,10 @@ class ActiveSet(Stepper):
         if len(dual) > active_set.MOST_COLUMNS:
             return super().__call__(objective, blocks, point, times)
         points, measures = np.empty((2, len(times) - 1, len(dual))), np.empty((2, len(times) - 1))
-        factor = (point.factor or active_set.AwakeFactor.empty(objective)).with_room(len(dual))
+        factor = (point.factor or active_set.ActiveFactor.empty(objective)).with_room(len(dual))
         space = factor.workspace(objective, self.is_quadratic)
         residual_sum = np.zeros(objective.predictor.shape)
-        kind = blocks.free, self.link.positive, self.is_quadratic, _REDUNDANT
+        kind = blocks.free, self.mirror_map.positive, self.is_quadratic, _REDUNDANT
         active_set.advance(objective, space, *kind, times, dual, weights, points, measures, residual_sum)
         losses, curvatures = measures.tolist()
         negligible = np.array(list(map(self.units.negligible, times[1:].tolist(), losses, curvatures)))
@@ -156,5 +156,5 @@ class ErrorControlled(Stepper):
             initial=0
         )
         size = max(self.units.large_weight, np.abs(end.weights).max(initial=0))
-        # An error in a dual shifts the time at which its weight wakes, which the link magnifies.
+        # An error in a dual shifts the time at which its weight enters, which the mirror map magnifies.
         return max(10 * dual / reach, weights / size) / self.tolerance

@@ -8,9 +8,9 @@ import numpy as np
 from tacitfit._sparse.path.dense_limit import DenseLimit
 from tacitfit._sparse.path.engine import Engine
 from tacitfit._sparse.path.lockstep import Lockstep
-from tacitfit._sparse.path.mobility import Basis, mobility
+from tacitfit._sparse.path.preconditioner import Basis, mobility
 from tacitfit._sparse.path.problem import SparseProblem
-from tacitfit._sparse.step.link import Link, clock_speed, is_corner, make_link
+from tacitfit._sparse.step.mirror_map import MirrorMap, clock_speed, is_corner, make_mirror_map
 from tacitfit._sparse.step.steppers import ActiveSet, Stepper
 
 TIME_RATIO, LONGEST_RATIO = 1.2, 2.0
@@ -19,7 +19,7 @@ _SHORT_STEPS, _LENGTHENING = 10, 0.02
 """After these, each ratio is this much larger: a run that is still going is sharing work among neighbours."""
 _LONGEST_RUN, _LONGEST_DENSE_RUN = 1e9, 1e13
 """As ratios of the last time to the first."""
-_NO_LINK = Link(1.0, 0.0, 1.0, False)
+_NO_MIRROR_MAP = MirrorMap(1.0, 0.0, 1.0, False)
 
 
 class Candidate(NamedTuple):
@@ -47,16 +47,18 @@ class Candidate(NamedTuple):
         if self.dense:
             speeds = mobility(problem, self.basis, self.focus, self.damping)
             return DenseLimit(problem, speeds), 2 / units.curvature
-        link = make_link(self.depth, self.start * units.weight, units.large_weight, problem.positive)
-        speed = clock_speed(link, self.depth, self.start) / units.gradient
+        mirror_map = make_mirror_map(
+            self.depth, self.start * units.weight, units.large_weight, problem.positive
+        )
+        speed = clock_speed(mirror_map, self.depth, self.start) / units.gradient
         wakes_singly = len(response.offset) == 1 and len(problem.layout) == len(problem.layout.members)
-        if wakes_singly and is_corner(link, units.large_weight):
-            return Lockstep(problem, ActiveSet(link, units, response.family.is_squared)), speed
-        return Lockstep(problem, Stepper(link, units)), speed
+        if wakes_singly and is_corner(mirror_map, units.large_weight):
+            return Lockstep(problem, ActiveSet(mirror_map, units, response.family.is_squared)), speed
+        return Lockstep(problem, Stepper(mirror_map, units)), speed
 
     def null_engine(self, problem: SparseProblem) -> Engine:
         """One that is never advanced."""
-        return Lockstep(problem, Stepper(_NO_LINK, problem.units))
+        return Lockstep(problem, Stepper(_NO_MIRROR_MAP, problem.units))
 
     def times(self, first: float, last: float | None) -> np.ndarray:
         """A run to a fixed `last` has the grid of one that chooses its stop, so that it can repeat it."""

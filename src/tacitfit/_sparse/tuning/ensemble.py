@@ -6,7 +6,7 @@ import numpy as np
 
 from tacitfit._selection import sparse_rules as rules
 from tacitfit._selection.stacking import stacking_weights
-from tacitfit._sparse.path.mobility import FEWEST_FOR_SPECTRUM, Basis
+from tacitfit._sparse.path.preconditioner import FEWEST_FOR_SPECTRUM, Basis
 from tacitfit._sparse.path.problem import SparseProblem
 from tacitfit._sparse.tuning.candidate import Candidate
 from tacitfit._sparse.tuning.choice import Choice
@@ -24,7 +24,7 @@ def further_members(problem: SparseProblem, columns_stand_out: bool) -> list[Can
 
 
 def _share_a_unit(problem: SparseProblem) -> bool:
-    scales = problem.scaling.without_speeds(problem.scales[-1])
+    scales = problem.scaling.without_priority(problem.scales[-1])
     scales[problem.layout.kept] = 0.0
     return bool(np.median(scales[scales > 0]) < rules.ONE_UNIT * scales[scales > 0].min())
 

@@ -18,7 +18,7 @@ from tacitfit._flow.snapshots import SparseRows
 from tacitfit._sparse.path.layout import Layout
 from tacitfit._sparse.path.lockstep import Lockstep
 from tacitfit._sparse.path.problem import SparseProblem
-from tacitfit._sparse.step.link import clock_speed, make_link
+from tacitfit._sparse.step.mirror_map import clock_speed, make_mirror_map
 from tacitfit._sparse.step.steppers import ErrorControlled
 from tacitfit._sparse.tuning.candidate import TIME_RATIO
 from tacitfit._sparse.tuning.fitted import train_losses
@@ -84,9 +84,9 @@ def exact_path(
     units = problem.units
     if not problem.has_signal:  # nothing sets a scale, but a non-negative start may still decay
         units = units._replace(gradient=max(start * units.variance, math.sqrt(units.loss * units.variance)))
-    link = make_link(depth, start, units.large_weight, problem.positive)
-    engine = Lockstep(problem, ErrorControlled(link, units, rtol))
-    speed = clock_speed(link, depth, start)
+    mirror_map = make_mirror_map(depth, start, units.large_weight, problem.positive)
+    engine = Lockstep(problem, ErrorControlled(mirror_map, units, rtol))
+    speed = clock_speed(mirror_map, depth, start)
     first = engine.first_time() / speed
     if times is None:
         times = np.geomspace(first, _DEFAULT_SPAN * first, _DEFAULT_COUNT)

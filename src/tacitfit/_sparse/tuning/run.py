@@ -113,7 +113,7 @@ def _follow_grid(
             scores.append(held_out.scores(engine, each.weights, settings.averages))
             held, train = (scores[-1].T @ held_out.shares).min(axis=0), each.train_losses.max(axis=0)
             columns = _columns_used(problem, each.weights[-1, 0]) if settings.max_features else 0 * held
-            yield from map(Mark, *np.array([each.times / speed, train, held, each.awake, columns]).tolist())
+            yield from map(Mark, *np.array([each.times / speed, train, held, each.active, columns]).tolist())
 
     is_timed = not isinstance(settings.stop, str)
     exact_loss = problem.response.family.exact_fit * problem.units.loss

@@ -36,7 +36,7 @@ _TAPS = {Basis.SMOOTH: _bell(_SMOOTHING)[1], Basis.BENDS: _bends(*_bell(_BENDING
 FEWEST_FOR_SPECTRUM = max(map(len, _TAPS.values()))
 
 
-class Mobility(NamedTuple):
+class Preconditioner(NamedTuple):
     """The flow sees X filtered along its rows by `taps`, if any, and then multiplied by `scales`."""
 
     scales: np.ndarray
@@ -54,11 +54,11 @@ class Mobility(NamedTuple):
         scaled = weights * self.scales
         return scaled if self.taps is None else convolve1d(scaled, self.taps, mode="constant")
 
-    def of_full_fit(self) -> "Mobility":
+    def of_full_fit(self) -> "Preconditioner":
         return self._replace(scales=self.scales[-1:].copy())
 
 
-def mobility(problem: SparseProblem, basis: Basis, focus: float, damping: float) -> Mobility:
+def mobility(problem: SparseProblem, basis: Basis, focus: float, damping: float) -> Preconditioner:
     """Speeds rise as the power `focus` of a column's pull on the null model, and fall as the power
     `damping` of its spikiness.
 
@@ -67,16 +67,16 @@ def mobility(problem: SparseProblem, basis: Basis, focus: float, damping: float)
     layout, scales = problem.layout, problem.scales.copy()
     scales[:, layout.kept] = 0.0
     if basis in (Basis.RAW, Basis.BENDS):
-        speeds = np.ones(scales.shape[1]) if problem.scaling.speeds is None else problem.scaling.speeds
-        unit = np.min(problem.scaling.without_speeds(scales), where=scales > 0, initial=1e150)
-        scales = (scales > 0) * speeds * unit
+        priority = np.ones(scales.shape[1]) if problem.scaling.priority is None else problem.scaling.priority
+        unit = np.min(problem.scaling.without_priority(scales), where=scales > 0, initial=1e150)
+        scales = (scales > 0) * priority * unit
     if basis in _TAPS:
         # No tap may reach a column that must not move, and a derivative needs every one of its taps.
         edge = "constant" if basis is Basis.BENDS else "nearest"
-        return Mobility(minimum_filter1d(scales, len(_TAPS[basis]), mode=edge)[:, None], _TAPS[basis])
+        return Preconditioner(minimum_filter1d(scales, len(_TAPS[basis]), mode=edge)[:, None], _TAPS[basis])
     if damping:
         scales /= problem.spikiness**damping
     if focus:
-        speeds = (np.maximum(problem.first_radii, 0.0) / problem.units.gradient) ** focus
-        scales[:, layout.members] *= np.repeat(speeds, np.diff(layout.starts), axis=1)
-    return Mobility(scales[:, None])
+        priority = (np.maximum(problem.first_radii, 0.0) / problem.units.gradient) ** focus
+        scales[:, layout.members] *= np.repeat(priority, np.diff(layout.starts), axis=1)
+    return Preconditioner(scales[:, None])
