@@ -85,3 +85,12 @@ def test_concordance_compares_an_event_only_with_its_own_risk_set(late, strata):
         pairs += weights[row] * others.sum()
     scores = COX.scores(y if late else y[:, 1:], risk, weights, strata=stratum)
     assert scores["concordance"] == pytest.approx(right / pairs)
+
+
+@pytest.mark.parametrize(("unit", "origin"), [(1, 0), (1e-12, 0), (1e9, 0), (60, 1.7e9)])
+def test_times_that_differ_only_by_rounding_are_tied(unit, origin):
+    random = np.random.default_rng(0)
+    months, entry = random.integers(1, 7, 400), random.uniform(40, 70, 400).round(1)
+    times = origin + unit * ((entry + months / 10).round(1) - entry)
+    checked = family_named("cox").check(np.column_stack([times, months < 6]), 400)[:, 0]
+    assert np.array_equal(np.unique(checked, return_inverse=True)[1], months - 1)

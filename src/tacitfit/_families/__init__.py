@@ -1,4 +1,4 @@
-"""The kinds of target. A family is one file, and one line here. Its name is known without loading numba."""
+"""The kinds of target. A family is a file, a compiled loss and a line here. Only a fit loads numba."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Literal

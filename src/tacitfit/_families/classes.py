@@ -1,95 +1,38 @@
 """Classes, by logistic and multinomial regression."""
 
-import math
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
-from scipy.special import expit, softmax, xlogy
-from sklearn.utils import check_array, column_or_1d
-from sklearn.utils.multiclass import check_classification_targets
 
-from tacitfit._compiling import routine
 from tacitfit._families.family import Family, Response, Words
-from tacitfit._families.loss import Derivatives, Loss, LossData
 from tacitfit._families.rows import check_labels, check_rows, offsets
 from tacitfit._families.scores import area_under_roc
 from tacitfit._features.frames import with_nan
 from tacitfit._operators.torch_device import to_numpy
 
+if TYPE_CHECKING:
+    from tacitfit._families.loss import Loss
+
+MOST_CLASSES = 100
+"""Time and memory grow with the classes, and so many are nearly always amounts or ids."""
 _DOUBTFUL_ROWS = 0.1
 """Held-out rows that are all predicted rightly would reward boundless confidence, so labels keep a doubt."""
 _LEAST_CHANCE = 1e-15
-
-
-@routine
-def _evaluate_binomial(data: LossData, predictor: np.ndarray, out: Derivatives) -> float:
-    (target, share, offset, _), (row_loss, residual, curvature, _) = data, out
-    value = 0.0
-    for i in range(len(share)):
-        row_loss[i] = residual[0, i] = curvature[0, i] = 0.0
-        if share[i]:
-            logit = predictor[0, i] + offset[0, i]
-            odds, other = math.exp(-abs(logit)), 1 - target[0, i] if logit > 0 else target[0, i]
-            row_loss[i] = share[i] * (math.log(1 + odds) + other * abs(logit))
-            residual[0, i] = share[i] * (odds / (1 + odds) - other) * (1.0 if logit > 0 else -1.0)
-            curvature[0, i] = share[i] * odds / ((1 + odds) * (1 + odds))
-            value += row_loss[i]
-    return value
-
-
-@routine
-def _evaluate_multinomial(data: LossData, predictor: np.ndarray, out: Derivatives) -> float:
-    """The coupling is each class's probability, and two rows of scratch."""
-    (target, share, offset, _), (row_loss, residual, curvature, probability) = data, out
-    top, normalizer, value = probability[-2], probability[-1], 0.0
-    for i in range(len(share)):
-        top[i], normalizer[i], row_loss[i] = -np.inf, 0.0, 0.0
-    for k in range(len(predictor)):
-        for i in range(len(share)):
-            top[i] = max(top[i], predictor[k, i] + offset[k, i])
-    for k in range(len(predictor)):
-        for i in range(len(share)):
-            logit = predictor[k, i] + offset[k, i] - top[i]
-            probability[k, i] = math.exp(logit) if share[i] else 1.0
-            normalizer[i] += probability[k, i]
-            row_loss[i] -= target[k, i] * logit
-    for i in range(len(share)):
-        row_loss[i] = share[i] * (row_loss[i] + math.log(normalizer[i]))
-        value += row_loss[i]
-    for k in range(len(predictor)):
-        for i in range(len(share)):
-            chance = probability[k, i] = probability[k, i] / normalizer[i]
-            residual[k, i], curvature[k, i] = (
-                share[i] * (target[k, i] - chance),
-                share[i] * chance * (1 - chance),
-            )
-    return value
-
-
-@routine
-def _multinomial_hessian(data: LossData, at: Derivatives, vectors: np.ndarray) -> float:
-    share, probability, mean = data.share, at.coupling, at.coupling[-1]
-    for i in range(len(share)):
-        mean[i] = 0.0
-    for k in range(len(vectors)):
-        for i in range(len(share)):
-            mean[i] += probability[k, i] * vectors[k, i]
-    for k in range(len(vectors)):
-        for i in range(len(share)):
-            vectors[k, i] = share[i] * probability[k, i] * (vectors[k, i] - mean[i])
-    return 0.0
 
 
 class Multinomial(Family):
     """The target has a row of 0 and 1 for each class that has weight, in sorted order."""
 
     words = Words("smoothed log loss", "a class's log score")
-    evaluate = staticmethod(_evaluate_multinomial)
-    hessian: ClassVar[Any] = staticmethod(_multinomial_hessian)
+    evaluate = "row_losses.multinomial"
+    hessian: ClassVar[str | None] = "row_losses.multinomial_hessian"
     separable = punishes_confidence = True
     exact_fit = 1e-4  # ends a run on separable data with finite weights
 
     def check(self, y: Any, rows: int) -> np.ndarray:
+        from sklearn.utils import check_array, column_or_1d
+        from sklearn.utils.multiclass import check_classification_targets
+
         y = with_nan(to_numpy(y))
         check_labels(y, "y")
         labels = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
@@ -105,6 +48,11 @@ class Multinomial(Family):
         classes = np.unique(labels[weights > 0])
         if len(classes) < 2:
             raise ValueError(f"y needs at least two classes, but has one class: {classes.tolist()}.")
+        if len(classes) > MOST_CLASSES:
+            raise ValueError(
+                f"y has {len(classes):,} classes, and at most {MOST_CLASSES} can be fitted. If its values "
+                "are amounts, fit a regression; if they are labels, merge the rare ones."
+            )
         target = self._target(labels == classes[:, None]).astype(float)
         balance = np.unique(labels, return_inverse=True)[1]
         offset = offsets(offset, len(weights), len(target))
@@ -124,14 +72,16 @@ class Multinomial(Family):
         return predictor
 
     def mean(self, predictor: np.ndarray) -> np.ndarray:
-        return softmax(self.logits(predictor), axis=1)
+        logits = self.logits(predictor)
+        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+        return odds / odds.sum(axis=1, keepdims=True)
 
     def scores(
         self, y: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None = None, **row_data: Any
     ) -> dict[str, float]:
         """y is each row's class, as a column of `predicted`."""
         is_class = y[:, None] == np.arange(predicted.shape[1])
-        log_likelihood = xlogy(is_class, np.maximum(predicted, _LEAST_CHANCE)).sum(axis=1)
+        log_likelihood = np.sum(is_class * np.log(np.maximum(predicted, _LEAST_CHANCE)), axis=1)
         return {
             "accuracy": np.average(y == predicted.argmax(axis=1), weights=weights),
             "baseline_accuracy": np.average(is_class, axis=0, weights=weights).max(),
@@ -154,7 +104,7 @@ class Multinomial(Family):
         learned = indicators[:, train].any(axis=1)  # an unseen class has infinite loss
         return held[indicators[learned][:, held].any(axis=0) & (learned.sum() > 1)]
 
-    def held_out_loss(self, response: Response, rows: np.ndarray) -> Loss:
+    def held_out_loss(self, response: Response, rows: np.ndarray) -> "Loss":
         loss, scored = response.loss(rows), self.indicators(response.target)[:, rows].any(axis=1)
         target, doubt = (
             loss.data.target,
@@ -168,7 +118,7 @@ class Binomial(Multinomial):
     """The target is one row, for the second class."""
 
     words = Words("smoothed log loss", "the log odds", "odds ratio")
-    evaluate = staticmethod(_evaluate_binomial)
+    evaluate = "row_losses.binomial"
     hessian = None
 
     def _target(self, is_class: np.ndarray) -> np.ndarray:
@@ -187,7 +137,7 @@ class Binomial(Multinomial):
         return super().scores(y, predicted, weights) | {"auc": auc}
 
     def simulate(self, predictor: np.ndarray, noise: float, random: np.random.Generator) -> np.ndarray:
-        return random.binomial(1, expit(predictor))
+        return random.binomial(1, self.mean(predictor[:, None])[:, 1])
 
     def coupling_rows(self, outputs: int) -> int:
         return 0

@@ -1,26 +1,28 @@
 """Survival times, by Cox's partial likelihood."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tacitfit._families import risk_sets
 from tacitfit._families.family import Family, Response, Words
-from tacitfit._families.loss import LossData
-from tacitfit._families.risk_sets import EVENT, STRATUM
+from tacitfit._families.risk_sets import EVENT, STRATUM, find_risk_sets
 from tacitfit._families.rows import labelled, offsets, per_row
-from tacitfit._families.survival import concordance
 from tacitfit._notes import listing
 
+if TYPE_CHECKING:
+    from tacitfit._families.loss import LossData
+
 TIES = ("breslow", "efron")
+_SAME_IN_SPAN, _SAME_IN_SIZE = 1.5e-8, 1e-12
+"""Times are tied if they differ by these shares of a typical span, as in R's coxph, or of their own size."""
 
 
 class Cox(Family):
     """y is (time, event) or (start, stop, event). The target has the rows that `risk_sets` names."""
 
     words = Words("partial log-likelihood loss", "the log risk", "hazard ratio", "0 or more")
-    evaluate = staticmethod(risk_sets.evaluate)
-    hessian = staticmethod(risk_sets.hessian)
+    evaluate = "partial_likelihood.evaluate"
+    hessian = "partial_likelihood.hessian"
     exact_fit = 1e-3
     separable = True
     ignores_level = True
@@ -42,6 +44,7 @@ class Cox(Family):
                 "The last column of y must be the event: 1 if it happened, 0 if the row is censored. "
                 "For R's status of 1 and 2, pass status == 2."
             )
+        values = np.column_stack([_tied(values[:, :-1]), values[:, -1]])
         if values.shape[1] == 2 and self.refuses(values[:, 0]).any():
             raise ValueError(f"The time in y is negative in row {np.argmin(values[:, 0])}.")
         if values.shape[1] == 3 and len(empty := np.flatnonzero(values[:, 1] <= values[:, 0])):
@@ -80,6 +83,8 @@ class Cox(Family):
     def scores(
         self, y: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None = None, **row_data: Any
     ) -> dict[str, float]:
+        from tacitfit._families.concordance import concordance
+
         target = _target(y, row_data.get("strata"))[0]
         return {
             "concordance": concordance(target, predicted, np.ones(len(y)) if weights is None else weights)
@@ -116,14 +121,24 @@ class Cox(Family):
         return 1e-15
 
     def coupling_rows(self, outputs: int) -> int:
-        return risk_sets.COUPLING_ROWS
+        from tacitfit._families.partial_likelihood import COUPLING_ROWS
 
-    def loss_data(self, response: Response, rows: np.ndarray, data: LossData) -> LossData:
-        sets = risk_sets.find_risk_sets(data.target, efron=response.extras["ties"] == "efron")[0]
+        return COUPLING_ROWS
+
+    def loss_data(self, response: Response, rows: np.ndarray, data: "LossData") -> "LossData":
+        sets = find_risk_sets(data.target, efron=response.extras["ties"] == "efron")[0]
         return data._replace(order=sets.packed())
 
     def scorable(self, response: Response, train: np.ndarray, held: np.ndarray) -> np.ndarray:
         return held if response.target[EVENT, train].any() else held[:0]
+
+
+def _tied(times: np.ndarray) -> np.ndarray:
+    """Replace times that differ only by rounding, as differences of ages do, by the least of them."""
+    distinct, position = np.unique(times, return_inverse=True)
+    rounding = np.maximum(_SAME_IN_SPAN * np.median(distinct - distinct[0]), _SAME_IN_SIZE * np.abs(distinct))
+    is_new = np.diff(distinct, prepend=-np.inf) > rounding
+    return distinct[is_new][np.cumsum(is_new) - 1][position].reshape(times.shape)
 
 
 def _target(y: np.ndarray, strata: Any) -> tuple[np.ndarray, np.ndarray | None]:

@@ -3,14 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from tacitfit._families import Task
-from tacitfit._families.loss import Loss, LossData, addresses
 from tacitfit._families.rows import offsets, per_row
 from tacitfit._families.scores import number_scores
+
+if TYPE_CHECKING:
+    from tacitfit._families.loss import Loss, LossData
 
 Pilot = Callable[["Response"], np.ndarray]
 """A quick fit, which gives its linear predictor (outputs, rows) in the units of y."""
@@ -34,9 +36,9 @@ class Family:
     task: Task
 
     words: ClassVar[Words]
-    evaluate: ClassVar[Any]
-    hessian: ClassVar[Any] = None
-    """Routines, as `Loss` describes them. Wrap each in `staticmethod`."""
+    evaluate: ClassVar[str]
+    hessian: ClassVar[str | None] = None
+    """The routines that `Loss` describes, each named as "module.function" in this folder."""
     loss_factor: ClassVar[float] = 1.0
     """From the engine's loss to the one that users see."""
     exact_fit: ClassVar[float] = 1e-14
@@ -124,7 +126,7 @@ class Family:
     def coupling_rows(self, outputs: int) -> int:
         return 0
 
-    def loss_data(self, response: "Response", rows: np.ndarray, data: LossData) -> LossData:
+    def loss_data(self, response: "Response", rows: np.ndarray, data: "LossData") -> "LossData":
         """A chance to add what the routines need. It must not depend on the shares, which folds replace."""
         return data
 
@@ -132,7 +134,7 @@ class Family:
         """The held-out rows on which a model that was fitted on `train` can be scored."""
         return held
 
-    def held_out_loss(self, response: "Response", rows: np.ndarray) -> Loss:
+    def held_out_loss(self, response: "Response", rows: np.ndarray) -> "Loss":
         """The loss of the folds' held-out predictions, which are scored together."""
         return response.loss(rows)
 
@@ -185,8 +187,10 @@ class Response:
         """The engine's loss as users see it. That of several targets stays summed over their own units."""
         return self.family.loss_factor * loss * (self.unit[0] ** 2 if len(self.unit) == 1 else 1.0)
 
-    def loss(self, rows: np.ndarray | None = None) -> Loss:
+    def loss(self, rows: np.ndarray | None = None) -> "Loss":
         """The weighted mean loss on `rows`, which may repeat; by default on all. It includes `baseline`."""
+        from tacitfit._families.loss import Loss, LossData, addresses
+
         family, rows = self.family, np.arange(len(self.weights)) if rows is None else rows
         share, offset = self.weights[rows] / self.weights[rows].sum(), self.offset.take(rows, axis=1)
         data = LossData(self.target.take(rows, axis=1), share, offset + self.baseline[:, None])

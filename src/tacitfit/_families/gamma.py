@@ -1,34 +1,20 @@
 """Positive amounts whose spread grows with their mean, with a log link."""
 
-import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.special import logsumexp
 
-from tacitfit._compiling import routine
 from tacitfit._families.family import Response, Words
-from tacitfit._families.log_link import LARGEST_EXPONENT, LogLink
-from tacitfit._families.loss import Derivatives, LossData
+from tacitfit._families.log_link import LogLink
 
-
-@routine
-def _evaluate(data: LossData, predictor: np.ndarray, out: Derivatives) -> float:
-    (log_target, share, offset, _), (row_loss, residual, curvature, _) = data, out
-    value = 0.0
-    for k in range(len(predictor)):
-        for i in range(len(share)):
-            log_ratio = min(log_target[k, i] - predictor[k, i] - offset[k, i], LARGEST_EXPONENT)
-            ratio = math.exp(log_ratio)
-            residual[k, i], curvature[k, i] = share[i] * (ratio - 1), share[i] * ratio
-            loss = share[i] * (ratio - 1 - log_ratio)
-            row_loss[i] = row_loss[i] + loss if k else loss
-            value += loss
-    return value
+if TYPE_CHECKING:
+    from tacitfit._families.loss import LossData
 
 
 class Gamma(LogLink):
     words = Words("mean gamma deviance", "the log of the mean", "mean ratio", "above 0")
-    evaluate = staticmethod(_evaluate)
+    evaluate = "row_losses.gamma"
 
     def refuses(self, values: np.ndarray) -> np.ndarray:
         return values <= 0
@@ -50,5 +36,5 @@ class Gamma(LogLink):
     def rounding(self, response: Response) -> float:
         return 1e-15 * float(1 + np.abs(np.log(response.target[:, response.weights > 0])).max())
 
-    def loss_data(self, response: Response, rows: np.ndarray, data: LossData) -> LossData:
+    def loss_data(self, response: Response, rows: np.ndarray, data: "LossData") -> "LossData":
         return data._replace(target=np.log(data.target))

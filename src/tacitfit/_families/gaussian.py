@@ -4,28 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from tacitfit._compiling import routine
 from tacitfit._families.family import Family, Response, Words
-from tacitfit._families.loss import Derivatives, LossData
-
-
-@routine
-def _evaluate(data: LossData, predictor: np.ndarray, out: Derivatives) -> float:
-    (target, share, offset, _), (row_loss, residual, curvature, _) = data, out
-    value = 0.0
-    for k in range(len(predictor)):
-        for i in range(len(share)):
-            error = target[k, i] - offset[k, i] - predictor[k, i]
-            residual[k, i], curvature[k, i] = share[i] * error, share[i]
-            loss = share[i] * error * error / 2
-            row_loss[i] = row_loss[i] + loss if k else loss
-            value += loss
-    return value
 
 
 class Gaussian(Family):
     words = Words("mean squared error", "the prediction")
-    evaluate = staticmethod(_evaluate)
+    evaluate = "row_losses.gaussian"
     loss_factor = 2.0
     is_squared = True
     has_free_scale = True

@@ -5,13 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from tacitfit._compiling import routine
 from tacitfit._families.family import Pilot, Response, Words
 from tacitfit._families.gaussian import Gaussian
-from tacitfit._families.loss import Derivatives, LossData
 
-THRESHOLD = 1.345
-"""In spreads: 95% as efficient as least squares on normal noise."""
 _LEAST_SPREAD = 1e-6
 """Of the target's. If a pilot fit is exact its errors are rounding, and every row would be an outlier."""
 _SETTLED = 0.3
@@ -19,29 +15,11 @@ _SETTLED = 0.3
 _MOST_PILOTS = 8
 _CLEAR_OUTLIER = 4.0
 """In spreads. Such rows are left out of the spread, which they would widen by their number alone."""
-_OUTLIER_CURVATURE = 0.02
-"""The true one is 0; a trace keeps Newton's system solvable."""
-
-
-@routine
-def _evaluate(data: LossData, predictor: np.ndarray, out: Derivatives) -> float:
-    (target, share, offset, _), (row_loss, residual, curvature, _) = data, out
-    value = 0.0
-    for k in range(len(predictor)):
-        for i in range(len(share)):
-            error = target[k, i] - offset[k, i] - predictor[k, i]
-            clipped = min(max(error, -THRESHOLD), THRESHOLD)
-            residual[k, i] = share[i] * clipped
-            curvature[k, i] = share[i] * (1.0 if clipped == error else _OUTLIER_CURVATURE * clipped / error)
-            loss = share[i] * clipped * (error - clipped / 2)
-            row_loss[i] = row_loss[i] + loss if k else loss
-            value += loss
-    return value
 
 
 class Huber(Gaussian):
     words = Words("Huber loss", "the prediction")
-    evaluate = staticmethod(_evaluate)
+    evaluate = "row_losses.huber"
     loss_factor = 1.0
     is_squared = False
     has_free_scale = False
@@ -86,7 +64,9 @@ class Huber(Gaussian):
         return spread
 
     def facts(self, response: Response) -> dict[str, Any]:
-        return {"threshold": (THRESHOLD * response.unit).tolist()}
+        from tacitfit._families.row_losses import HUBER_THRESHOLD
+
+        return {"threshold": (HUBER_THRESHOLD * response.unit).tolist()}
 
 
 def _weighted_median(values: np.ndarray, weights: np.ndarray) -> float:

@@ -3,13 +3,9 @@
 from typing import Any
 
 import numpy as np
-from sklearn.utils import column_or_1d
 
 from tacitfit._families.family import Family
 from tacitfit._families.scores import number_scores, share_explained
-
-LARGEST_EXPONENT = 300.0
-"""Its exponential can still be squared."""
 
 
 class LogLink(Family):
@@ -23,6 +19,8 @@ class LogLink(Family):
         raise NotImplementedError
 
     def check(self, y: Any, rows: int) -> np.ndarray:
+        from sklearn.utils import column_or_1d
+
         values = super().check(y, rows)
         return column_or_1d(values, warn=True) if values.shape[1:] == (1,) else values
 

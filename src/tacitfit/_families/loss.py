@@ -4,6 +4,7 @@ Arrays are (outputs, rows). Every loss is zero at a perfect fit, and the squared
 """
 
 from functools import cache
+from importlib import import_module
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -67,12 +68,17 @@ class Loss(NamedTuple):
 
 
 @cache
-def addresses(evaluate: Any, hessian: Any) -> tuple[int, int]:
-    """Compile a family's routines, or load them."""
+def addresses(evaluate: str, hessian: str | None) -> tuple[int, int]:
+    """Compile or load the routines that a family names, and return their addresses."""
     line, table = np.empty(0), np.empty((0, 0))
     data, at = typeof(LossData(table, line, table)), typeof(Derivatives(line, table, table, table))
-    second = address_of(hessian, data, at, typeof(table)) if hessian else 0
-    return address_of(evaluate, data, typeof(table), at), second
+    second = address_of(_named(hessian), data, at, typeof(table)) if hessian else 0
+    return address_of(_named(evaluate), data, typeof(table), at), second
+
+
+def _named(routine: str) -> Any:
+    module, function = routine.split(".")
+    return getattr(import_module(f"{__package__}.{module}"), function)
 
 
 @lean_inner

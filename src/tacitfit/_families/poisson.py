@@ -1,35 +1,20 @@
 """Counts, with a log link."""
 
-import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.special import kl_div, logsumexp, xlogy
 
-from tacitfit._compiling import routine
 from tacitfit._families.family import Response, Words
-from tacitfit._families.log_link import LARGEST_EXPONENT, LogLink
-from tacitfit._families.loss import Derivatives, LossData
+from tacitfit._families.log_link import LogLink
 
-
-@routine
-def _evaluate(data: LossData, predictor: np.ndarray, out: Derivatives) -> float:
-    (target, share, offset, _), (row_loss, residual, curvature, _) = data, out
-    value = 0.0
-    for k in range(len(predictor)):
-        for i in range(len(share)):
-            log_mean = min(predictor[k, i] + offset[k, i], LARGEST_EXPONENT)
-            mean = math.exp(log_mean)
-            residual[k, i], curvature[k, i] = share[i] * (target[k, i] - mean), share[i] * mean
-            loss = share[i] * (mean - target[k, i] * log_mean + target[len(predictor) + k, i])
-            row_loss[i] = row_loss[i] + loss if k else loss
-            value += loss
-    return value
+if TYPE_CHECKING:
+    from tacitfit._families.loss import LossData
 
 
 class Poisson(LogLink):
     words = Words("mean Poisson deviance", "the log of the count", "rate ratio", "a count of 0 or more")
-    evaluate = staticmethod(_evaluate)
+    evaluate = "row_losses.poisson"
 
     def noise(self, mean: np.ndarray) -> np.ndarray:
         return np.sqrt(mean)
@@ -51,6 +36,6 @@ class Poisson(LogLink):
             response.offset, axis=1, b=response.weights
         )
 
-    def loss_data(self, response: Response, rows: np.ndarray, data: LossData) -> LossData:
+    def loss_data(self, response: Response, rows: np.ndarray, data: "LossData") -> "LossData":
         """The counts are followed by y log y - y, which makes a perfect fit's loss zero."""
         return data._replace(target=np.vstack([data.target, xlogy(data.target, data.target) - data.target]))

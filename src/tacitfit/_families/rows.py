@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import check_array
 
 from tacitfit._features.frames import with_nan
 from tacitfit._operators.torch_device import to_numpy
@@ -22,6 +21,8 @@ def check_labels(labels: Any, name: str) -> None:
 
 def per_row(values: Any, name: str, rows: int) -> np.ndarray:
     """Finite floats with one entry or row for each row of X."""
+    from sklearn.utils import check_array
+
     if np.isscalar(values):
         values = np.full(rows, values)
     array = check_array(with_nan(to_numpy(values)), ensure_2d=False, dtype=float, input_name=name)

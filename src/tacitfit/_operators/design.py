@@ -44,6 +44,10 @@ class Design(ABC):
         """The memory that fetched columns may take."""
         return max(_COLUMN_BYTES, 8 * 1024 * self.shape[0])
 
+    def stored_cells(self, indices: np.ndarray) -> int:
+        """Return how many numbers `columns` would give for these."""
+        return len(indices) * self.shape[0]
+
     def variances(self, shares: np.ndarray, centre: bool) -> np.ndarray:
         """Each column's variance (mean square if not `centre`) under each row of `shares`; 0 if constant.
 

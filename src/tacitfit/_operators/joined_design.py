@@ -32,6 +32,10 @@ class JoinedDesign(Design):
         parts: list[Any] = [self._matrix.columns(left)[:, self._rows], covariates]
         return sp.vstack(list(map(sp.csr_array, parts)), "csr") if sp.issparse(parts[0]) else np.vstack(parts)
 
+    def stored_cells(self, indices: np.ndarray) -> int:
+        left, right = indices[indices < self._width], indices[indices >= self._width] - self._width
+        return self._matrix.stored_cells(left) + self._covariates.stored_cells(right)
+
     def multiply(self, weights: np.ndarray) -> np.ndarray:
         left = self._matrix.multiply(weights[self._left])[self._rows]
         return left + self._covariates.multiply(weights[self._right])

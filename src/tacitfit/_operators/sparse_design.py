@@ -20,6 +20,10 @@ class SparseDesign(Design):
     def columns(self, indices: np.ndarray) -> sp.csr_array:
         return self._transposed[indices]
 
+    def stored_cells(self, indices: np.ndarray) -> int:
+        ends = self._transposed.indptr
+        return int(np.sum(ends[indices + 1] - ends[indices]))
+
     def multiply(self, weights: np.ndarray) -> np.ndarray:
         return self._transposed.T @ weights
 
