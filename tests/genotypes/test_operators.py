@@ -6,6 +6,7 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose
 
+from tacitfit import SparseRegressor
 from tacitfit._features.as_design import as_design, check_design
 from tacitfit._features.joined import join_columns
 from tacitfit._features.variants import Variants
@@ -79,3 +80,11 @@ def test_covariates_beside_any_matrix(study, write_bed, tmp_path, kind, rows):
     assert X.matrix is matrix
     assert kind != "mapped" or X[rows].matrix is matrix
     assert_acts_as(X[rows], np.column_stack([calls, covariates])[rows])
+
+
+def test_a_dask_array_with_masked_cells_is_refused():
+    da = pytest.importorskip("dask.array")
+    X = np.random.default_rng(0).normal(size=(40, 3))
+    masked = da.ma.masked_equal(da.from_array(X, (20, 3)), X[7, 1])
+    with pytest.raises(ValueError, match="masked cells"):
+        SparseRegressor().fit(masked, X[:, 0])

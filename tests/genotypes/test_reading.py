@@ -5,7 +5,11 @@ from numpy.testing import assert_allclose
 
 from tacitfit._features.joined import join_columns, lined_up
 from tacitfit._features.variants import Variants, variant_names
+from tacitfit._io.files import ReadOptions
 from tacitfit._io.plink.fileset import read_plink
+from tacitfit._io.plink.phenotypes import read_cohort
+from tacitfit._operators.genotype_samples import check_phenotypes
+from tacitfit._operators.genotypes import in_sample_order
 
 
 def edit_lines(path, change):
@@ -128,3 +132,73 @@ def test_a_third_of_the_variants_may_be_absent_and_no_more(study, write_bed):
 def test_ids_that_pandas_read_as_numbers_still_match(study, write_bed):
     genotypes = read_plink(write_bed(study.calls, "padded", iid=[f"{row:03}" for row in range(203)]))
     assert genotypes.align(pd.Series(study.y)[::-1])[1].tolist() == study.y.tolist()
+
+
+def test_an_exact_record_beats_one_with_an_unknown_allele(write_bed):
+    calls = np.array([[0.0], [1], [2]])
+    fitted = read_plink(write_bed(calls, sid=["rs1"], allele_1=["A"], allele_2=["G"]))
+    twice = write_bed(np.c_[0 * calls, calls], "new", sid=["rs1"] * 2, allele_1=[*"0A"], allele_2=[*"GG"])
+    assert_allclose(Variants.of(fitted, np.ones(1)).found_in(read_plink(twice), np.ones(1, bool)), calls)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("is_swapped", [False, True], ids=["other strand", "swapped"])
+@pytest.mark.parametrize(
+    ("frequency", "n_samples", "is_settled"), [(0.2, 99, 1), (0.46, 4000, 0), (0.3, 2, 0)]
+)
+def test_an_at_variant_is_settled_by_its_frequency(write_bed, is_swapped, frequency, n_samples, is_settled):
+    calls = np.random.default_rng(0).binomial(2, frequency, (n_samples, 4)).astype(float)
+    fitted = read_plink(write_bed(calls, allele_1=[*"AAAA"], allele_2=[*"TGGG"]))
+    stored = np.c_[2 - calls[:, 0] if is_swapped else calls[:, 0], calls[:, 1:]]
+    new = read_plink(write_bed(stored, "new", allele_1=[*"TAAA"], allele_2=[*"AGGG"]))
+    found = np.asarray(Variants.of(fitted, np.full(4, 2 * frequency)).found_in(new, np.ones(4, bool)))
+    assert_allclose(found[:, 0], calls[:, 0] if is_settled else 2 * frequency)
+
+
+def test_chromosomes_match_by_name_or_number(write_bed):
+    calls, places = np.eye(3), {"bp_position": [5, 6, 7]}
+    fitted = read_plink(write_bed(calls, sid=[".", ".", "X:7"], chromosome=["X", "1", "X"], **places))
+    new = read_plink(
+        write_bed(calls, "new", sid=[".", ".", "23:7"], chromosome=["23", "chr1", "23"], **places)
+    )
+    assert_allclose(Variants.of(fitted, np.ones(3)).found_in(new, np.ones(3, bool)), calls)
+
+
+def test_a_variant_with_a_negative_position_is_skipped(write_bed):
+    assert_allclose(read_plink(write_bed(np.eye(3), bp_position=[5, -6, 7])), np.eye(3)[:, [0, 2]])
+
+
+@pytest.mark.parametrize("y", [[1, 2, 0, 2], [1.5, 2, -9, 3], ["1.5", "2", "NONE", "3"]])
+def test_plinks_marks_for_a_missing_phenotype(write_bed, y):
+    genotypes, y = read_plink(write_bed(np.eye(4), iid=[*"abcd"])), pd.Series(y, [*"abcd"])
+    with pytest.raises(ValueError, match="in 1 row, which to PLINK is a missing phenotype"):
+        check_phenotypes(y)
+    with pytest.warns(UserWarning, match="Dropped 1 sample with no known value: 'c'"):
+        genotypes, known = genotypes.align(y)
+    assert genotypes.samples.tolist() == [*"abd"] and known.tolist() == y.drop("c").astype(float).tolist()
+
+
+def test_a_covariate_keeps_its_zeros(write_bed):
+    table = pd.DataFrame({"IID": [*"abc"], "y": [1.5, -9, 3], "smoking": [0, 1, 2]})
+    _, table = read_plink(write_bed(np.eye(3), iid=[*"abc"])).align(table)
+    assert_allclose(table[["y", "smoking"]], [[1.5, 0], [np.nan, 1], [3, 2]])
+
+
+def test_whole_numbers_in_an_unnamed_index_are_ids(write_bed):
+    genotypes = read_plink(write_bed(np.eye(3), iid=["3", "1", "2"]))
+    assert in_sample_order(genotypes, pd.Series([10, 20, 30], [1, 2, 3]), "y").tolist() == [30, 10, 20]
+    assert in_sample_order(genotypes[1:], pd.Series([5, 6, 7])[1:], "y").tolist() == [6, 7]
+    with pytest.raises(ValueError, match="some of the samples' ids, but not all"):
+        in_sample_order(genotypes, pd.Series([10, 20, 30], [1, 2, 4]), "y")
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_file_of_phenotypes_follows_plinks_rules(write_bed, tmp_path):
+    path = write_bed(np.eye(5), fid=[*"fffff"], iid=[*"abcde"])
+    rows = "FID IID y smoking site\ng a 2 1 x\nf e 0 0 x\nf b 1 1 NONE\nf c 2 2 y\nf d -9 0 y\n"
+    (labels := tmp_path / "pheno.txt").write_text(rows)
+    contents = read_cohort(path, labels, ReadOptions(), covariates=["smoking", "site"], targets=[])
+    frame = contents.labels.frame()
+    assert contents.data.samples.tolist() == [*"bcde"]  # the first row is of another family
+    assert_allclose(frame[["y", "smoking"]].T, [[1, 2, np.nan, np.nan], [1, 2, 0, 0]])
+    assert frame["site"].tolist() == [None, "y", "y", "x"]

@@ -6,13 +6,15 @@ import lzma
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_array_equal
 
-from tacitfit._features.kinds import Kind, kind_of
 from tacitfit._io.files import ReadOptions
-from tacitfit._io.reading import read_file
+from tacitfit._io.labels import attach_labels
+from tacitfit._io.reading import Contents, read_file
 
 MARKET = "%%MatrixMarket matrix coordinate real symmetric\n"
 
@@ -164,7 +166,7 @@ def test_a_parquet_folder_is_read_in_the_order_of_its_parts(tmp_path):
 def test_parquet_lists_wait_until_they_are_asked_for_and_categories_are_declared(read):
     frame = pd.DataFrame({"tags": [[1, 2], [3]], "stage": pd.Categorical([1, 2])})
     table = read(saved(frame.to_parquet), "a.parquet")
-    assert [kind_of(table, name) for name in frame] == [Kind.NESTED, Kind.CATEGORIES]
+    assert table.frame()["tags"].tolist() == [[1, 2], [3]] and table.frame()["stage"].dtype == "category"
     with pytest.raises(ValueError, match=r"'tags' is '\[1, 2\]'"):
         table.numbers("tags")
 
@@ -185,9 +187,104 @@ ARFF = """% A comment, with commas
 def test_arff_gives_names_and_categories(read):
     table = read(ARFF, "a.arff")
     assert_array_equal(table.numbers("body mass"), [1.5, np.nan])
-    assert kind_of(table, "grade") is Kind.CATEGORIES
+    assert table.frame()["grade"].dtype == "category"
     assert table.text("remark").tolist() == ["née", "it's so, so"]
     with pytest.raises(ValueError, match="line 11: 2 cells"):
         read(ARFF + "1,2\n", "a.arff")
     with pytest.raises(ValueError, match="sparse ARFF"):
         read(ARFF.split("1.5")[0] + "{0 1.5}\n", "a.arff")
+
+
+def test_arff_syntax(read):
+    table = read(
+        "@relation r\n@attribute x real % cm\n@attribute region{NA,'E U'}\n@attribute day date 'dd/MM/yyyy'\n"
+        "@attribute remark string\n@data % rows\n"
+        "01,NA,03/04/2021,'50% off' % checked\n"
+        '2\t"E U"\t?\t"it\'s, {so}", {2.5}\n'
+        "? 'E U' 05/06/2021 '?' {3}\n"
+        "4,?,05/07/2021,two words\n",
+        "a.arff",
+    )
+    frame = table.frame()
+    assert_array_equal(frame["x"], [1, 2, np.nan, 4])
+    assert frame["region"].dtype == "category"
+    assert frame["region"].tolist()[:3] == ["NA", "E U", "E U"] and frame["region"].count() == 3
+    assert frame["day"].dt.month.fillna(0).tolist() == [4, 0, 6, 7]
+    assert frame["remark"].tolist() == ["50% off", "it's, {so}", "?", "two words"]
+    assert table.weights.tolist() == [1, 2.5, 3, 1]
+
+
+@pytest.mark.parametrize(("row", "cause"), [("1,2,'open", "quotation mark"), ("1,2,a,{-1}", "the weight")])
+def test_a_broken_arff_row_is_named(read, row, cause):
+    with pytest.raises(ValueError, match=f"line 11: .*{cause}"):
+        read(ARFF + row, "a.arff")
+
+
+def test_parquet_types_are_those_that_pandas_wrote(read):
+    months = pd.PeriodIndex(["2020-01", None, "2021-07"], freq="M")
+    stay = pd.to_timedelta([1.5, 2, None], unit="D")
+    written = pd.DataFrame({"month": months, "ns": stay.as_unit("ns"), "s": stay.as_unit("s")})
+    written["size"] = pd.Categorical(["L", "S", "L"], ["S", "M", "L"], ordered=True)
+    written["region"] = ["NA", "null", None]
+    frame = read(saved(written.to_parquet), "a.parquet").frame()
+    assert list(frame) == list(written)
+    assert frame["month"].tolist() == months.to_timestamp().tolist()
+    assert frame["ns"].equals(frame["s"]) and frame["s"].tolist() == stay.tolist()
+    assert frame["size"].cat.ordered and frame["size"].cat.categories.tolist() == ["S", "M", "L"]
+    assert frame["region"].tolist() == ["NA", "null", None]
+
+
+@pytest.mark.parametrize("levels", [["1", "2"], [1, 2]])
+def test_a_parquet_dictionary_is_a_category_whoever_wrote_it(read, levels):
+    table = pa.table({"stage": pa.array(levels).dictionary_encode()})
+    assert (
+        read(saved(lambda file: pq.write_table(table, file)), "a.parquet").frame()["stage"].dtype
+        == "category"
+    )
+
+
+def matched(tmp_path, x, y):
+    x.to_parquet(tmp_path / "x.parquet"), y.to_parquet(tmp_path / "y.parquet")
+    data, labels = (read_file(tmp_path / name, ReadOptions()) for name in ("x.parquet", "y.parquet"))
+    return attach_labels(data, labels.data, None, ["y"])
+
+
+@pytest.mark.parametrize("ids", [pd.RangeIndex(6, name="sample"), pd.RangeIndex(100, 112, 2)])
+def test_a_range_index_is_an_id(tmp_path, ids):
+    frame = pd.DataFrame({"x": np.arange(6.0)}, ids)
+    contents = matched(tmp_path, frame.iloc[[3, 1, 5, 0, 2, 4]], frame.rename(columns={"x": "y"}))
+    assert_array_equal(contents.data.numbers("x"), contents.labels.numbers("y"))
+
+
+def test_a_plain_count_beside_a_shuffled_one_may_be_either(tmp_path):
+    frame = pd.DataFrame({"x": np.arange(6.0)})
+    with pytest.raises(ValueError, match="--match id"):
+        matched(tmp_path, frame.iloc[[3, 1, 5, 0, 2, 4]], frame.rename(columns={"x": "y"}))
+
+
+def test_empty_rows_keep_labels_in_step(tmp_path, read):
+    labels = read("y\n1\n\n3\n4\n", "y.csv")
+    contents = attach_labels(Contents(tmp_path, read("a,b\n1,1\n2,2\n,\n4,4\n")), labels, None, ["y"])
+    assert_array_equal(contents.data.numbers("a"), [1, 2, np.nan, 4])
+    assert_array_equal(contents.labels.numbers("y"), [1, np.nan, 3, 4])
+
+
+def test_a_sheet_has_durations_and_merged_cells(read):
+    book = openpyxl.Workbook()
+    rows = [
+        ["A title"],
+        ["site", "stay", "a", "b"],
+        ["north", 26.5 / 24, 1],
+        [None, 0.25, 2, 3],
+        ["south", 2, 4, 5],
+    ]
+    for row in [[], *rows]:
+        book.active.append([None, *row])
+    for row in (4, 5, 6):
+        book.active.cell(row, 3).number_format = "[h]:mm"
+    for cells in ("B2:E2", "B4:B5", "D4:E4"):
+        book.active.merge_cells(cells)
+    frame = read(saved(book.save), "a.xlsx").frame()
+    assert frame["site"].tolist() == ["north", "north", "south"]
+    assert (frame["stay"] / pd.Timedelta(hours=1)).tolist() == [26.5, 6, 48]
+    assert frame["b"].tolist() == [1, 3, 5]

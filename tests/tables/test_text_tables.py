@@ -284,3 +284,50 @@ def test_a_quotation_left_open_in_the_last_column_is_refused(read, end):
 def test_a_file_of_many_blocks_keeps_its_rows_in_order(read):
     rows = [f"{number},{number / 7},x{'' if number % 999 else ','}" for number in range(60_000)]
     assert_array_equal(read(lines("n,part,text", *rows)).numbers("n"), np.arange(60_000))
+
+
+@pytest.mark.parametrize("transpose", [False, True])
+def test_an_empty_geo_table_is_called_empty(read, transpose):
+    with pytest.raises(ValueError, match=r"table in .* is empty"):
+        read(SERIES + '"ID_REF"\t"GSM1"\n!series_matrix_table_end\n', "GSE1.txt", transpose=transpose)
+
+
+def test_the_annotations_of_a_full_soft_file_are_not_samples(read):
+    rows = "".join(f'p{row}\tG{row}\t1.5\t{row}\t"5 prime\t{780 + row}\n' for row in range(4))
+    text = f"{SOFT}ID_REF\tIDENTIFIER\tGSM1\tGSM2\tGene title\tGene ID\n{rows}!dataset_table_end\n"
+    assert read(text, "GDS1_full.soft", transpose=True).text("id").tolist() == ["GSM1", "GSM2"]
+
+
+CITIES = pd.DataFrame(
+    {
+        "city": ["New York", "Los Angeles", "Rome", "San Diego"],
+        "mean age": [1.5, np.nan, 30.25, 4],
+        "owner": ["Ng, Al", "Li, Bo", "Oh, Cy", "Wu, Di"],
+        "n": [1.0, 20, 3, 4],
+    }
+)
+
+
+@pytest.mark.parametrize("above", ["", "A report on cities, for the board of the firm\n\n"])
+@pytest.mark.parametrize("align", "<>")
+def test_columns_of_fixed_width_may_hold_spaces_and_blanks(read, above, align):
+    rows = [CITIES.columns, ["-" * 5] * 4, *CITIES.astype(object).fillna("").to_numpy()]
+    text = "".join("".join(f"{cell!s:{align}14}" for cell in row) + "\n" for row in rows)
+    frame = read(above + text, "a.txt").frame().reset_index(drop=True)
+    pd.testing.assert_frame_equal(frame, CITIES, check_dtype=False)
+
+
+def test_a_space_that_lines_up_in_every_value_does_not_split_them(read):
+    frame = read("name       x   y\nAnne Li    1   2\nJohn Doe   3   4\nMary Ng    5   7\n", "a.txt").frame()
+    assert frame["name"].tolist() == ["Anne Li", "John Doe", "Mary Ng"]
+
+
+def test_columns_that_do_not_line_up_are_refused_as_such(read):
+    with pytest.raises(ValueError, match="fixed width"):
+        read("city  x  y\nNew York  1  2\nRome  3  4\nRio de Janeiro  5  6\n", "a.txt")
+
+
+@pytest.mark.parametrize("text", ["a,b\n,\n1,2\n\n,\n3,4\n,\n", 'a\n\n1\n""\n3\n""\n\n'])
+def test_every_empty_row_can_be_put_back(read, text):
+    assert_array_equal(read(text).with_empty_rows().numbers("a"), [np.nan, 1, np.nan, 3, np.nan])
+    assert len(read(text).with_empty_rows(to_the_end=False)) == 4

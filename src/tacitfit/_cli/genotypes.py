@@ -4,11 +4,12 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from tacitfit._features.wide_record import variant_weights
+from tacitfit._features.variants import PLACE_IDS, score_ids
+from tacitfit._features.wide_record import variant_weights, variants_of
 from tacitfit._io.files import ReadOptions, is_plink
 from tacitfit._io.plink.phenotypes import read_cohort
 from tacitfit._io.reading import Contents
-from tacitfit._io.writing import check_table_ending, write_table
+from tacitfit._io.writing import check_text_ending, write_table
 from tacitfit._notes import counted, note
 
 
@@ -26,15 +27,20 @@ def check_score_file(args: Namespace) -> None:
     """Before the fit."""
     if args.score_file and not is_plink(args.file):
         raise ValueError(f"--score-file needs the alleles of a PLINK .bed file, and {args.file} is not one.")
-    check_table_ending(args.score_file)
+    check_text_ending(args.score_file, "--score-file")
 
 
 def write_score_file(model: Any, path: Path | None) -> list[str]:
     """Returns the line that says what was written, if anything was."""
     if path is None:
         return []
-    weights = variant_weights(model)
-    if (is_unclear := weights["id"].duplicated(keep=False) | (weights["id"] == ".")).any():
-        note(f"plink matches by id, and {path} has {counted(is_unclear.sum(), 'variant')} with no unique id.")
-    write_table(weights, path)
+    check_text_ending(path, "--score-file")
+    weights, variants = variant_weights(model), variants_of(model)
+    assert variants is not None
+    if not (ids := score_ids(weights, variants.id)).equals(weights["id"]):
+        note(
+            f"Some variants have no id of their own, so {path} names each by its place and alleles. "
+            f"Give plink2 --set-all-var-ids '{PLACE_IDS}'."
+        )
+    write_table(weights.assign(id=ids), path, kind=".tsv")  # PLINK splits only at white space
     return [f"Wrote the weights of {counted(len(weights), 'variant')} to {path}, for plink --score."]

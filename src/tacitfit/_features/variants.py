@@ -1,6 +1,7 @@
 """A model's variants, and finding them again in another PLINK file."""
 
 import dataclasses
+import re
 from dataclasses import dataclass
 from typing import Self
 
@@ -16,6 +17,13 @@ _NO_ID = "."
 _NO_ALLELE = ("0", ".")  # PLINK's, where the samples of a file show only one allele
 # An absent variant counts as average, which pulls every score towards the mean. Past this, too far.
 MOST_ABSENT = 1 / 3
+PLACE_IDS = "@:#:$1:$2"  # to plink2: chromosome, position, and the alleles in alphabetical order
+_COMPLEMENTS = {"A": "T", "T": "A", "C": "G", "G": "C"}
+# Nearer to a half than this, populations differ in which allele is the commoner.
+_CLEAR_FREQUENCY = 0.42
+_SURE_ODDS = 1000  # for one strand against the other, which a few samples seldom give
+_CHROMOSOME_NAMES = {"23": "X", "24": "Y", "25": "XY", "26": "MT", "M": "MT"}
+_CHROMOSOME = re.compile(r"(?i)^(?:chr)?(\d+|XY|X|Y|MT|M)(?=:|$)")
 
 
 @storable
@@ -47,12 +55,28 @@ class Variants:
             return genotypes._with_means(self.mean)
         pairs = _pairs(ours[is_needed], theirs)
         found = pairs[pairs["is_same"] | pairs["is_swapped"]].drop_duplicates("ours")
+        found = self._with_strands_settled(found, genotypes)
         _report(genotypes, ours["id"][is_needed], pairs, found)
         places, is_swapped = np.full(len(ours), -1), np.zeros(len(ours), bool)
         places[found["ours"]], is_swapped[found["ours"]] = found["theirs"], ~found["is_same"]
         return dataclasses.replace(
             genotypes, variants=ours.set_axis(places), _means=self.mean, _is_swapped=is_swapped
         )
+
+    def _with_strands_settled(self, found: pd.DataFrame, genotypes: Genotypes) -> pd.DataFrame:
+        """A/T written as T/A is either swapped or on the other strand. Keep it if its frequency tells."""
+        is_palindrome = found["allele"].str.upper().map(_COMPLEMENTS) == found["other_allele"].str.upper()
+        doubtful = found[is_palindrome & ~found["is_same"]]
+        here = np.clip(self.mean[doubtful["ours"]] / 2, 1 / _SURE_ODDS, 1 - 1 / _SURE_ODDS)
+        places = pd.Series(np.arange(genotypes.shape[1]), genotypes.variants.index)
+        copies, n_alleles = genotypes._allele_counts(
+            places.groupby(level=0).first()[doubtful["theirs"]].to_numpy()
+        )
+        there = copies / np.maximum(n_alleles, 1)
+        log_odds = (2 * copies - n_alleles) * np.log(here / (1 - here))  # that both files count one allele
+        is_clear = np.minimum([here, there], [1 - here, 1 - there]).max(axis=0) < _CLEAR_FREQUENCY
+        found = found.assign(is_same=found["is_same"] | found.index.isin(doubtful.index[log_odds > 0]))
+        return found.drop(doubtful.index[~is_clear | (np.abs(log_odds) < np.log(_SURE_ODDS))])
 
 
 def variant_names(variants: pd.DataFrame) -> list[str]:
@@ -63,6 +87,16 @@ def variant_names(variants: pd.DataFrame) -> list[str]:
     return numbered_repeats(names.tolist())
 
 
+def score_ids(used: pd.DataFrame, all_ids: np.ndarray) -> pd.Series:
+    """Ids by which PLINK can find these variants: their own, or else those that PLACE_IDS makes."""
+    repeats = all_ids[pd.Index(all_ids).duplicated()]
+    if not used["id"].isin([_NO_ID, *repeats]).any():
+        return used["id"]
+    alleles = np.sort(used[["allele", "other_allele"]].replace("0", ".").to_numpy(object), axis=1)
+    parts = zip(_with_chromosome_names(used["chromosome"]), used["position"], *alleles.T, strict=True)
+    return pd.Series([":".join(map(str, each)) for each in parts], used.index, object)
+
+
 def _keys(variants: pd.DataFrame) -> pd.Series:
     keys, unnamed = variants["id"].copy(), variants[is_unnamed := variants["id"] == _NO_ID]
     places = zip(unnamed["chromosome"], unnamed["position"], strict=True)
@@ -70,10 +104,17 @@ def _keys(variants: pd.DataFrame) -> pd.Series:
     return keys
 
 
+def _with_chromosome_names(texts: pd.Series) -> pd.Series:
+    """Spell chromosomes, alone or at the start of an id, as plink2 does: chrX, 23 and X are all X."""
+    return texts.str.replace(
+        _CHROMOSOME, lambda found: _CHROMOSOME_NAMES.get(found[1].upper(), found[1].upper()), regex=True
+    )
+
+
 def _pairs(ours: pd.DataFrame, theirs: pd.DataFrame) -> pd.DataFrame:
-    """Variants that share an id, with the nearest first, and how their alleles agree."""
+    """Variants that share an id, and how their alleles agree. Exact records come first, then the nearest."""
     left, right = (
-        frame.assign(key=_keys(frame)).reset_index(names=side)
+        frame.assign(key=_with_chromosome_names(_keys(frame))).reset_index(names=side)
         for side, frame in (("ours", ours), ("theirs", theirs))
     )
     pairs = left.merge(right, on="key", suffixes=("", "_there"))
@@ -86,7 +127,8 @@ def _pairs(ours: pd.DataFrame, theirs: pd.DataFrame) -> pd.DataFrame:
         is_same=agree("allele", "allele") & agree("other_allele", "other_allele"),
         is_swapped=agree("allele", "other_allele") & agree("other_allele", "allele"),
         distance=(pairs["position"] - pairs["position_there"]).abs(),
-    ).sort_values("distance", kind="stable")
+        n_unknown=pairs[["allele_there", "other_allele_there"]].isin(_NO_ALLELE).sum(axis=1),
+    ).sort_values(["n_unknown", "distance"], kind="stable")
 
 
 def _report(genotypes: Genotypes, needed: pd.Series, pairs: pd.DataFrame, found: pd.DataFrame) -> None:
@@ -98,7 +140,8 @@ def _report(genotypes: Genotypes, needed: pd.Series, pairs: pd.DataFrame, found:
     text = f"{len(absent):,} of the {counted(len(needed), 'variant')} that the model uses "
     text += f"{'is' if len(absent) == 1 else 'are'} absent from {source}: {listing(absent.tolist())}."
     if n_unlike := absent.index.isin(pairs["ours"]).sum():
-        text += f" The file has {n_unlike:,} of those ids with other alleles, perhaps from the other strand."
+        text += f" The file has {n_unlike:,} of those ids with other alleles, or as an A/T or C/G "
+        text += "variant whose frequency does not show its strand."
     if len(absent) > MOST_ABSENT * len(needed):
         raise ValueError(f"{text} That is more than a third. Check that both files name variants alike.")
     note(f"{text} Each counts as its mean in the training samples.")

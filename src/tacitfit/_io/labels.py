@@ -5,7 +5,9 @@ from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
+from tacitfit._io.parquet import UNNAMED_INDEX
 from tacitfit._io.reading import Contents
 from tacitfit._io.table import Table
 from tacitfit._names import COUNTER_NAME, loose
@@ -17,6 +19,8 @@ def attach_labels(
 ) -> Contents:
     """Match rows by id where both files have one, or else by order. `match` is the user's choice."""
     data = contents.data
+    if isinstance(data, Table) and match != "order":
+        data, labels = _with_index_like(data, labels), _with_index_like(labels, data)
     candidates = [name for name in labels.columns if name not in not_ids and len(labels.columns) > 1]
     counters = [name for name in candidates if _is_counter(labels, name)]
     if isinstance(data, Table) and match != "order":
@@ -33,6 +37,7 @@ def attach_labels(
             )
     elif match == "id":
         raise ValueError(f"--match id: {contents.source} is a bare matrix, whose rows have no ids.")
+    contents, labels = _with_empty_rows(contents, labels)
     if len(labels) != len(contents):
         raise ValueError(
             f"{labels.source} has {counted(len(labels), 'row')} and {contents.source} has {len(contents):,}, "
@@ -40,6 +45,27 @@ def attach_labels(
         )
     note(f"Matched the rows of {labels.source} to those of {contents.source} by their order.")
     return dataclasses.replace(contents, labels=labels.without(*counters, *{"column 1"} & {*candidates}))
+
+
+def _with_index_like(table: Table, other: Table) -> Table:
+    """Make a column of the row numbers that pandas leaves unwritten, if the other file has its own."""
+    if not table.is_numbered or other.index_name != UNNAMED_INDEX:
+        return table
+    return dataclasses.replace(
+        table, columns={UNNAMED_INDEX: pa.array(np.arange(len(table)))} | table.columns
+    )
+
+
+def _with_empty_rows(contents: Contents, labels: Table) -> tuple[Contents, Table]:
+    """An empty row keeps its place if the files are then equally long. Skipped, it would shift the rest."""
+    for to_the_end in (False, True):
+        data = (
+            contents.data.with_empty_rows(to_the_end) if isinstance(contents.data, Table) else contents.data
+        )
+        whole = dataclasses.replace(contents, data=data), labels.with_empty_rows(to_the_end)
+        if len(whole[0]) == len(whole[1]):
+            return whole
+    return contents, labels
 
 
 def _is_distinct_text(table: Table, name: str) -> bool:

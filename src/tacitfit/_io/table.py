@@ -37,10 +37,13 @@ class Table:
     row_numbers: np.ndarray  # where each row is in the file, for messages
     row_word: str = "row"
     has_header: bool = True
-    empty_rows: Sequence[int] = ()  # the numbers of skipped rows that had cells, all empty, among the data
+    empty_rows: Sequence[int] = ()  # the numbers of skipped rows that had cells, all empty, below the header
     # The columns that the file declares to be categories, each with its levels if they have an order.
     categorical: Mapping[str, Sequence[str]] = field(default_factory=dict)
     hole_words: HoleWords = field(default_factory=HoleWords)
+    weights: np.ndarray | None = None  # of the rows, in a format that has them
+    index_name: str | None = None  # the column that the file declares to name its rows
+    is_numbered: bool = False  # the file numbers its rows from 0, in no column, as pandas' Parquet does
     is_file: ClassVar[bool] = True
 
     @classmethod
@@ -234,15 +237,16 @@ class Table:
             return self
         positions = pa.array(rows)
         columns = {name: cells.take(positions) for name, cells in self.columns.items()}
-        return dataclasses.replace(self, columns=columns, row_numbers=self.row_numbers[rows])
+        weights = None if self.weights is None else self.weights[rows]
+        return dataclasses.replace(self, columns=columns, row_numbers=self.row_numbers[rows], weights=weights)
 
-    def with_empty_rows(self) -> Self:
-        if not self.empty_rows:
+    def with_empty_rows(self, to_the_end: bool = True) -> Self:
+        """Put the rows of empty cells back. Those at the end may be a spreadsheet's leftovers."""
+        empty = [row for row in self.empty_rows if to_the_end or row < self.row_numbers[-1]]
+        if not empty:
             return self
-        numbers = np.union1d(self.row_numbers, self.empty_rows)
-        positions = pa.array(
-            np.searchsorted(self.row_numbers, numbers), mask=np.isin(numbers, self.empty_rows)
-        )
+        numbers = np.union1d(self.row_numbers, empty)
+        positions = pa.array(np.searchsorted(self.row_numbers, numbers), mask=np.isin(numbers, empty))
         columns = {name: cells.take(positions).fill_null("") for name, cells in self.columns.items()}
         return dataclasses.replace(self, columns=columns, row_numbers=numbers, empty_rows=())
 
@@ -278,6 +282,9 @@ class Table:
             has_header=True,
             empty_rows=(),
             categorical={},
+            weights=None,
+            index_name=None,
+            is_numbered=False,
             row_numbers=np.array([position[name] for name in samples]),
             row_word="column",
         )

@@ -22,11 +22,23 @@ def sheet_grid(path: Path, options: ReadOptions) -> Grid:
     with seekable(path) as file, failing_as(path, "a workbook", CalamineError):
         sheet = _choose_sheet(CalamineWorkbook.from_filelike(file), path, options)
         rows = sheet.to_python()
+    _repeat_merged(rows, sheet)
     texts = [_cell_text(cell, style.decimal) for row in rows for cell in row]
     cells = pc.utf8_trim_whitespace(pa.array([*texts, ""], TEXT))
     places, ones, width = np.arange(len(rows)), np.ones(len(rows), int), sheet.width
     lines = places + (sheet.start[0] + 1 if sheet.start else 1)
     return Grid(path, cells, width * places, ones, width * ones, lines, style).without_empty_rows()
+
+
+def _repeat_merged(rows: list[list[Any]], sheet: Any) -> None:
+    """Give a merged cell's value to each cell that it covers. A title, alone in its row, stays one cell."""
+    for corners in sheet.merged_cell_ranges or () if rows else ():
+        (top, left), (bottom, right) = np.subtract(corners, sheet.start).tolist()
+        if 0 <= top < len(rows) and 0 <= left < sheet.width:
+            value, is_title = rows[top][left], sum(cell != "" for cell in rows[top]) == 1
+            n_covered = 1 if is_title else min(right + 1, sheet.width) - left
+            for row in rows[top : top + 1 if is_title and right > left else bottom + 1]:
+                row[left : left + n_covered] = [value] * n_covered
 
 
 def _choose_sheet(workbook: CalamineWorkbook, path: Path, options: ReadOptions) -> Any:
@@ -52,4 +64,7 @@ def _choose_sheet(workbook: CalamineWorkbook, path: Path, options: ReadOptions) 
 def _cell_text(cell: object, decimal: str) -> str:
     if isinstance(cell, float):
         return number_text(cell).replace(".", decimal)
+    if isinstance(cell, datetime.timedelta):  # as the sheet shows it: 26:30:00, and not "1 day, 2:30:00"
+        hours, rest = divmod(abs(cell), datetime.timedelta(hours=1))
+        return f"{'-' * (cell.days < 0)}{hours}{str(rest)[1:]}"
     return cell.isoformat() if isinstance(cell, datetime.date) else str(cell)

@@ -88,8 +88,14 @@ def check_table_ending(path: Path | None) -> None:
         )
 
 
-def write_table(frame: pd.DataFrame, path: Path, has_header: bool = True) -> None:
-    kind = ending(path)
+def check_text_ending(path: Path | None, what: str) -> None:
+    if path and (ending(path) in _BINARY_ENDINGS or path.suffix.lower() == ".zip"):
+        raise ValueError(f"{what} is text, split by tabs. Give {path} an ending such as .tsv.")
+
+
+def write_table(frame: pd.DataFrame, path: Path, has_header: bool = True, kind: str | None = None) -> None:
+    """`kind` is an ending, such as ".tsv", that overrules the path's own."""
+    kind = kind or ending(path)
     with replacing(path) as temporary:
         if kind in _SEPARATORS:
             with _OPENERS.get(path.suffix.lower(), open)(

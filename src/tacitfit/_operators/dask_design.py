@@ -13,20 +13,31 @@ from tacitfit._operators.design import Design
 from tacitfit._threads import Workers
 
 
+def _unmasked(chunk: np.ndarray) -> np.ndarray:
+    """A masked cell is a missing one. A chunk can be masked though the array does not say so."""
+    if np.ma.is_masked(chunk):
+        raise ValueError("X has masked cells, which are missing values, and a Dask X cannot be filled.")
+    return np.ma.getdata(chunk)
+
+
 def _chunk_moments(chunk: np.ndarray, shares: np.ndarray, shift: np.ndarray, highest: int) -> np.ndarray:
-    return DenseDesign(chunk, Workers())._moments(shares, shift, highest).reshape(1, -1, chunk.shape[1])
+    return (
+        DenseDesign(_unmasked(chunk), Workers())
+        ._moments(shares, shift, highest)
+        .reshape(1, -1, chunk.shape[1])
+    )
 
 
 def _chunk_products(chunk: np.ndarray, vectors: np.ndarray, shift: np.ndarray | None) -> np.ndarray:
-    return DenseDesign(chunk, Workers())._correlate(vectors, shift)[None]
+    return DenseDesign(_unmasked(chunk), Workers())._correlate(vectors, shift)[None]
 
 
 def _chunk_sums(chunk: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    return DenseDesign(chunk, Workers()).multiply(weights)[None]
+    return DenseDesign(_unmasked(chunk), Workers()).multiply(weights)[None]
 
 
 def _chunk_columns(chunk: np.ndarray, indices: np.ndarray) -> np.ndarray:
-    return chunk[:, indices]
+    return _unmasked(chunk[:, indices])
 
 
 class DaskDesign(Design):
@@ -59,7 +70,7 @@ class DaskDesign(Design):
         return self._compute(sums.sum(axis=0))
 
     def _typical_row(self, rows: np.ndarray) -> np.ndarray:
-        return median_of_three(self._compute(self._persisted()[rows]))
+        return median_of_three(_unmasked(self._compute(self._persisted()[rows])))
 
     def _moments(self, shares: np.ndarray, shift: np.ndarray, highest: int) -> np.ndarray:
         measure = partial(_chunk_moments, highest=highest)

@@ -28,6 +28,7 @@ _LOW_BITS = np.uint8(0b01010101)  # of a byte's four calls: 00 and 11 are homozy
 # A record is padded with zeros to whole bytes. So many variants tell padding from a sample's calls.
 _VARIANTS_CHECKED = 200
 _NOT_BY_CHANCE = 1e-12
+_CELLS_AT_ONCE = 4_000_000
 _MOST_CELLS_AS_ARRAY = 100_000_000  # so that another library's np.asarray cannot fill the memory unasked
 
 Frame = TypeVar("Frame", pd.DataFrame, pd.Series)
@@ -99,7 +100,8 @@ class BedFile:
         records = self.records(np.unique(np.linspace(0, self.n_variants - 1, _VARIANTS_CHECKED).astype(int)))
         from_last_sample = records[:, -1] >> 2 * ((self.n_samples - 1) % 4)
         has_more = np.ptp(from_last_sample >> 2) > 0
-        chance_of_zeros = np.prod(np.mean(records & 3 == 0, axis=1))  # for a sample like the others
+        # For a sample like the others. By Laplace's rule, since a few samples may show no such call.
+        chance_of_zeros = np.prod((np.sum(records & 3 == 0, axis=1) + 1) / (self.record_bytes + 2))
         if has_more or (not from_last_sample.any() and chance_of_zeros < _NOT_BY_CHANCE):
             raise ValueError(
                 f"{self.path.name} has calls for {'more' if has_more else 'fewer'} samples than the "
@@ -205,6 +207,15 @@ class Genotypes:
         calls[is_swapped] = 2 - calls[is_swapped]
         calls[places < 0] = np.nan
         return calls
+
+    def _allele_counts(self, indices: np.ndarray) -> np.ndarray:
+        """For each variant, the copies of its allele and the number of alleles that were called."""
+        counts = np.zeros((2, len(indices)))
+        step = max(1, _CELLS_AT_ONCE // len(self))
+        for start in range(0, len(indices), step):
+            calls = self._calls(indices[start : start + step])
+            counts[:, start : start + step] = np.nansum(calls, axis=1), 2 * np.sum(~np.isnan(calls), axis=1)
+        return counts
 
     def _records(self, indices: np.ndarray) -> np.ndarray:
         """The same calls packed, for every sample in the file."""

@@ -62,8 +62,7 @@ class Grid:
             if not len(empty := empty[~is_filled(empty.column(index))]):
                 return self
         filled = self[~np.isin(self.lines, empty.lines)]
-        is_among = (empty.lengths >= min(2, width)) & (empty.lines < filled.lines.max(initial=0))
-        return dataclasses.replace(filled, empty_lines=empty.lines[is_among].tolist())
+        return dataclasses.replace(filled, empty_lines=empty.lines[empty.lengths >= min(2, width)].tolist())
 
 
 def is_filled(cells: pa.Array) -> np.ndarray:

@@ -43,7 +43,7 @@ def table_from_grid(grid: Grid, options: ReadOptions) -> Table:
     else:
         header = [str(position) for position in range(1, body.lengths[0] + 1)]
         note(f"{grid.source} seems to have no header, so its columns are 1, 2, ... (--header sets this).")
-    check_lengths(body, header, has_header)
+    _check_lengths(body, header, has_header)
     names = column_names(header, grid.source)
     cells = map(body.column, range(len(header)))
     columns = {
@@ -51,7 +51,11 @@ def table_from_grid(grid: Grid, options: ReadOptions) -> Table:
         for name, written, column in zip(names, header, cells, strict=True)
         if (written and has_header) or is_filled(column).any() or (not has_header and name != names[-1])
     }
-    empty_rows = [line for line in grid.empty_lines if grid.lines[top] < line < body.lines[-1]]
+    first = grid.lines[top] if top or has_header else 0
+    last = (
+        np.inf if body.lines[-1] == grid.lines[-1] else body.lines[-1]
+    )  # those above a footnote are spacing
+    empty_rows = [line for line in grid.empty_lines if first < line < last]
     hole_words = HoleWords(list(columns.values()), grid.style)
     return Table(
         grid.source, columns, grid.style, body.lines, grid.row_word, has_header, empty_rows, {}, hole_words
@@ -238,14 +242,15 @@ def _may_split_a_number(body: Grid) -> bool:
     return bool((is_digits[:-1] & is_digits[1:]).any())
 
 
-def check_lengths(body: Grid, header: list[str], has_header: bool) -> None:
+def _check_lengths(body: Grid, header: list[str], has_header: bool) -> None:
     is_wrong = body.lengths < _extent(header)
     for index in np.flatnonzero(body.lengths > len(header)).tolist():
         is_wrong[index] = _extent(body.row(index)) > len(header)
     if is_wrong.any():
         index = int(np.argmax(is_wrong))
+        advice = " Values with spaces need quotes, or columns of fixed width." * (body.separator == " ")
         raise ValueError(
             f"{body.source}, line {body.lines[index]}: {counted(body.lengths[index], 'cell')} when split at "
             f"{body.separator!r}, but the {'header' if has_header else 'first row'} has {len(header)}. "
-            "Correct the line, or set --separator or --header."
+            f"Correct the line, or set --separator or --header.{advice}"
         )
