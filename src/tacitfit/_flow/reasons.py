@@ -7,6 +7,8 @@ class StopReason(StrEnum):
     REQUESTED_TIME = "reached the requested time"
     STEP_LIMIT = "cut short at the iteration limit"
     PAST_THE_MINIMUM = "the held-out loss passed its minimum"
+    RISK_PASSED_ITS_MINIMUM = "the estimated error passed its minimum"
+    MEASUREMENTS_FITTED = "the measurements are fitted exactly"
     LEVELLED_OFF = "the held-out loss levelled off"
     FITTED_EXACTLY = "the training rows are fitted exactly"
     ALL_FITTED_EXACTLY = "the data, held out or not, were fitted exactly"

@@ -15,7 +15,7 @@ class SparseRows:
 
     def dense(self, index: int) -> np.ndarray:
         stored = slice(self.rows.indptr[index], self.rows.indptr[index + 1])
-        weights = np.zeros(self.rows.shape[1])
+        weights = np.zeros(self.rows.shape[1], np.result_type(self.rows.dtype, float))
         weights[self.rows.indices[stored]] = self.rows.data[stored]
         return weights.reshape(self.shape)
 

@@ -26,8 +26,8 @@ _FEW_DECADES = 100  # over less, powers of ten alone would leave the axis nearly
 def weights(fit: Any, X: Any = None, *, ax: Axes | None = None) -> Axes:
     """Each weight against time. The largest at the stop are named; at most 300 are drawn.
 
-    Given the training data `X`, each weight is multiplied by its column's standard deviation, so that
-    columns in different units compare.
+    Complex weights are drawn by their modulus. Given the training data `X`, each weight is multiplied by its
+    column's standard deviation, so that columns in different units compare.
     """
     path = _path_of(fit)
     if not isinstance(path._points, SparseRows):
@@ -35,6 +35,8 @@ def weights(fit: Any, X: Any = None, *, ax: Axes | None = None) -> Axes:
     rows = path._points.rows
     if X is not None:
         rows = _per_standard_deviation(path._points, X)
+    if rows.dtype.kind == "c":
+        rows = abs(rows)
     at_stop = abs(rows[[-1 if path.best_index is None else path.best_index]]).toarray().ravel()
     largest = abs(rows).max(axis=0).toarray().ravel()
     order = np.lexsort((-largest, -at_stop))[: min(_MOST_LINES, np.count_nonzero(largest))]
