@@ -7,19 +7,19 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from tacitfit import datasets, descent, plot, theory
+    from tacitfit._estimators.loading import load
     from tacitfit._estimators.matrix.completer import MatrixCompleter
     from tacitfit._estimators.matrix.sensor import MatrixSensor
-    from tacitfit._estimators.saving import load
     from tacitfit._estimators.sparse.classifier import SparseClassifier
     from tacitfit._estimators.sparse.cox import SparseCox
     from tacitfit._estimators.sparse.regressor import SparseRegressor
+    from tacitfit._estimators.sparse.variant_weights import variant_weights
     from tacitfit._features.joined import join_columns
-    from tacitfit._features.wide_record import variant_weights
     from tacitfit._flow.path import Path
     from tacitfit._inference.discover import discover
     from tacitfit._inference.evaluate import evaluate
     from tacitfit._inference.evaluation import Evaluation
-    from tacitfit._operators.genotypes import read_plink
+    from tacitfit._io.plink.fileset import read_plink
     from tacitfit._sparse.tuning.exact_path import sparse_path
 
 # Names load on first use, so that the command line starts without numba or scikit-learn.
@@ -34,9 +34,9 @@ _HOMES = {
     "discover": "_inference.discover",
     "evaluate": "_inference.evaluate",
     "join_columns": "_features.joined",
-    "load": "_estimators.saving",
-    "read_plink": "_operators.genotypes",
-    "variant_weights": "_features.wide_record",
+    "load": "_estimators.loading",
+    "read_plink": "_io.plink.fileset",
+    "variant_weights": "_estimators.sparse.variant_weights",
     "sparse_path": "_sparse.tuning.exact_path",
 }
 

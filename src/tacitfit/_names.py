@@ -13,7 +13,7 @@ from tacitfit._notes import listing
 ESCAPED_FORMULA = re.compile(r"^'([=+\-@])")
 ID_NAME = re.compile(r"(^|[\W_])(?i:id)$|[a-z]I[dD]$")
 COUNTER_NAME = re.compile(
-    r"column 1|unnamed: 0|__(index_level_0|null_dask_index)__|\.\.\.1|#|[xv]1?|n[or]\.?|obs|idx|index"
+    r"column 1|unnamed: 0|__(index_level_0|null_dask_index)__|\.\.\.1|#|(?-i:X|V1)|n[or]\.?|obs|idx|index"
     r"|row([ ._]?(names?|no|number))?",
     re.IGNORECASE,
 )

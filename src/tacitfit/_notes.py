@@ -3,8 +3,10 @@
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 LISTED = 6
+_IN_COMMAND = ContextVar("in_command", default=False)
 
 
 def note(text: str) -> None:
@@ -24,6 +26,21 @@ def gathered_notes() -> Iterator[list[str]]:
         warnings.simplefilter("always", UserWarning)
         warnings.showwarning = gather  # type: ignore[assignment]
         yield notes
+
+
+@contextmanager
+def naming_flags() -> Iterator[None]:
+    """Make the messages in this block advise on the command's flags, and not on Python's arguments."""
+    token = _IN_COMMAND.set(True)
+    try:
+        yield
+    finally:
+        _IN_COMMAND.reset(token)
+
+
+def option(in_python: str, in_command: str) -> str:
+    """Spell a piece of advice for the interface that is in use."""
+    return in_command if _IN_COMMAND.get() else in_python
 
 
 def listing(items: Sequence[object]) -> str:

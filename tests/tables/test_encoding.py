@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
+from tacitfit._features.record import TableRecord
 
 from tacitfit._features.kinds import Kind, kind_of
-from tacitfit._features.record import TableRecord
 from tacitfit._io.entries import find_entry_columns
 from tacitfit._names import Names
 

@@ -1,10 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from tacitfit._features.record import TableRecord
 
 from tacitfit._features.frames import is_numeric
 from tacitfit._features.kinds import kind_of
-from tacitfit._features.record import TableRecord
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from tacitfit._io.numbers import NumberStyle
+from tacitfit._numbers import NumberStyle
 
 
 @pytest.mark.parametrize("decimal", ".,")

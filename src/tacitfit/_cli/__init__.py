@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from tacitfit._cli.arguments import parse_arguments
-from tacitfit._notes import gathered_notes
+from tacitfit._notes import gathered_notes, naming_flags
+from tacitfit._storage.atomic import all_or_none
 
 _USER_MISTAKE = 2
 _INTERRUPTED = 130
@@ -20,7 +21,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         args = parse_arguments(argv)
         command = import_module(f"{__name__}.{args.command}")
-        with gathered_notes() as notes:
+        with gathered_notes() as notes, naming_flags(), all_or_none():
             result = command.run(args, notes)
         result.show(notes, as_json=args.json)
     except BrokenPipeError:  # the reader, such as `head`, has seen enough

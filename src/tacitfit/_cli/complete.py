@@ -7,7 +7,6 @@ from typing import Any
 import tacitfit
 from tacitfit._cli.cluster import cluster_client
 from tacitfit._cli.common import running_arguments, table_result, written
-from tacitfit._cli.describing import describe
 from tacitfit._cli.flags.matrices import CHOICES
 from tacitfit._cli.matrix.hidden_cells import hidden_cells_score
 from tacitfit._cli.matrix.hole_reading import read_holes
@@ -23,6 +22,7 @@ from tacitfit._io.writing import (
 from tacitfit._notes import LISTED, note
 from tacitfit._report.completion_page import write_completion_report
 from tacitfit._report.completion_wording import wild_cells_summary
+from tacitfit._report.describing import describe
 from tacitfit._report.filled_series import COVERAGE, FilledSeries, telling_series
 
 _MOST_PRINTED_CELLS = 1_000_000
@@ -47,8 +47,8 @@ def run(args: Namespace, notes: list[str]) -> Result:
     model._origin = dataclasses.replace(holes.origin, score=score.to_tree() if score else None)
     if args.model:
         model.set_params(verbose=False).save(args.model)
-    description = describe(model)
-    ending, data = written(model=args.model, report=args.report), description.data
+    description, data = describe(model)
+    ending = written(model=args.model, report=args.report)
     if args.out or is_printed:
         has_header = holes.has_header or bool(args.interval)
         table = table_result(holes.completed(model, args.interval), args, has_header)
@@ -60,7 +60,7 @@ def run(args: Namespace, notes: list[str]) -> Result:
         write_completion_report(
             args.report, model, score, _series(holes, model), sources=[args.file], notes=notes
         )
-    return Result("\n".join([description.text, "", *ending]), data)
+    return Result("\n".join([description, "", *ending]), data)
 
 
 def _completer(holes: Holes, args: Namespace) -> Any:

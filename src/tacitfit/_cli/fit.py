@@ -5,22 +5,19 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from sklearn.base import clone
 
 import tacitfit
-from tacitfit._cli.cluster import cluster_client, spread_matrix
+from tacitfit._cli.cluster import cluster_client
 from tacitfit._cli.common import running_arguments, written
-from tacitfit._cli.describing import describe, with_file_names
 from tacitfit._cli.genotypes import check_score_file, write_score_file
 from tacitfit._cli.result import Result
 from tacitfit._cli.sparse.training import Training, prepare
 from tacitfit._families import family_named
-from tacitfit._inference.discover import find, findings_table
-from tacitfit._inference.evaluate import evaluate_sample
-from tacitfit._inference.sample import Sample
-from tacitfit._io.reading import matrix_names
+from tacitfit._features.origin import attach_origin
+from tacitfit._inference.count_family import family_for_counts
 from tacitfit._io.writing import check_model_output, check_outputs, check_report_output
+from tacitfit._notes import note
+from tacitfit._report.describing import describe, with_file_names
 from tacitfit._report.wording import findings_summary, score_tree
 
 _REPORT_FDR = 0.1
@@ -33,36 +30,51 @@ def run(args: Namespace, notes: list[str]) -> Result:
     check_report_output(args.report)
     check_score_file(args)
     training = prepare(args)
-    estimator, sample = _estimator(args, training), training.problem
+    X, y, params = training.X, training.target.y, training.fit_params
     fdr = args.fdr or (args.report and _REPORT_FDR)
-    with cluster_client(args.scheduler) as client:
-        if client:
-            sample = replace(sample, X=spread_matrix(sample.X, client))
-        model = sample.fit(clone(estimator))
-        findings = _findings(model, sample, training, fdr) if fdr else None
-        evaluation = evaluate_sample(estimator, sample) if args.report else None
-    training.attach(model, score_tree(evaluation) if evaluation else None)
-    if isinstance(training.problem.X, pd.DataFrame):  # a cluster's copy has no names
-        model.feature_names_in_ = training.problem.X.columns.to_numpy(object)
+    with cluster_client(args.scheduler):
+        family = _family(args, training)
+        model = _estimator(args, training, family).fit(X, y, **params)
+        findings = tacitfit.discover(model, X, y, fdr, **params) if fdr else None
+        evaluation = tacitfit.evaluate(model, X, y, **params) if args.report else None
+    score = score_tree(evaluation) if evaluation else None
+    attach_origin(model, replace(training.origin, family=family, score=score))
     if args.out:
-        model.set_params(verbose=False).save(args.out)
-    description = describe(model)
-    text, data = [description.text], description.data
+        model.set_params(verbose=False, device=args.device).save(args.out)
+    description, data = describe(model)
+    text = [description]
     if findings is not None:
-        found = findings_summary(findings, fdr, named := with_file_names(model))
+        findings = with_file_names(findings, model)
+        found = findings_summary(findings, fdr, model)
         text, data = [*text, found], data | {"fdr": fdr, "findings": findings.to_dict("records")}
     if evaluation:
         from tacitfit._report.sparse_page import write_fit_report  # matplotlib is slow to load
 
-        write_fit_report(
-            args.report, named, evaluation, found, training.problem.X, sources=inputs, notes=notes
-        )
+        write_fit_report(args.report, model, evaluation, found, X, sources=inputs, notes=notes)
     ending = write_score_file(model, args.score_file) + _ending(args, model)
     return Result("\n\n".join([*text, "\n".join(ending)]), data)
 
 
-def _estimator(args: Namespace, training: Training) -> Any:
-    arguments: dict[str, Any] = running_arguments(args) | {
+def _family(args: Namespace, training: Training) -> str:
+    """Return the family that was asked for or guessed. Held-out rows settle a guess of counts."""
+    target = training.target
+    family, reason = target.family, target.guessed_since
+    if reason and family == "poisson" and "offset" not in training.fit_params:
+        family = family_for_counts(
+            _estimator(args, training, family), training.X, target.y, **training.fit_params
+        )
+        reason += "" if family == "poisson" else ", but a straight line predicts them better than a log link"
+    if reason:
+        note(f"Guessed the family {family}, since {reason} (--family sets this).")
+    return family
+
+
+def _estimator(args: Namespace, training: Training, family: str) -> Any:
+    arguments: dict[str, Any] = {
+        **running_arguments(args),
+        **training.column_arguments,
+        "device": "dask" if args.scheduler else args.device,
+        "missing": "fill",
         "depth": args.depth or "auto",
         "init_scale": "auto" if args.init_scale is None else args.init_scale,
         "stop": args.stop,
@@ -70,25 +82,13 @@ def _estimator(args: Namespace, training: Training) -> Any:
         "ensemble": args.ensemble,
         "max_features": args.max_features,
         "positive": args.positive,
-        "keep": training.keep,
-        "feature_groups": training.feature_groups,
     }
-    family = family_named(training.problem.family)
-    if family.task == "classes":
+    task = family_named(family).task
+    if task == "classes":
         return tacitfit.SparseClassifier(class_weight="balanced" if args.balanced else None, **arguments)
-    if family.task == "survival":
+    if task == "survival":
         return tacitfit.SparseCox(ties=args.ties or "breslow", **arguments)
-    return tacitfit.SparseRegressor(family=family.name, **arguments)
-
-
-def _findings(model: Any, sample: Sample, training: Training, fdr: float) -> pd.DataFrame:
-    """The estimator saw encoded columns, so their names come from the file's record."""
-    with clone(model)._prepared(sample.X, sample.y, **sample.fit_params) as prepared:
-        findings = find(model, prepared, fdr)
-    if record := training.encoding:
-        return findings_table(findings, training.problem.X, record.features, record.owners)
-    names = matrix_names(sample.X.shape[1], training.origin.first_index)
-    return findings_table(findings, training.problem.X, names, names)
+    return tacitfit.SparseRegressor(family=family, **arguments)
 
 
 def _ending(args: Namespace, model: Any) -> list[str]:

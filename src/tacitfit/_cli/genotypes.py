@@ -4,8 +4,9 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+import tacitfit
+from tacitfit._features.origin import encoder_of
 from tacitfit._features.variants import PLACE_IDS, score_ids
-from tacitfit._features.wide_record import variant_weights, variants_of
 from tacitfit._io.files import ReadOptions, is_plink
 from tacitfit._io.plink.phenotypes import read_cohort
 from tacitfit._io.reading import Contents
@@ -35,7 +36,8 @@ def write_score_file(model: Any, path: Path | None) -> list[str]:
     if path is None:
         return []
     check_text_ending(path, "--score-file")
-    weights, variants = variant_weights(model), variants_of(model)
+    weights = tacitfit.variant_weights(model)
+    variants = encoder_of(model).matrix.variants  # type: ignore[union-attr]
     assert variants is not None
     if not (ids := score_ids(weights, variants.id)).equals(weights["id"]):
         note(

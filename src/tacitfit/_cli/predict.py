@@ -1,26 +1,26 @@
 """`tacitfit predict`: a saved model applied to a file."""
 
-import warnings
 from argparse import Namespace
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from tacitfit._cli.common import read_with_labels, table_result
-from tacitfit._cli.matrix.new_entries import fill_rows, predict_pairs
 from tacitfit._cli.result import Result
-from tacitfit._cli.sparse.new_rows import model_input, saved_record
-from tacitfit._estimators.saving import load
-from tacitfit._features.categories import level_codes, spelling
-from tacitfit._features.origin import TrainingFile, origin_of
-from tacitfit._io.numbers import number_text
+from tacitfit._cli.sparse.new_rows import model_input
+from tacitfit._estimators.loading import load_for_prediction
+from tacitfit._features.frames import first_cell
+from tacitfit._features.levels import level_codes, spelling
+from tacitfit._features.origin import TrainingFile, encoder_of, origin_of
 from tacitfit._io.reading import Contents
 from tacitfit._io.table import Table
 from tacitfit._io.writing import check_outputs, check_table_ending
 from tacitfit._names import loose, numbered_repeats
-from tacitfit._notes import listing, note
+from tacitfit._notes import listing
+from tacitfit._numbers import NumberStyle, number_text
 
 NamedColumn = tuple[str, np.ndarray]
 _FROM_PYTHON = TrainingFile("", [], id=None, offset=None, first_index=0, n_rows=0, n_dropped_rows=0)
@@ -29,19 +29,25 @@ _FROM_PYTHON = TrainingFile("", [], id=None, offset=None, first_index=0, n_rows=
 def run(args: Namespace, notes: list[str]) -> Result:
     check_outputs([args.out], [args.model, args.file, args.labels])
     check_table_ending(args.out)
-    model = load(args.model)
+    model = load_for_prediction(args.model)
+    model.n_jobs = args.threads
     if args.times and not hasattr(model, "predict_survival"):
-        raise ValueError(f"--times is for survival models, and {args.model} is a {type(model).__name__}.")
+        raise ValueError(f"--times is for survival models, and {args.model} is not one.")
     if args.strata and not args.times:
         raise ValueError("--strata chooses the baseline of a survival curve, so it needs --times.")
     if args.interval and not (hasattr(model, "predict_interval") or hasattr(model, "transform_interval")):
-        raise ValueError(
-            f"--interval is for regression or completion, and {args.model} is a {type(model).__name__}."
-        )
-    if hasattr(model, "coef_"):
+        raise ValueError(f"--interval is for regression or completion, and {args.model} is neither.")
+    if hasattr(model, "support_"):
         return table_result(_predict_rows(model, args), args)
     if not hasattr(model, "predict_entries"):
-        raise ValueError(f"{args.model} is a {type(model).__name__}, which takes its input from Python only.")
+        how = (
+            "serves 'tacitfit recommend'"
+            if hasattr(model, "recommend")
+            else "takes its input from Python only"
+        )
+        raise ValueError(f"{args.model} is a {type(model).__name__}, which {how}.")
+    from tacitfit._cli.matrix.new_entries import fill_rows, predict_pairs  # slow to load
+
     if not hasattr(model, "n_features_in_"):
         return table_result(predict_pairs(model, args), args)
     filled, has_header = fill_rows(model, args)
@@ -49,17 +55,15 @@ def run(args: Namespace, notes: list[str]) -> Result:
 
 
 def _predict_rows(model: Any, args: Namespace) -> pd.DataFrame:
-    origin, record = origin_of(model) or _FROM_PYTHON, saved_record(model)
+    origin = origin_of(model) or _FROM_PYTHON
     strata_name = (args.strata or origin.strata) if args.times else None
-    expected = [*(column.name for column in getattr(record, "columns", ())), origin.offset, strata_name]
+    expected = [*(column.name for column in encoder_of(model).columns), origin.offset, strata_name]
+    args.missing = [*args.missing, *origin.marks]
     contents = read_with_labels(args, list(filter(None, expected)))
+    if isinstance(contents.data, Table) and contents.labels is None:
+        contents = replace(contents, data=contents.data.with_empty_rows())
     ids = _ids(contents, args.id, origin.id)
-    if not ids and (skipped := getattr(contents.data, "empty_rows", ())):
-        note(f"Skipped the empty rows {listing(skipped)} of {args.file}, so later predictions move up.")
     X = model_input(model, contents, [*ids, origin.offset, strata_name, *origin.targets], args.first_index)
-    warnings.filterwarnings(
-        "ignore", "X does not have valid feature names"
-    )  # its columns are matched already
     offset = _offset(contents, origin.offset)
     columns = [*ids.items(), *_predictions(model, X, offset, origin.targets)]
     if args.times:
@@ -109,10 +113,11 @@ def _strata(model: Any, contents: Contents, name: str | None) -> dict[str, np.nd
             "The model has a baseline for each stratum. Name the column of strata with --strata."
         )
     table, name = _side_column(contents, name, "strata")
-    levels = [spelling(str(label), table) for label in labels]
-    codes = level_codes(table, name, levels, match_case=len({*map(loose, levels)}) < len(levels))
+    levels = [spelling(label, NumberStyle()) for label in labels]
+    cells = table.only([name]).frame(levels={name: levels})[name]
+    codes = level_codes(cells, levels, match_case=len({*map(loose, levels)}) < len(levels))
     if (codes < 0).any():
-        raise ValueError(f"{table.cell(name, codes < 0)}, but the model's strata are {listing(levels)}.")
+        raise ValueError(f"{first_cell(cells, codes < 0)}, but the model's strata are {listing(levels)}.")
     return {"strata": labels[codes]}
 
 

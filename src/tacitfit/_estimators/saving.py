@@ -1,28 +1,15 @@
-"""`save` and `load` for every estimator."""
+"""`save`, for every estimator."""
 
 import os
 from typing import Any, ClassVar
 
 from sklearn.utils.validation import check_is_fitted
 
-import tacitfit
-import tacitfit._features.origin  # marks the records of `_origin` and `_record`
 from tacitfit._flow.path import Path
-from tacitfit._flow.snapshots import Factors, SparseRows
-from tacitfit._storage.container import blaming_damage, read_model, write_model
-from tacitfit._storage.records import fields_of, revived
+from tacitfit._storage.container import ESTIMATORS, write_model
+from tacitfit._storage.records import fields_of
 
-_ESTIMATORS = (
-    "SparseRegressor",
-    "SparseClassifier",
-    "SparseCox",
-    "SparseSensor",
-    "MatrixCompleter",
-    "MatrixSensor",
-    "Recommender",
-)
-_POINT_STORES: dict[str, Any] = {"SparseRows": SparseRows, "Factors": Factors}
-# `_record` is how a table's columns became the model's input, and `_origin` the file that a command read.
+# `_record` is how a table's columns became a completer's input, and `_origin` the file that a command read.
 _SAVED_BY_ALL = ("n_features_in_", "feature_names_in_", "_record", "_origin")
 
 
@@ -41,7 +28,7 @@ class Saveable:
         check_is_fitted(self)
         names = [name for name in (*self._saved, *_SAVED_BY_ALL) if hasattr(self, name)]
         model = {
-            "estimator": next(kind.__name__ for kind in type(self).__mro__ if kind.__name__ in _ESTIMATORS),
+            "estimator": next(kind.__name__ for kind in type(self).__mro__ if kind.__name__ in ESTIMATORS),
             "arguments": self._arguments_to_save(),
             "attributes": {name: getattr(self, name) for name in names},
             "path": _path_to_tree(self._path_to_save()) if hasattr(self, "path_") else None,
@@ -64,25 +51,5 @@ class Saveable:
         return cls(**arguments)
 
 
-def load(path: str | os.PathLike[str]) -> Any:
-    """Open a model written by an estimator's `save` or by `tacitfit fit`. It runs no code from the file."""
-    model = read_model(path)
-    if model.get("estimator") not in _ESTIMATORS:
-        raise ValueError(f"{path} holds an unknown kind of model, {model.get('estimator')!r}.")
-    kind = getattr(tacitfit, model["estimator"])  # importing it also marks the records that it saves
-    with blaming_damage(path):
-        model = revived(model)
-        estimator = kind._from_saved_arguments(model["arguments"])
-        vars(estimator).update(model["attributes"])
-        if model["path"] is not None:
-            estimator.path_ = _path_from_tree(model["path"])
-    return estimator
-
-
 def _path_to_tree(path: Path) -> dict[str, Any]:
     return fields_of(path) | {"_points": (type(path._points).__name__, fields_of(path._points))}
-
-
-def _path_from_tree(tree: dict[str, Any]) -> Path:
-    store, fields = tree["_points"]
-    return Path(**tree | {"_points": _POINT_STORES[store](**fields)})

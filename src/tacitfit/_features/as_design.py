@@ -11,12 +11,14 @@ from sklearn.utils import check_array
 
 from tacitfit._features.frames import with_nan
 from tacitfit._features.joined import Joined
+from tacitfit._notes import option
 from tacitfit._operators.dense_design import DenseDesign
 from tacitfit._operators.design import Design
 from tacitfit._operators.genotype_design import GenotypeDesign
 from tacitfit._operators.genotypes import Genotypes
 from tacitfit._operators.joined_design import JoinedDesign
 from tacitfit._operators.sparse_design import SparseDesign
+from tacitfit._operators.spreading import spread_matrix
 from tacitfit._operators.torch_device import is_tensor, to_numpy
 from tacitfit._threads import Workers
 
@@ -50,6 +52,11 @@ def as_design(X: Any, workers: Workers, device: Any = None) -> Design:
     if isinstance(X, Joined):
         covariates = DenseDesign(X.covariates.to_numpy(float), workers)
         return JoinedDesign(as_design(X.matrix, workers, device), covariates, X._rows)
+    if isinstance(device, str) and device == "dask":
+        if sp.issparse(X) or isinstance(X, Genotypes):
+            flag = option('device="dask"', "--scheduler")
+            raise ValueError(f"{flag} takes dense data. Leave it out for a sparse matrix or a .bed file.")
+        X, device = X if _is_dask_array(X) else spread_matrix(to_numpy(X)), None
     if device is None and is_tensor(X) and X.is_cuda:
         device = X.device
     if device is not None and (sp.issparse(X) or _is_dask_array(X) or isinstance(X, Genotypes)):

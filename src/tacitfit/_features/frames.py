@@ -1,35 +1,30 @@
-"""A DataFrame seen as a table, so that one encoding serves files and Python."""
+"""Reading a DataFrame's columns by name, and naming one of its cells in a message.
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
-from pathlib import Path
-from typing import Any, Self
+A frame that came from a file has "source", "row_word", "decimal" and "missing" in its `attrs`, and the
+file's row numbers as its index.
+"""
+
+from collections.abc import Collection, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
-from tacitfit._features.categories import spelling
-from tacitfit._features.kinds import Kind, kind_of
-from tacitfit._io.numbers import NumberStyle
-from tacitfit._io.table import TEXT, Table
-from tacitfit._names import numbered_repeats
+from tacitfit._names import Names, numbered_repeats
+from tacitfit._notes import counted, listing
+from tacitfit._numbers import NumberStyle, number_text
 
 _MAY_HOLD_NA = (list, tuple, np.ndarray, pd.Series, pd.DataFrame, pd.api.extensions.ExtensionArray)
-_HELD_IN_OBJECTS = {
-    "boolean": Kind.BOOLEANS,
-    **dict.fromkeys(["floating", "integer", "mixed-integer-float", "decimal", "empty"], Kind.NUMBERS),
-}
+_QUOTED_LETTERS = 60
 
 
 def is_numeric(frame: pd.DataFrame) -> bool:
-    """Whether every column is of numbers or booleans, so that the frame needs no encoding."""
-    return all(map(_holds_numbers, set(frame.dtypes)))
+    """Tell whether every column holds numbers or booleans."""
+    return all(dtype.kind in "biuf" for dtype in set(frame.dtypes))
 
 
 def with_nan(values: Any) -> Any:
-    """With NaN for each masked entry and each `pd.NA`, which conversion would drop or stumble on."""
+    """Put NaN for each masked entry and each `pd.NA`, which conversion would drop or stumble on."""
     if isinstance(values, np.ma.MaskedArray):
         if not np.ma.is_masked(values):
             return values.data
@@ -42,78 +37,109 @@ def with_nan(values: Any) -> Any:
     return values
 
 
-def _holds_numbers(dtype: Any) -> bool:
-    return dtype.kind in "biuf"
+def as_pandas(X: Any) -> Any:
+    """Convert a Dask, Polars or Arrow table to pandas, and leave any other X as it is."""
+    if isinstance(X, pd.DataFrame) or not hasattr(X, "columns"):
+        return X
+    return X.compute() if hasattr(X, "compute") else X.to_pandas() if hasattr(X, "to_pandas") else X
 
 
-@dataclass(frozen=True)
-class FrameTable(Table):
-    """A column's type says what it is, only a null is a hole, and numbers are taken a block at a time."""
-
-    frame: pd.DataFrame = field(default_factory=pd.DataFrame)
-    is_file = False
-
-    @classmethod
-    def of(cls, frame: pd.DataFrame) -> Self:
-        frame = frame.copy(deep=False)
-        frame.columns = pd.Index(numbered_repeats(map(str, frame.columns.tolist())), object)
-        cells: Any = _Cells(frame)
-        return cls(Path("X"), cells, NumberStyle(), np.arange(len(frame)), frame=frame)
-
-    @cached_property
-    def _dtypes(self) -> dict[str, Any]:
-        return dict(zip(self.frame.columns, self.frame.dtypes, strict=True))
-
-    def kinds(self) -> dict[str, Kind]:
-        return {name: self._kind(name, dtype) for name, dtype in self._dtypes.items()}
-
-    def _kind(self, name: str, dtype: Any) -> Kind:
-        if _holds_numbers(dtype):
-            return Kind.BOOLEANS if dtype.kind == "b" else Kind.NUMBERS
-        if isinstance(dtype, pd.CategoricalDtype):
-            return Kind.CATEGORIES
-        if dtype.kind in "mM":
-            return Kind.DATES
-        held = _HELD_IN_OBJECTS.get(pd.api.types.infer_dtype(self.frame[name]))
-        return held or kind_of(self, name, way_out='astype("category") or drop it')
-
-    def level_order(self, name: str) -> list[str]:
-        dtype = self._dtypes[name]
-        levels = dtype.categories if getattr(dtype, "ordered", False) else ()
-        return [spelling(str(level), self) for level in levels]
-
-    def block(self, names: Sequence[str]) -> np.ndarray:
-        texts = {name: self.numbers(name) for name in names if not _holds_numbers(self._dtypes[name])}
-        columns = self.frame[list(names)]
-        values = (columns.assign(**texts) if texts else columns).to_numpy(float, na_value=np.nan)
-        return self.style.without_marks(values)
-
-    def not_a_number(self, name: str, is_word: np.ndarray) -> str:
-        return f"{self.cell(name, is_word)}, which is not a plain number. Correct it, or make it NaN."
+def with_text_names(frame: pd.DataFrame) -> pd.DataFrame:
+    """Return the same cells under distinct names that are text."""
+    if frame.columns.inferred_type == "string" and frame.columns.is_unique:
+        return frame
+    frame = frame.copy(deep=False)
+    frame.columns = pd.Index(numbered_repeats(map(str, frame.columns.tolist())), object)
+    return frame
 
 
-class _Cells(Mapping[str, pa.Array]):
-    """Each column as text, made when it is first asked for."""
+def source_of(data: Any) -> str:
+    return getattr(data, "attrs", {}).get("source", "X")
 
-    def __init__(self, frame: pd.DataFrame) -> None:
-        self._frame = frame
-        self._made: dict[str, pa.Array] = {}
 
-    def __getitem__(self, name: str) -> pa.Array:
-        if name not in self._made:
-            try:
-                codes, values = pd.factorize(self._frame[name])
-            except (TypeError, pa.ArrowException) as error:
-                raise ValueError(f"Column {name!r} of X holds neither numbers nor text: {error}") from error
-            texts = [*(str(value).strip() for value in values), ""]
-            self._made[name] = pa.array(texts, TEXT).take(codes % len(texts))
-        return self._made[name]
+def style_of(data: pd.DataFrame | pd.Series) -> NumberStyle:
+    """Return how the frame's file writes numbers, for those that are still text."""
+    return NumberStyle(data.attrs.get("decimal", "."), data.attrs.get("missing", ()))
 
-    def __contains__(self, name: object) -> bool:
-        return name in self._frame.columns
 
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._frame.columns)
+def row_name(data: Any, position: int) -> str:
+    """Name a row by its place in the file that it came from, or else by its position."""
+    attrs = getattr(data, "attrs", {})
+    return f"{attrs['row_word']} {data.index[position]}" if "row_word" in attrs else f"row {position}"
 
-    def __len__(self) -> int:
-        return self._frame.shape[1]
+
+def first_cell(cells: pd.Series, mask: Any) -> str:
+    """Start a message about the first cell in `mask`, as in "X, row 3: 'age' is 'old'"."""
+    position = int(np.argmax(mask))
+    value = cells.iloc[position]
+    text = number_text(value) if isinstance(value, float) else str(value)[:_QUOTED_LETTERS]
+    held = "empty" if pd.isna(value) else repr(text)
+    return f"{source_of(cells)}, {row_name(cells, position)}: {cells.name!r} is {held}"
+
+
+def find_columns(frame: pd.DataFrame, names: Sequence[str], needed: Collection[str]) -> dict[str, str]:
+    """Map each of a model's `needed` columns to its name in this frame, which may differ in letter case."""
+    present, source = set(frame.columns), source_of(frame)
+    if present.issuperset(names):
+        return {name: name for name in names if name in needed}
+    others = Names(present.difference(names), source)
+    found = {name: name if name in present else others.get(name) for name in names}
+    absent = [name for name in names if found[name] is None]
+    if lacking := [name for name in absent if name in needed]:
+        hint = Names(present.difference(found.values()), source).closest(lacking[0])
+        raise ValueError(
+            f"{source} lacks {counted(len(lacking), 'column')} that the model needs: "
+            f"{listing(lacking)}. {hint}".strip()
+        )
+    return {name: spelling for name, spelling in found.items() if spelling and name in needed}
+
+
+def parse_numbers(cells: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+    """Return a column's numbers, with NaN where there is none, and a mask of the cells that hold words.
+
+    A duration is counted in seconds, whatever unit it is stored in.
+    """
+    no_words = np.zeros(len(cells), bool)
+    if cells.dtype.kind == "m":
+        return cells.dt.total_seconds().to_numpy(float, na_value=np.nan), no_words
+    if cells.dtype.kind in "biuf":
+        return cells.to_numpy(float, na_value=np.nan), no_words
+    codes, distinct = factorized(cells)
+    read = style_of(cells).read
+    values = [
+        float(each) if isinstance(each, bool | np.bool_) else read(str(each).strip()) for each in distinct
+    ]
+    is_word = np.array([value is None for value in values] + [False])
+    return np.array([*values, np.nan], float)[codes], is_word[codes]
+
+
+def numbers_in(frame: pd.DataFrame, names: Sequence[str]) -> np.ndarray:
+    """Return these columns side by side as floats, without a copy where that is possible."""
+    columns = (
+        frame if len(names) == frame.shape[1] and frame.columns.tolist() == names else frame[list(names)]
+    )
+    dtypes = columns.dtypes
+    if set(dtypes) == {np.dtype(np.float32)}:
+        return columns.to_numpy()
+    if not is_numeric(columns):
+        others = (name for name, dtype in dtypes.items() if dtype.kind not in "biuf")
+        columns = columns.assign(**{name: _only_numbers(frame[name]) for name in others})
+    return columns.to_numpy(float, na_value=np.nan)
+
+
+def _only_numbers(cells: pd.Series) -> np.ndarray:
+    values, is_word = parse_numbers(cells)
+    if is_word.any():
+        raise ValueError(f"{first_cell(cells, is_word)}, which is not a plain number. Correct or empty it.")
+    return values
+
+
+def factorized(cells: pd.Series) -> tuple[np.ndarray, list[Any]]:
+    """Return each row's position among the distinct values, or -1 for a null, and those values."""
+    try:
+        codes, distinct = pd.factorize(cells)
+    except (TypeError, NotImplementedError) as error:
+        raise ValueError(
+            f"Column {cells.name!r} of {source_of(cells)} holds neither numbers nor text: {error}"
+        ) from error
+    return codes, distinct.tolist()

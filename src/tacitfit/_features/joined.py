@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from tacitfit._notes import listing, note
+from tacitfit._notes import listing
 from tacitfit._operators.genotypes import Genotypes, chosen, in_sample_order
 
 
@@ -85,14 +85,24 @@ def genotypes_in(X: Any) -> Genotypes | None:
 def lined_up(X: Any, values: Any, name: str) -> Any:
     """Per-row `values` that are indexed by sample ids, in the order of X's genotypes if it has any.
 
-    Beside a DataFrame they are matched by order, as in scikit-learn, with a note if the labels disagree.
+    Beside a DataFrame they are matched by order, as in scikit-learn, unless the labels disagree.
     """
+    if "source" in getattr(values, "attrs", ()):  # its index is a file's row numbers, and names no row of X
+        return values
     if isinstance(X, pd.DataFrame) and isinstance(values, pd.Series | pd.DataFrame):
         ours, theirs = X.index, values.index
         is_alike = ours.nlevels == theirs.nlevels and len(ours) == len(theirs)
         if is_alike and not ours.equals(theirs) and ours.isin(theirs).all():
-            note(
-                f"X and {name} have the same index in different orders, and their rows were matched by "
-                f"order. If the index names the rows, pass {name}.loc[X.index]."
+            raise ValueError(
+                f"X and {name} have the same index in different orders. If the index names the rows, pass "
+                f"{name}.loc[X.index]; to match them by order, pass {name}.to_numpy()."
             )
     return in_sample_order(genotypes_in(X), values, name)
+
+
+def with_places(table: pd.DataFrame, X: Any, features: np.ndarray) -> pd.DataFrame:
+    """A table with a row for each of these features of X, and the place of each that is a variant."""
+    if (genotypes := genotypes_in(X)) is None:
+        return table
+    places = genotypes.variants[["chromosome", "position", "allele"]].astype({"position": "Int64"})
+    return table.join(places.reset_index(drop=True).reindex(features).set_axis(table.index))

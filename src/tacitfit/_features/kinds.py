@@ -1,106 +1,107 @@
-"""What a column is: numbers, categories, ids, dates or nothing. A doubtful column is an error."""
+"""What a DataFrame's column is to a model: numbers, categories, or something to leave out."""
 
-import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from enum import Enum
 
 import numpy as np
+import pandas as pd
 
-from tacitfit._features.suspects import is_counter
-from tacitfit._io.numbers import has_leading_zero, is_plain
-from tacitfit._io.table import Table
-from tacitfit._notes import listing, note
+from tacitfit._dates import looks_like_dates
+from tacitfit._features.frames import factorized, first_cell, parse_numbers
+from tacitfit._features.levels import EXACT_DIGITS
+from tacitfit._names import COUNTER_NAME, ID_NAME
+from tacitfit._numbers import FEW_VALUES, are_spoiled_numbers, has_leading_zero
 
-_ID_SHARE = 0.9
-_ID_NAME = re.compile(r"(^|[\W_])(?i:id)$|[a-z]I[dD]$")
-_ROW_NUMBER_NAME = re.compile(
-    r"column 1|unnamed: 0|index|rownames|__(index_level_0|null_dask_index)__", re.IGNORECASE
-)
-_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_DATE = re.compile(
-    rf"(\d{{1,4}}([-/.])\d\d?\2\d{{1,4}}|\d\d?[ -]{_MONTH}[ ,-]+\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}})([ T].*)?",
-    re.IGNORECASE,
-)
-# A number with something attached, such as "12 kg", "(3.5)" or "<0.1", or in another style.
-_MEASUREMENT = re.compile(r"[^\w]{0,3}\d[\d.,' ]*(e[+-]?\d+)?\s?[^\d\s]{0,8}[23]?")
-_FEW_VALUES = 12
-_DAY_NUMBERS = (36_526, 49_310)  # 2000 to 2035, as a spreadsheet counts days
+_DISTINCT_SHARE = 0.9  # of the rows; a column with more values than that names its rows
+_LEAST_DENSITY = 0.5  # a counter keeps its name after some rows are dropped, but not most
+_SENTENCE_WORDS = 4  # on average; names have fewer
 
 
 class Kind(Enum):
-    """The values finish the sentence "Left out ...: "."""
+    """The values of those that are left out finish the sentence "Left out ...: "."""
 
     NUMBERS = "numbers"
     CATEGORIES = "categories"
     BOOLEANS = "booleans"
     ID = "an id, not a measurement"
-    DATES = "dates, which a model of numbers cannot use"
-    COUNTER = "it only counts the rows. If that is a real trend, put it back with --numeric"
+    COUNTER = "it only counts the rows"
+    TEXT = "free text, which a model of numbers cannot use"
+    DATES = "dates, which a linear model cannot use"
     NESTED = "lists or records, not single values"
     EMPTY = "no values"
+    CONSTANT = "fewer than two values that repeat"
 
 
-def sort_columns(
-    table: Table,
-    names: Iterable[str],
-    categorical: Collection[str] = (),
-    numeric: Collection[str] = (),
-    wanted: Collection[str] = (),
-    way_out: str = "--categorical or --drop",
-) -> dict[str, Kind]:
-    """Each column's kind. A counter is a measurement if it is `wanted`, or if there is no other column."""
-    if both := [name for name in numeric if name in categorical]:
-        raise ValueError(f"{listing(both)} cannot be both --numeric and --categorical.")
-    declared = dict.fromkeys(categorical, Kind.CATEGORIES) | dict.fromkeys(numeric, Kind.NUMBERS)
-    kinds = {name: declared.get(name) or kind_of(table, name, way_out) for name in names}
-    if {Kind.NUMBERS, Kind.CATEGORIES}.isdisjoint(kinds.values()):
-        wanted = kinds
-    return kinds | {name: Kind.NUMBERS for name in wanted if kinds.get(name) is Kind.COUNTER}
+_HELD_IN_OBJECTS = {
+    "boolean": Kind.BOOLEANS,
+    "empty": Kind.EMPTY,
+    **dict.fromkeys(["date", "datetime", "datetime64", "period"], Kind.DATES),
+}
 
 
-def kind_of(table: Table, name: str, way_out: str = "--categorical or --drop") -> Kind:
-    if not is_plain(table.columns[name]):
-        return Kind.NESTED
-    if name in table.categorical:
+def column_kinds(frame: pd.DataFrame, numeric: Collection[str] = ()) -> dict[str, Kind]:
+    """Return each column's kind. Those in `numeric` are numbers, and so is a counter that stands alone."""
+    kinds = {}
+    for name, dtype in zip(frame.columns, frame.dtypes, strict=True):
+        is_plain = dtype.kind in "iuf" and not (ID_NAME.search(name) or COUNTER_NAME.fullmatch(name))
+        kinds[name] = Kind.NUMBERS if is_plain or name in numeric else kind_of(frame[name])
+    if {Kind.NUMBERS, Kind.CATEGORIES, Kind.BOOLEANS}.isdisjoint(kinds.values()):
+        return {name: Kind.NUMBERS if kind is Kind.COUNTER else kind for name, kind in kinds.items()}
+    return kinds
+
+
+def kind_of(cells: pd.Series) -> Kind:
+    """Judge a column by its type, and then by its name and values. Numbers with stray words are an error."""
+    dtype = cells.dtype
+    if isinstance(dtype, pd.CategoricalDtype):
         return Kind.CATEGORIES
-    values, is_word = table.parse(name)
-    known = values[~np.isnan(values)]
-    if not is_word.any():
-        return _kind_of_numbers(table, name, known)
-    spellings, codes = table.spellings(name)
-    words = [spellings[code] for code in np.unique(codes[is_word])]
-    n_filled, n_distinct = len(known) + is_word.sum(), len(np.unique(known)) + len(words)
-    if _ID_NAME.search(name) and n_distinct > _FEW_VALUES:
-        return Kind.ID
-    if _mostly(_DATE, words) and len(known) < is_word.sum():
+    if dtype.kind == "M" or isinstance(dtype, pd.PeriodDtype):
         return Kind.DATES
-    is_varied = n_distinct > min(_FEW_VALUES, n_filled / 2)
-    is_numeric = len(known) >= is_word.sum() or len(words) < n_distinct / 2
-    if is_numeric or (is_varied and _mostly(_MEASUREMENT, words)):
-        raise ValueError(
-            f"{table.not_a_number(name, is_word)} If the column is not a measurement, use {way_out}."
-        )
-    return Kind.ID if n_distinct > _ID_SHARE * n_filled and n_distinct > 2 else Kind.CATEGORIES
+    if dtype.kind in "bm":
+        return Kind.BOOLEANS if dtype.kind == "b" else Kind.NUMBERS
+    if dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: column {cells.name!r} holds complex numbers.")
+    if dtype.kind not in "iuf":
+        if kind := _HELD_IN_OBJECTS.get(pd.api.types.infer_dtype(cells)):
+            return kind
+        if cells.dropna().iloc[:1].map(pd.api.types.is_list_like).any():
+            return Kind.NESTED
+    values, is_word = parse_numbers(cells)
+    known = values[~np.isnan(values)]
+    return _kind_of_words(cells, known, is_word) if is_word.any() else _kind_of_numbers(cells, known)
 
 
-def _kind_of_numbers(table: Table, name: str, known: np.ndarray) -> Kind:
+def _kind_of_numbers(cells: pd.Series, known: np.ndarray) -> Kind:
     if not len(known):
         return Kind.EMPTY
-    if (known != np.round(known)).any():
+    if (known % 1).any():
         return Kind.NUMBERS
-    n_distinct = len(np.unique(known))
-    is_distinct = n_distinct > _ID_SHARE * len(known)
-    if _ID_NAME.search(name) or (is_distinct and _ROW_NUMBER_NAME.fullmatch(name)):
-        return Kind.ID
-    if table.is_text(name) and any(map(has_leading_zero, table.spellings(name)[0])):
+    name, distinct = str(cells.name), factorized(cells)[1]
+    is_distinct = len(distinct) > _DISTINCT_SHARE * len(known)
+    if ID_NAME.search(name):
+        return Kind.ID if is_distinct or len(distinct) > FEW_VALUES else Kind.CATEGORIES
+    digits = (text for text in distinct if isinstance(text, str) and text.isdecimal())
+    if any(has_leading_zero(text) or len(text) > EXACT_DIGITS for text in digits):
         return Kind.ID if is_distinct else Kind.CATEGORIES
-    if table.is_file and len(known) == len(table) and is_counter(name, known):
-        return Kind.COUNTER
-    if n_distinct > _FEW_VALUES and _DAY_NUMBERS[0] <= known.min() and known.max() <= _DAY_NUMBERS[1]:
-        note(f"{name!r} may hold a spreadsheet's day numbers, that is, dates. It was read as plain numbers.")
-    return Kind.NUMBERS
+    is_unnamed = name.lower() in ("column 1", "unnamed: 0", "index", "rownames") or name.startswith("__")
+    if is_distinct and is_unnamed:
+        return Kind.ID
+    is_dense = _LEAST_DENSITY * np.ptp(known) < len(known) == len(distinct) > 2
+    return Kind.COUNTER if is_dense and COUNTER_NAME.fullmatch(name) else Kind.NUMBERS
 
 
-def _mostly(pattern: re.Pattern[str], words: list[str]) -> bool:
-    sample = words[:1000]
-    return sum(bool(pattern.fullmatch(word)) for word in sample) > len(sample) / 2
+def _kind_of_words(cells: pd.Series, known: np.ndarray, is_word: np.ndarray) -> Kind:
+    name, (codes, distinct) = str(cells.name), factorized(cells)
+    if looks_like_dates(cells):
+        return Kind.DATES
+    if are_spoiled_numbers(name, known, cells[is_word].astype(str)):
+        raise ValueError(
+            f"{first_cell(cells, is_word)}, which is not a plain number. Correct it, or make it NaN. "
+            'If the column is not a measurement, use astype("category") or drop it.'
+        )
+    if ID_NAME.search(name) and len(distinct) > FEW_VALUES:
+        return Kind.ID
+    if len(distinct) <= max(_DISTINCT_SHARE * np.sum(codes >= 0), 2):
+        return Kind.CATEGORIES
+    n_words = np.mean([len(str(text).split()) for text in distinct[:100]])
+    return Kind.TEXT if n_words >= _SENTENCE_WORDS else Kind.ID

@@ -1,11 +1,13 @@
 """What only the command line knows of the file that a model came from. The fields are saved with it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Literal
 
-from tacitfit._features.record import TableRecord
 from tacitfit._storage.records import storable
+
+if TYPE_CHECKING:
+    from tacitfit._features.encoder import Encoder
 
 
 @storable
@@ -23,6 +25,7 @@ class TrainingFile:
     score: dict[str, Any] | None = None
     strata: str | None = None
     is_libsvm: bool = False  # then `first_index` holds for new libsvm files too
+    marks: Sequence[str] = ()  # what --missing named, which means the same in new rows
 
 
 @storable
@@ -41,10 +44,22 @@ Origin = TrainingFile | CompletedFile
 
 
 def origin_of(model: Any) -> Any:
-    """None for a model that was fitted from Python."""
+    """Return the file that a model came from, or None for one that was fitted from Python."""
     return getattr(model, "_origin", None)
 
 
-def record_of(model: Any) -> TableRecord | None:
-    """None for a model that takes its columns as they are."""
-    return getattr(model, "_record", None)
+def attach_origin(model: Any, origin: Origin) -> None:
+    """Store the origin with a fitted model. Rows that had no named id get the first that the fit left out."""
+    if isinstance(origin, TrainingFile):
+        encoder = model._encoder
+        origin = replace(origin, id=origin.id or next(iter(encoder.ids), None))
+        if encoder.matrix and origin.first_index:
+            model._encoder = replace(encoder, matrix=replace(encoder.matrix, first_index=origin.first_index))
+            if encoder.is_named:
+                model.feature_names_in_[:] = model._encoder.features
+    model._origin = origin
+
+
+def encoder_of(model: Any) -> "Encoder":
+    """Return what a fitted sparse model knows of its columns, so that a new file can be read to suit."""
+    return model._encoder

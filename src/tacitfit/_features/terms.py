@@ -69,3 +69,10 @@ class Terms:
 def term_names(names: Sequence[str] | None, terms: np.ndarray) -> list[str]:
     """An array's are x0, x1 and so on."""
     return [f"x{term}" if names is None else names[term] for term in terms.tolist()]
+
+
+def listed(argument: Any) -> list[Any]:
+    """Return an argument that takes one column or several as a list. None and a lone boolean name none."""
+    if argument is None or isinstance(argument, bool):
+        return []
+    return list(argument) if pd.api.types.is_list_like(argument) else [argument]

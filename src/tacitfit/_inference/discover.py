@@ -8,7 +8,7 @@ import pandas as pd
 
 from tacitfit._checks import check_share
 from tacitfit._estimators.sparse.prepared import Prepared
-from tacitfit._features.wide_record import with_places
+from tacitfit._features.joined import with_places
 from tacitfit._inference.arguments import own_copy
 from tacitfit._inference.sets import Finding, find_sets
 
@@ -56,7 +56,7 @@ def find(model: Any, prepared: Prepared, fdr: float, coverage: float = 0.95) -> 
         prepared.layout,
         awake=awake,
         is_excluded=np.zeros(len(awake), bool) if prepared.priority is None else prepared.priority == 0,
-        groups=prepared.groups,
+        groups=prepared.sampling.groups,
         coverage=coverage,
     )
     return [each for each in findings if each.fdr <= fdr and not (model.positive and each.effect[0] < 0)]

@@ -15,9 +15,9 @@ import pyarrow.compute as pc
 
 from tacitfit._io.columns import TEXT
 from tacitfit._io.files import ReadOptions
-from tacitfit._io.numbers import NumberStyle
 from tacitfit._io.table import Table, column_names
 from tacitfit._notes import counted
+from tacitfit._numbers import NumberStyle
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(

@@ -1,6 +1,5 @@
 """The type of a column: numbers, dates, durations, true and false, or text, and which cells are holes."""
 
-import re
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -12,8 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tacitfit._dates import DateError, looks_like_dates, parse_dates, parse_durations
-from tacitfit._io.numbers import MISSING_WORDS, NumberStyle, is_plain, text_lengths
-from tacitfit._names import ID_NAME
+from tacitfit._numbers import MISSING_WORDS, NumberStyle, is_plain, text_lengths
 
 TEXT = pa.large_string()
 _EXACT_WHOLE_NUMBERS = 2.0**53
@@ -21,10 +19,6 @@ _BATCH_COLUMNS, _BATCH_CELLS = 200, 2_000_000  # read in one call, which costs m
 _MAY_BE_VALUES = frozenset({"na", "n/a", "null"})  # North America, not applicable, a null allele
 _MAY_BE_HOLES = frozenset({".", "..", "\\n", "n.a."})  # as Stata, the World Bank and MySQL write them
 _LONGEST_MARK = max(map(len, MISSING_WORDS | _MAY_BE_HOLES))
-# A number with something attached, such as "12 kg", "(3.5)" or "<0.1", or in another style.
-_MEASUREMENT = re.compile(r"[^\w]{0,3}\d[\d.,' ]*(e[+-]?\d+)?\s?[^\d\s]{0,8}[23]?")
-_FEW_VALUES = 12  # so few distinct values, such as "1st" and "2nd", are categories
-_SAMPLED_WORDS = 1000
 
 
 class HoleWords:
@@ -114,20 +108,6 @@ def are_codes(cells: pa.Array, values: np.ndarray) -> bool:
         return bool(is_long.any())
     suspects = cells.filter(is_long | _has_leading_zero(cells))
     return bool(pc.any(pc.match_substring_regex(suspects, r"^-?\d+$")).as_py())
-
-
-def are_spoiled_numbers(name: str, known: np.ndarray, words: pd.Series) -> bool:
-    """Whether a column with these numbers and these words is a measurement, and so the words are errors."""
-    distinct = words.unique()
-    n_filled, n_distinct = len(known) + len(words), len(np.unique(known)) + len(distinct)
-    if ID_NAME.search(name) and n_distinct > _FEW_VALUES:
-        return False
-    if len(known) >= len(words) or len(distinct) < n_distinct / 2:
-        return True
-    sample = distinct[:_SAMPLED_WORDS]
-    is_varied = n_distinct > min(_FEW_VALUES, n_filled / 2)
-    has_units = sum(bool(_MEASUREMENT.fullmatch(word)) for word in sample) > len(sample) / 2
-    return is_varied and has_units and not looks_like_dates(words)
 
 
 def typed_words(cells: pd.Series) -> pd.Series:

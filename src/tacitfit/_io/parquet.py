@@ -11,10 +11,10 @@ import pandas as pd
 import pyarrow as pa
 
 from tacitfit._io.files import failing_as, is_compressed, seekable
-from tacitfit._io.numbers import NumberStyle, is_plain
 from tacitfit._io.table import Table
 from tacitfit._memory import check_shape_fits
 from tacitfit._names import numbered_repeats, tidy
+from tacitfit._numbers import NumberStyle, is_plain
 
 UNNAMED_INDEX = "__index_level_0__"
 

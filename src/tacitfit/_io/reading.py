@@ -11,7 +11,6 @@ import numpy as np
 
 from tacitfit._io.arff import arff_table
 from tacitfit._io.files import ReadOptions, check_file_fits, ending, is_plink, open_bytes, read_utf8
-from tacitfit._io.numbers import NumberStyle
 from tacitfit._io.parquet import is_parquet, read_parquet
 from tacitfit._io.table import Table
 from tacitfit._io.text.delimited import text_grid
@@ -20,6 +19,7 @@ from tacitfit._io.workbooks import sheet_grid
 from tacitfit._memory import check_shape_fits
 from tacitfit._names import numbered_repeats
 from tacitfit._notes import listing
+from tacitfit._numbers import NumberStyle
 from tacitfit._operators.genotypes import Genotypes
 
 if TYPE_CHECKING:  # that module loads SciPy, which a table does not need

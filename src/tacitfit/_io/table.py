@@ -17,14 +17,13 @@ from tacitfit._io.columns import (
     TEXT,
     HoleWords,
     are_codes,
-    are_spoiled_numbers,
     declared_values,
     plain_numbers,
     typed_words,
 )
-from tacitfit._io.numbers import NumberStyle, is_plain
 from tacitfit._names import Names, numbered_repeats, tidy
 from tacitfit._notes import counted, listing, note
+from tacitfit._numbers import NumberStyle, are_spoiled_numbers, is_plain
 
 _BELOW = r"^(<=?|≤)\s*"
 
@@ -92,7 +91,12 @@ class Table:
         if typed:
             frame = pd.concat([frame, pd.DataFrame(typed)], axis=1)[list(self.columns)]
         frame.index = pd.Index(self.row_numbers)
-        frame.attrs = {"source": str(self.source), "row_word": self.row_word}
+        frame.attrs = {
+            "source": str(self.source),
+            "row_word": self.row_word,
+            "decimal": self.style.decimal,
+            "missing": list(self.style.missing),
+        }
         return frame
 
     def split_detection_limits(self, text: Collection[str] = ()) -> tuple[Self, pd.DataFrame]:
@@ -249,6 +253,9 @@ class Table:
         positions = pa.array(np.searchsorted(self.row_numbers, numbers), mask=np.isin(numbers, empty))
         columns = {name: cells.take(positions).fill_null("") for name, cells in self.columns.items()}
         return dataclasses.replace(self, columns=columns, row_numbers=numbers, empty_rows=())
+
+    def only(self, names: Iterable[str]) -> Self:
+        return dataclasses.replace(self, columns={name: self.columns[name] for name in names})
 
     def without(self, *names: str) -> Self:
         columns = {name: cells for name, cells in self.columns.items() if name not in names}

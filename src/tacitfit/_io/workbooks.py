@@ -11,10 +11,10 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from tacitfit._io.columns import TEXT
 from tacitfit._io.files import ReadOptions, failing_as, seekable
-from tacitfit._io.numbers import NumberStyle, number_text
 from tacitfit._io.text.grid import Grid
 from tacitfit._names import loose
 from tacitfit._notes import listing, note
+from tacitfit._numbers import NumberStyle, number_text
 
 
 def sheet_grid(path: Path, options: ReadOptions) -> Grid:

@@ -18,8 +18,8 @@ import pandas as pd
 import pyarrow as pa
 
 from tacitfit._io.files import ending
-from tacitfit._io.numbers import NumberStyle
 from tacitfit._notes import listing, note
+from tacitfit._numbers import NumberStyle
 from tacitfit._storage.atomic import replacing, writable_target
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t", ".dat": "\t"}

@@ -16,6 +16,15 @@ from tacitfit._storage.migrations import FORMAT_VERSION, migrated
 from tacitfit._storage.trees import decode, encode
 
 FORMAT = "tacitfit-model"
+ESTIMATORS = (
+    "SparseRegressor",
+    "SparseClassifier",
+    "SparseCox",
+    "SparseSensor",
+    "MatrixCompleter",
+    "MatrixSensor",
+    "Recommender",
+)
 _ZIP_START = b"PK"
 
 

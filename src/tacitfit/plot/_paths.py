@@ -10,6 +10,8 @@ from matplotlib.ticker import LogLocator, NullFormatter
 from sklearn.preprocessing import StandardScaler
 
 from tacitfit._features.as_design import as_design, check_design
+from tacitfit._features.inputs import is_table, new_input
+from tacitfit._features.joined import Joined
 from tacitfit._flow.path import Path
 from tacitfit._flow.snapshots import Factors, SparseRows
 from tacitfit._operators.dense_design import slices
@@ -34,6 +36,8 @@ def weights(fit: Any, X: Any = None, *, ax: Axes | None = None) -> Axes:
         raise ValueError("This is the path of a matrix; draw it with plot.singular_values.")
     rows = path._points.rows
     if X is not None:
+        if is_table(X) or isinstance(X, Joined):
+            X = new_input(fit._encoder, X, np.ones_like(fit.support_)).matrix if fit is not path else X
         rows = _per_standard_deviation(path._points, X)
     if rows.dtype.kind == "c":
         rows = abs(rows)
@@ -126,7 +130,7 @@ def _per_standard_deviation(points: SparseRows, X: Any) -> sp.csr_array:
 
 def _weight_name(fit: Any, shape: tuple[int, ...], index: int) -> str:
     output, column = divmod(int(index), shape[-1])
-    name = str(fit.feature_names_in_[column]) if hasattr(fit, "feature_names_in_") else f"x{column}"
+    name = fit._encoder.feature_names[column] if hasattr(fit, "_encoder") else f"x{column}"
     if len(name) > _LONGEST_NAME:
         name = name[: _LONGEST_NAME - 1] + "…"
     if len(shape) == 1 or shape[0] == 1:

@@ -10,6 +10,7 @@ from tacitfit._cli.flags.shared import (
     add_row_labels,
     add_running,
     add_table_output,
+    add_threads,
     at_least,
     examples,
     several,
@@ -79,9 +80,14 @@ def add_fit(parser: argparse.ArgumentParser) -> None:
     add("--depth", type=at_least(2), metavar="N", help="fix the depth (default: chosen)")
     add("--init-scale", type=float, metavar="SIZE", help="fix the start; inf is ridge-like (default: chosen)")
     add("--folds", type=at_least(2), default=5, metavar="N", help="how many folds (default: 5)")
-    add = parser.add_argument_group("own folds").add_mutually_exclusive_group().add_argument
+    add = (
+        parser.add_argument_group("folds (by default, repeated ids and time series are detected)")
+        .add_mutually_exclusive_group()
+        .add_argument
+    )
     add("--fold-group", metavar="COL", help="rows that share a value here are held out together")
-    add("--fold-time", metavar="COL", help="numbers or ISO dates; every fold tests on later rows")
+    add("--fold-time", metavar="COL", help="numbers or dates; every fold tests on later rows")
+    add("--fold-shuffle", action="store_true", help="plain shuffled folds: take the rows as independent")
     add_reading(parser)
     add_running(parser)
 
@@ -108,6 +114,7 @@ def add_predict(parser: argparse.ArgumentParser) -> None:
     add("--strata", metavar="COL", help="for --times: each row's stratum (default: the column that fit had)")
     add("--interval", type=share, metavar="SHARE", help="add 'low' and 'high', to cover a share such as 0.9")
     add_reading(parser)
+    add_threads(parser)
 
 
 def add_inspect(parser: argparse.ArgumentParser) -> None:

@@ -23,7 +23,7 @@ def add_numeric(add: Callable[..., object]) -> None:
     add(
         "--numeric",
         **several("COL"),
-        help="columns to read as numbers, even if they look like ids or counters",
+        help="columns of plain numbers: never ids, counters, or codes for missing such as -999",
     )
 
 

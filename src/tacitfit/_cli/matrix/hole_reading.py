@@ -8,12 +8,11 @@ import pandas as pd
 import scipy.sparse as sp
 
 from tacitfit._cli.common import read_options
+from tacitfit._cli.matrix.categories import NO_VALUE, find_levels, level_codes
 from tacitfit._cli.matrix.holes import EntryHoles, Holes, TableHoles
+from tacitfit._cli.matrix.kinds import Kind, sort_columns
 from tacitfit._cli.matrix.times import find_times, read_times
-from tacitfit._cli.sparse.doubts import note_missing_codes
 from tacitfit._estimators.matrix.frames import is_category
-from tacitfit._features.categories import NO_VALUE, find_levels, level_codes
-from tacitfit._features.kinds import Kind, sort_columns
 from tacitfit._io.entries import entries_from_matrix, entries_from_table, find_entry_columns, id_labels
 from tacitfit._io.reading import read_file, table_from_matrix
 from tacitfit._io.table import Table
@@ -46,7 +45,6 @@ def read_holes(args: Namespace, *, with_categories: bool) -> Holes:
     if not names:
         return _table_holes(table, args, with_categories)
     entries = entries_from_table(table, names)
-    note_missing_codes([(names[2], entries.values)])
     return EntryHoles(entries, table, names[2])
 
 
@@ -79,7 +77,6 @@ def _table_holes(table: Table, args: Namespace, with_categories: bool) -> TableH
     ids += [name for name, kind in kinds.items() if kind in (Kind.ID, Kind.COUNTER)]
     distinct_ids = (table.text(name) for name in ids if len(table.spellings(name)[0]) == len(table))
     frame.index = read_times(table, time) if time else pd.Index(next(distinct_ids, id_labels(len(table), 1)))
-    note_missing_codes((name, table.numbers(name)) for name, is_text in used.items() if not is_text)
     if not frame.isna().to_numpy().any():
         note(f"{table.source} has no holes. --missing names a mark for one, and --entries reads a list.")
     return TableHoles(table, frame, list(used), time)
@@ -99,7 +96,10 @@ def _used_columns(
             used[name] = False
         elif kind is Kind.CATEGORIES and with_categories:
             used |= (
-                {name: True} if name in (*categorical, *table.categorical) or is_category(table, name) else {}
+                {name: True}
+                if name in (*categorical, *table.categorical)
+                or is_category(pd.Series(_categories(table, name)))
+                else {}
             )
     if all(kinds[name] is Kind.EMPTY for name in used):
         what = "numbers or categories" if with_categories else "numbers"

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from tacitfit._cli.cluster import spread_columns
-from tacitfit._features.categories import is_missing
+from tacitfit._cli.matrix.categories import is_missing
 from tacitfit._features.origin import CompletedFile
 from tacitfit._io.entries import Entries
 from tacitfit._io.table import Table

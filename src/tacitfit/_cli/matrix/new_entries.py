@@ -12,8 +12,8 @@ from tacitfit._cli.common import read_options
 from tacitfit._cli.matrix.hole_reading import model_frame
 from tacitfit._cli.matrix.holes import TableHoles
 from tacitfit._cli.matrix.times import find_times, read_times
-from tacitfit._features.encoding import Categories
-from tacitfit._features.origin import CompletedFile, origin_of, record_of
+from tacitfit._features.columns import Categories
+from tacitfit._features.origin import CompletedFile, origin_of
 from tacitfit._io.entries import entry_ids, find_id_columns, id_labels
 from tacitfit._io.reading import matrix_names, read_table
 from tacitfit._io.table import Table
@@ -52,7 +52,7 @@ def _header_holds_ids(model: Any, table: Table) -> bool:
 
 def fill_rows(model: Any, args: Namespace) -> tuple[pd.DataFrame, bool]:
     """The file with its holes filled, and whether it has a header."""
-    origin, record = origin_of(model) or CompletedFile("table"), record_of(model)
+    origin, record = origin_of(model) or CompletedFile("table"), model._record
     has_names = hasattr(model, "feature_names_in_")
     names = list(model.feature_names_in_) if has_names else matrix_names(model.n_features_in_)
     options = read_options(args, [*names, origin.time])

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
-from tacitfit._features.categories import is_missing
+from tacitfit._cli.matrix.categories import is_missing
 from tacitfit._io.table import Table
 from tacitfit._notes import note
 

@@ -4,62 +4,57 @@ from collections.abc import Collection
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import scipy.sparse as sp
 
-from tacitfit._cli.sparse.covariates import wide_new_rows
-from tacitfit._features.encoding import Numbers
-from tacitfit._features.origin import origin_of, record_of
-from tacitfit._features.record import TableRecord
-from tacitfit._features.suspects import is_counter
-from tacitfit._features.wide_record import WideRecord
+import tacitfit
+from tacitfit._features.columns import Categories
+from tacitfit._features.encoder import Encoder
+from tacitfit._features.kinds import Kind, kind_of
+from tacitfit._features.origin import encoder_of, origin_of
 from tacitfit._io.reading import Contents
 from tacitfit._io.table import Table
 from tacitfit._notes import counted, listing, note
 from tacitfit._operators.genotypes import Genotypes
 
 
-def saved_record(model: Any) -> TableRecord | None:
-    """How the model reads a table by name, or None if it knows its columns by position only."""
-    if (record := record_of(model)) or not hasattr(model, "feature_names_in_"):
-        return record
-    return TableRecord([Numbers(name, np.nan) for name in model.feature_names_in_], missing="error")
-
-
 def model_input(
     model: Any, contents: Contents, not_features: Collection[str | None], first_index: int | None
 ) -> Any:
-    """The model's features. Only columns with a weight are read, so that nobody has to collect the rest."""
-    data, record = contents.data, saved_record(model)
-    width = record.width if isinstance(record, WideRecord) else model.coef_.shape[-1]
+    """Return the X to predict from. Only columns with a weight are read, so the rest may be absent."""
+    data, encoder = contents.data, encoder_of(model)
+    width = encoder.matrix.width if encoder.matrix else len(model.support_)
     if isinstance(data, Table):
-        if record:
-            data = contents.with_covariates(record.names)
-            return record.encode(data, needed=record.used(model.support_))
+        if encoder.is_named:
+            return _by_name(
+                contents.with_covariates(encoder.names), encoder.as_table(), encoder.used(model.support_)
+            )
         return _by_position(data.without(*filter(None, not_features)), width)
     if contents.is_ragged:
         data = _as_wide_as(
             width, contents, _first_index(model, contents, width) if first_index is None else first_index
         )
-    if isinstance(record, WideRecord):
-        return wide_new_rows(record, data, contents.labels, model.support_)
-    if isinstance(data, Genotypes):
-        raise ValueError(
-            f"The model was not fitted on a PLINK file, so it knows no variant of {contents.source}."
-        )
-    _check_width(width, contents.source, data.shape[1])
-    if record:
-        note(f"{contents.source} has no column names, so its columns were taken in the model's order.")
-        if record.marks and record.names == record.features and isinstance(data, np.ndarray):
-            return record.encode(pd.DataFrame(data, columns=record.names), record.used(model.support_))
+    if not isinstance(data, Genotypes):
+        _check_width(width, contents.source, data.shape[1])
+    labels = contents.labels
+    if encoder.matrix and labels and any(labels.names.get(column.name) for column in encoder.columns):
+        return tacitfit.join_columns(data, _by_name(labels, encoder, encoder.used(model.support_)))
     return data
+
+
+def _by_name(table: Table, encoder: Encoder, needed: set[str]) -> Any:
+    found = table.find_columns([column.name for column in encoder.columns], needed)
+    categories = (
+        column for column in encoder.columns if isinstance(column, Categories) and column.name in found
+    )
+    frame = table.only(found.values()).frame(
+        levels={found[column.name]: column.levels for column in categories}
+    )
+    return frame.set_axis(list(found), axis=1)
 
 
 def _by_position(table: Table, width: int) -> np.ndarray:
     names = list(table.columns)
-    if names[:1] == ["column 1"] and (
-        table.parse(names[0])[1].all() or is_counter(names[0], table.numbers(names[0]))
-    ):
+    if names[:1] == ["column 1"] and kind_of(table.only(names[:1]).frame()[names[0]]) is not Kind.NUMBERS:
         del names[0]  # row names, which would shift every column
     _check_width(width, table.source, len(names))
     note(f"The model has no column names, so it took {listing(names)} in that order.")

@@ -1,41 +1,42 @@
-"""From `fit`'s file and flags to a problem: which column plays which part."""
+"""From `fit`'s file and flags to the arguments of an estimator and of its `fit`."""
 
 from argparse import Namespace
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+import tacitfit
 from tacitfit._cli.common import read_with_labels
-from tacitfit._cli.sparse import doubts
-from tacitfit._cli.sparse.covariates import wide_input
-from tacitfit._cli.sparse.row_data import ROW_READERS
-from tacitfit._cli.sparse.targets import Target, flag_of
-from tacitfit._features.encoding import Numbers
-from tacitfit._features.kinds import Kind, sort_columns
+from tacitfit._cli.sparse.targets import Target, flag_of, labels_of
 from tacitfit._features.origin import TrainingFile
-from tacitfit._features.record import TableRecord
-from tacitfit._inference.sample import Sample
+from tacitfit._features.variants import variant_names
 from tacitfit._io.reading import Contents, matrix_names
 from tacitfit._io.table import Table
 from tacitfit._names import Names
 from tacitfit._notes import listing, note
+from tacitfit._operators.genotypes import Genotypes
 
-_ROLES = ("event", "entry", "id", *ROW_READERS)
+# For each flag that names a column, the argument of `fit` that the column becomes.
+_FIT_PARAMS = {
+    "weight": "sample_weight",
+    "offset": "offset",
+    "fold_group": "groups",
+    "fold_time": "times",
+    "strata": "strata",
+}
+_ROLES = ("event", "entry", "id", *_FIT_PARAMS)
 
 
 @dataclass(frozen=True)
 class Training:
-    problem: Sample
-    keep: np.ndarray | None
-    feature_groups: np.ndarray | None
-    encoding: TableRecord | None
+    X: Any
+    target: Target
+    fit_params: dict[str, Any]
+    column_arguments: dict[str, Any]
+    """The estimator's arguments that name columns."""
     origin: TrainingFile
-
-    def attach(self, model: Any, score: dict[str, Any] | None) -> None:
-        """Give the fitted model what it needs to read new files, and to describe itself."""
-        model._record, model._origin = self.encoding, replace(self.origin, score=score)
 
 
 def prepare(args: Namespace) -> Training:
@@ -46,52 +47,36 @@ def prepare(args: Namespace) -> Training:
             f"{contents.source} is a bare matrix. Give the target in a second file, with --labels."
         )
     roles = {role: side.names.find(name, flag_of(role)) for role, name in typed.items()}
-    taken = [*roles.values(), contents.id_name]
+    index = contents.data.index_name if isinstance(contents.data, Table) else None
+    named = (*args.target, *args.keep, *args.numeric, *args.categorical, *roles.values())
+    own_id = contents.id_name or (None if index in map(side.names.get, named) else index)
+    taken = [*roles.values(), own_id]
     names = side.names.find_all(args.target, "--target") or [_only_label(contents, side, taken, args.keep)]
-    target = Target.chosen(side, names, roles, args)
-    rows, taken = target.rows(side), [*names, *taken]
-    record, id_name = None, roles.get("id") or contents.id_name
-
-    if isinstance(contents.data, Table):
-        kept = side.names.find_all(args.keep, "--keep") if contents.labels else []
-        table = contents.with_covariates(kept).take(rows)
-        record, unnamed_id = _learn_predictors(table, args, taken)
-        id_name = id_name or unnamed_id
-        X = pd.DataFrame(record.encode(table), columns=record.features, copy=False)
-        X.attrs["checked"] = True  # the notes here name flags, so the estimator need not make its own
-        problem = _problem(X, side.take(rows), target, roles)
-        doubts.note_leaks(table, record, X.to_numpy(), target.parts(problem.y))
-    elif wide := wide_input(contents, rows, args, taken):
-        X, record = wide
-        problem = _problem(X, side.take(rows), target, roles)
-    else:
-        if args.drop or args.categorical or args.numeric:
-            raise ValueError(
-                f"--drop, --categorical and --numeric need a table, and {args.file} is a bare matrix."
-            )
-        # A row with no target borrows another's labels, and `take` then removes it or its weight.
-        stand_ins = np.full(len(side), rows[0])
-        stand_ins[rows] = rows
-        problem = _problem(contents.data, side.take(stand_ins), target, roles)
-        problem = problem.take(rows) if len(rows) < len(side) else problem
-    doubts.note_codes_in_matrix(contents.data, contents.first_index)
-    _note_doubts(side.take(rows), record, target, roles)
-
+    target = Target.read(side, names, roles, args)
+    rows, taken = target.rows, [*names, *taken]
     origin = TrainingFile(
-        target.family.name,
+        target.family,
         names,
-        id_name,
+        roles.get("id") or own_id,
         roles.get("offset"),
         contents.first_index,
         n_rows=len(rows),
         n_dropped_rows=len(side) - len(rows),
         strata=roles.get("strata"),
         is_libsvm=contents.is_ragged,
+        marks=list(args.missing),
     )
-    if record is None and not (args.keep or args.feature_group):
-        return Training(problem, None, None, record, origin)
-    owners = record.owners if record else matrix_names(problem.X.shape[1], contents.first_index)
-    return Training(problem, *_keep_and_groups(args, owners), record, origin)
+    if isinstance(contents.data, Table):
+        table = contents.with_covariates(side.names.find_all(args.keep, "--keep") if contents.labels else [])
+        unused = {*taken, *table.names.find_all(args.drop, "--drop")}
+        X = _frame(table.without(*unused).take(rows), side, args)
+        keys = {name: name for name in X.columns}
+    else:
+        X, keys = _matrix(contents, side, rows, taken, args)
+    fit_params = _fit_params(side.take(rows), roles, args)
+    if isinstance(contents.data, Table) and contents.data.weights is not None:
+        fit_params.setdefault("sample_weight", contents.data.weights[rows])
+    return Training(X, target, fit_params, _column_arguments(keys, side, args), origin)
 
 
 def _only_label(contents: Contents, side: Table, taken: list[str | None], kept: list[str]) -> str:
@@ -102,59 +87,77 @@ def _only_label(contents: Contents, side: Table, taken: list[str | None], kept: 
     return names[0]
 
 
-def _learn_predictors(table: Table, args: Namespace, taken: list[str | None]) -> tuple[TableRecord, Any]:
-    """The encoding, and the first id column that was left out, if any."""
-    unused = {*taken, *table.names.find_all(args.drop, "--drop")}
-    kinds = sort_columns(
-        table,
-        [name for name in table.columns if name not in unused],
-        categorical=table.names.find_all(args.categorical, "--categorical"),
-        numeric=table.names.find_all(args.numeric, "--numeric"),
-        wanted=table.names.find_all(args.keep, "--keep"),
+def _frame(table: Table, side: Table, args: Namespace) -> pd.DataFrame:
+    categorical, numeric = (
+        [name for name in side.names.find_all(getattr(args, flag), f"--{flag}") if name in table.columns]
+        for flag in ("categorical", "numeric")
     )
-    if not (record := TableRecord.learn(table, kinds)).columns:
-        raise ValueError(f"{table.source} has no column to predict from, beside targets, ids and dates.")
-    if texts := list(record.references):
-        note(f"Read {listing(texts)} as categories: each value is compared with the commonest.")
-    return record, next((name for name, kind in kinds.items() if kind is Kind.ID), None)
+    if both := [name for name in numeric if name in categorical]:
+        raise ValueError(f"{listing(both)} cannot be both --numeric and --categorical.")
+    frame = table.frame(text=categorical, numbers=numeric)
+    for name in categorical:
+        frame[name] = frame[name].astype("category")
+    return frame
 
 
-def _problem(X: Any, table: Table, target: Target, roles: dict[str, str]) -> Sample:
-    row_data = {
-        field: read(table, roles[role]) for role, (field, read) in ROW_READERS.items() if role in roles
-    }
-    return Sample(X, target.values(table), target.family.name, **row_data)
+def _matrix(
+    contents: Contents, side: Table, rows: np.ndarray, taken: list[Any], args: Namespace
+) -> tuple[Any, dict[str, Any]]:
+    """Return these rows of a matrix, beside the columns of --labels that --keep names.
 
-
-def _note_doubts(side: Table, record: TableRecord | None, target: Target, roles: dict[str, str]) -> None:
-    measured = [column.name for column in record.columns if isinstance(column, Numbers)] if record else []
-    measured += [] if target.family.task == "classes" else target.names
-    doubts.note_missing_codes((name, side.style.read_column(side.columns[name])[0]) for name in measured)
-    if "fold_group" not in roles and "fold_time" not in roles:
-        other_parts = {*target.names, *(name for role, name in roles.items() if role != "id")}
-        y = next(iter(target.parts(target.values(side)).values()))
-        doubts.note_repeated_ids(side, [name for name in side.columns if name not in other_parts], y)
-
-
-def _keep_and_groups(args: Namespace, column_of_feature: list[str]) -> tuple[Any, Any]:
-    """`keep` and `feature_groups` for the estimator. A text column's indicators are always one group."""
-    owners, n_features = pd.Series(column_of_feature), len(column_of_feature)
-    if not (args.keep or args.feature_group) and owners.is_unique:
-        return None, None
-    if args.positive and not owners.is_unique:
-        unordered = listing(owners[owners.duplicated()].unique())
-        raise ValueError(
-            f"--positive has no meaning for the categories in {unordered}. Leave them out with --drop."
+    Also return the key by which the estimator knows each name.
+    """
+    matrix: Any = contents.data
+    if args.drop:
+        raise ValueError(f"--drop needs a table, and {args.file} is a bare matrix.")
+    names = []
+    if args.keep or args.feature_group:
+        is_genotypes = isinstance(matrix, Genotypes)
+        names = (
+            variant_names(matrix.variants)
+            if is_genotypes
+            else matrix_names(matrix.shape[1], contents.first_index)
         )
-    predictors = Names(owners.unique(), f"the usable part of {args.file}")
-    keep = owners.isin(predictors.find_all(args.keep, "--keep")).to_numpy()
-    groups, is_grouped = pd.factorize(owners)[0], np.zeros(n_features, bool)
-    for typed in args.feature_group:
-        members = owners.isin(predictors.find_all(typed, "--feature-group")).to_numpy()
-        if (members & is_grouped).any():
-            raise ValueError(
-                f"--feature-group: {listing(owners[members & is_grouped].unique())} is in two groups."
-            )
-        groups[members] = groups[members][0]
-        is_grouped |= members
-    return keep if keep.any() else None, groups if len(np.unique(groups)) < n_features else None
+    kept = Names([*side.columns, *names], f"{side.source}, with {contents.source},").find_all(
+        args.keep, "--keep"
+    )
+    covariates = [name for name in kept if name in side.columns]
+    if clash := [name for name in covariates if name in taken]:
+        raise ValueError(f"--keep: {listing(clash)} already has another part, so it cannot be a covariate.")
+    keys = {name: position for position, name in enumerate(names)} | {name: name for name in covariates}
+    if len(rows) == len(side) and not covariates:
+        return matrix, keys
+    if not (covariates or isinstance(matrix, np.memmap)):
+        return matrix[rows], keys
+    return tacitfit.join_columns(matrix, _frame(side.only(covariates), side, args))[
+        rows
+    ], keys  # no copy on disk
+
+
+def _fit_params(table: Table, roles: dict[str, str], args: Namespace) -> dict[str, Any]:
+    params = {}
+    for role, name in roles.items():
+        if role in ("weight", "offset", "fold_time"):
+            params[_FIT_PARAMS[role]] = table.only([name]).frame(numbers=[name] * (role != "fold_time"))[name]
+        elif role in _FIT_PARAMS:
+            params[_FIT_PARAMS[role]] = labels_of(table.only([name]).frame(text=[name])[name])
+    if args.fold_shuffle:
+        params["groups"] = np.arange(len(table))
+    elif "id" in roles and not {"groups", "times"} & params.keys():
+        ids = table.text(roles["id"])
+        if args.folds <= len(set(ids)) < len(ids) and all(ids):
+            note(f"Rows that share their {roles['id']!r} were held out together (--fold-shuffle overrules).")
+            params["groups"] = ids
+    return params
+
+
+def _column_arguments(keys: dict[str, Any], side: Table, args: Namespace) -> dict[str, Any]:
+    predictors = Names(keys if args.keep or args.feature_group else (), f"the usable part of {args.file}")
+    groups = [
+        [keys[name] for name in predictors.find_all(each, "--feature-group")] for each in args.feature_group
+    ]
+    return {
+        "keep": [keys[name] for name in predictors.find_all(args.keep, "--keep")] or None,
+        "feature_groups": groups or None,
+        "numeric": side.names.find_all(args.numeric, "--numeric") or None,
+    }

@@ -19,8 +19,8 @@ from tacitfit._estimators.notebook import ShowsSummary
 from tacitfit._estimators.rollback import rolling_back
 from tacitfit._estimators.saving import Saveable
 from tacitfit._estimators.summary import Summary
+from tacitfit._features.encoder import Encoder
 from tacitfit._features.origin import Origin
-from tacitfit._features.record import TableRecord
 from tacitfit._flow.path import Path
 from tacitfit._flow.progress import Meter, progress_meter
 from tacitfit._flow.snapshots import Factors
@@ -42,7 +42,7 @@ class MatrixEstimator(ShowsSummary, Saveable, BaseEstimator):
     validation_fraction: float
     random_state: Any
     verbose: bool
-    _record: TableRecord | None
+    _record: Encoder | None
     _origin: Origin | None
 
     _saved: ClassVar[tuple[str, ...]] = (

@@ -7,12 +7,11 @@ import numpy as np
 import pandas as pd
 
 from tacitfit._estimators.matrix.tables import HoledTable, axis_ids
-from tacitfit._features.categories import is_missing
-from tacitfit._features.encoding import MAX_LEVELS, Numbers
-from tacitfit._features.frames import FrameTable, is_numeric
-from tacitfit._features.kinds import Kind
-from tacitfit._features.record import TableRecord
-from tacitfit._io.table import Table
+from tacitfit._features.columns import MOST_DENSE_LEVELS, Numbers
+from tacitfit._features.encoder import Encoder
+from tacitfit._features.frames import is_numeric, with_text_names
+from tacitfit._features.kinds import Kind, kind_of
+from tacitfit._features.levels import is_hole
 from tacitfit._lowrank.filling.timeline import Timeline
 from tacitfit._lowrank.predict.completed import Completed
 from tacitfit._names import numbered_repeats
@@ -21,30 +20,47 @@ from tacitfit._names import numbered_repeats
 _COVERED, _ROWS_PER_LEVEL = 0.8, 2.5
 
 
-def record_for(X: Any) -> TableRecord | None:
+def record_for(X: Any) -> Encoder | None:
     """None unless X is a DataFrame with a column that is not of plain numbers."""
     if not isinstance(X, pd.DataFrame) or all(dtype.kind in "iufc" for dtype in set(X.dtypes)):
         return None
-    table = FrameTable.of(X)
-    kinds = {
-        name: kind
-        for name, kind in table.kinds().items()
-        if kind is not Kind.CATEGORIES or table.frame[name].dtype == "category" or is_category(table, name)
-    }
-    if not (record := TableRecord.learn(table, kinds, "leave")).columns:
-        raise ValueError("X has no column of numbers, booleans or categories.")
-    return record
+    frame = with_text_names(X)
+    texts = frame.select_dtypes(["object", "string"]).items()
+    remarks = [name for name, cells in texts if kind_of(cells) is Kind.CATEGORIES and not is_category(cells)]
+    return Encoder.learn(frame.drop(columns=[*remarks, *frame.select_dtypes("timedelta")]), "leave")[0]
 
 
-def is_category(table: Table, name: str) -> bool:
+def is_category(cells: pd.Series) -> bool:
     """Whether a column of text has two or more values, which mostly repeat. Remarks and marks do not."""
-    spellings, codes = table.spellings(name)
-    counts = np.bincount(codes[~is_missing(table, name)], minlength=len(spellings))
-    levels = np.sort(counts[counts > 1])[-MAX_LEVELS:]
+    counts = cells[~is_hole(cells)].value_counts().to_numpy()
+    levels = np.sort(counts[counts > 1])[-MOST_DENSE_LEVELS:]
     return len(levels) > 1 and levels.sum() >= max(_COVERED * counts.sum(), _ROWS_PER_LEVEL * len(levels))
 
 
-def numeric_features(record: TableRecord | None, width: int) -> np.ndarray:
+def _filled_frame(encoder: Encoder, frame: pd.DataFrame, X: np.ndarray) -> pd.DataFrame:
+    """A copy of `frame` with its holes filled from X. Categories and booleans keep their types."""
+    columns = dict(with_text_names(frame).items())
+    for column, span in encoder.spans():
+        cells = columns[column.name]
+        is_numbers = isinstance(column, Numbers)
+        columns[column.name] = X[:, span.start] if is_numbers else _filled(cells, column, X[:, span])
+    return pd.DataFrame(columns, frame.index).set_axis(frame.columns, axis=1)
+
+
+def _filled(cells: pd.Series, column: Any, indicators: np.ndarray) -> pd.Series:
+    if column.has_reference:
+        indicators = np.column_stack([1 - indicators.sum(axis=1), indicators])
+    is_typed = isinstance(cells.dtype, pd.CategoricalDtype)
+    own = pd.Series(list(cells.cat.categories if is_typed else cells.dropna().unique()), dtype=object)
+    values = np.array([False, True] if column.has_reference else column.values or column.levels, object)
+    codes = column.codes(own)
+    values[codes[codes >= 0]] = own[codes >= 0]
+    filled = cells.astype(object).mask(cells.isna(), values[indicators.argmax(axis=1)])
+    keeps_type = cells.dtype.kind != "f" and not (is_typed and not filled.isin(own).all())
+    return filled.astype(cells.dtype) if keeps_type else filled
+
+
+def numeric_features(record: Encoder | None, width: int) -> np.ndarray:
     """The positions of the encoded columns that are not a category's indicators."""
     if record is None:
         return np.arange(width)
@@ -56,14 +72,14 @@ class GivenTable:
     """X as numbers. In time order, `table` has the rows of X that `order` lists."""
 
     X: Any
-    record: TableRecord | None
+    record: Encoder | None
     table: HoledTable
     order: np.ndarray | slice
     times: np.ndarray | None
 
     @classmethod
-    def read(cls, X: Any, record: TableRecord | None, ordered: bool | str, estimator: Any) -> "GivenTable":
-        table = HoledTable.checked(X if record is None else record.encode(X), estimator)
+    def read(cls, X: Any, record: Encoder | None, ordered: bool | str, estimator: Any) -> "GivenTable":
+        table = HoledTable.checked(X if record is None else record.encode(X).matrix, estimator)
         if ordered and table.is_sparse:
             raise ValueError("ordered needs a dense table, with NaN for a hole, and X is a sparse matrix.")
         if not ordered or (times := _times(X, ordered)) is None:
@@ -126,7 +142,7 @@ class GivenTable:
             return filled
         stays_empty = np.zeros(self.X.shape, bool)
         stays_empty[:, self.sources] = np.isnan(filled)
-        frame = self.record.filled_frame(self.X, filled).mask(stays_empty & self.X.isna().to_numpy())
+        frame = _filled_frame(self.record, self.X, filled).mask(stays_empty & self.X.isna().to_numpy())
         return frame.to_numpy(float, na_value=np.nan) if is_numeric(frame) else frame
 
     @property

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tacitfit._features.record import TableRecord
+from tacitfit._features.encoder import Encoder
 from tacitfit._storage.records import storable
 
 _LEVELS = range(3, 21)  # two have no middle, and many more would need more rows
@@ -36,7 +36,7 @@ class LevelRule:
 
 
 def learn_level_rules(
-    record: TableRecord, values: np.ndarray, fill: Callable[[np.ndarray], np.ndarray]
+    record: Encoder, values: np.ndarray, fill: Callable[[np.ndarray], np.ndarray]
 ) -> list[LevelRule]:
     """A rule for each category on whose known rows it beats the largest indicator by more than luck."""
     rules = []

@@ -17,25 +17,33 @@ from sklearn.utils.validation import check_is_fitted
 from tacitfit._estimators.notebook import ShowsSummary
 from tacitfit._estimators.rollback import rolling_back
 from tacitfit._estimators.saving import Saveable
-from tacitfit._estimators.sparse import arguments as sparse_arguments
-from tacitfit._estimators.sparse.frame_doubts import doubts
-from tacitfit._estimators.sparse.input import learn_input, new_input
+from tacitfit._estimators.sparse import arguments as checking
+from tacitfit._estimators.sparse.diagnosing import diagnose
+from tacitfit._estimators.sparse.predictors import LinearPredictor
 from tacitfit._estimators.sparse.prepared import Prepared
+from tacitfit._estimators.sparse.sampling import sampling_of_design, sampling_of_table
 from tacitfit._estimators.sparse.separation import separation_notes
 from tacitfit._estimators.sparse.summary import summarize, weights_table
 from tacitfit._estimators.sparse.training_range import TrainingRange
 from tacitfit._estimators.summary import Summary
 from tacitfit._families.family import Family, Response
-from tacitfit._families.rows import labelled, offsets, row_weights
+from tacitfit._families.rows import row_weights
 from tacitfit._features.as_design import as_design
-from tacitfit._features.joined import lined_up
+from tacitfit._features.frames import as_pandas
+from tacitfit._features.inputs import checked_input, learn_input
+from tacitfit._features.joined import genotypes_in, lined_up
+from tacitfit._features.sampling import Sampling
+from tacitfit._features.targets import check_file_cells, without_coded_rows
+from tacitfit._features.terms import listed
 from tacitfit._flow.folds import Split, cv_from_tree, cv_to_tree, make_splits
 from tacitfit._flow.progress import progress_meter
+from tacitfit._notes import note
+from tacitfit._operators.genotype_samples import check_phenotypes
 from tacitfit._sparse.tuning.fitted import Fitted
 from tacitfit._threads import worker_threads
 
 
-class SparseEstimator(ShowsSummary, Saveable, BaseEstimator):
+class SparseEstimator(LinearPredictor, ShowsSummary, Saveable, BaseEstimator):
     _saved: ClassVar[tuple[str, ...]] = (
         "coef_",
         "intercept_",
@@ -48,9 +56,11 @@ class SparseEstimator(ShowsSummary, Saveable, BaseEstimator):
         "_facts",
         "_members",
         "_range",
+        "_encoder",
+        "_diagnostics",
     )
     # With metadata routing on, these reach the inner folds and the score with no request from the user.
-    __metadata_request__fit: ClassVar = {"offset": True, "groups": True}
+    __metadata_request__fit: ClassVar = {"offset": True, "groups": True, "times": True}
     __metadata_request__score: ClassVar = {"offset": True}
 
     penalty = "l1"
@@ -58,10 +68,11 @@ class SparseEstimator(ShowsSummary, Saveable, BaseEstimator):
 
     cv: Any
     stop: float | str
-    missing: str
+    missing: Any
+    numeric: Any
+    keep: Any
     positive: bool
     standardize: bool
-    n_jobs: int | None
     device: Any
     random_state: Any
     verbose: bool | int
@@ -70,11 +81,6 @@ class SparseEstimator(ShowsSummary, Saveable, BaseEstimator):
         """Store a constructor's `locals()`, unchecked, as scikit-learn requires."""
         self.__dict__.update((name, value) for name, value in arguments.items() if name != "self")
 
-    @property
-    def _family(self) -> Family:
-        """The one that the model was fitted with."""
-        raise NotImplementedError
-
     def _family_for(self, y: Any) -> Family:
         """The one that a fit on y would use."""
         return self._family
@@ -82,27 +88,37 @@ class SparseEstimator(ShowsSummary, Saveable, BaseEstimator):
     def _response(self, y: Any, weights: np.ndarray, **row_data: Any) -> Response:
         raise NotImplementedError
 
-    def _finish(self, response: Response, fitted: Fitted) -> None:
+    def _finish(self, prepared: Prepared, fitted: Fitted) -> None:
         """An estimator's chance to record more."""
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, groups: Any = None) -> Self:
+    def _check_fitted(self) -> None:
+        check_is_fitted(self)
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        offset: Any = None,
+        groups: Any = None,
+        times: Any = None,
+    ) -> Self:
         """Fit, choosing the model by held-out loss.
 
-        `offset` is added to the linear predictor. Rows with the same label in `groups` stay in one fold.
+        `offset` is added to the linear predictor. Rows with the same label in `groups` stay in one fold, and
+        with `times` every fold is predicted from earlier rows. With neither, the data are tested for both.
         """
-        return self._fit(X, y, sample_weight=sample_weight, offset=offset, groups=groups)
+        return self._fit(X, y, sample_weight=sample_weight, offset=offset, groups=groups, times=times)
 
     def _fit(self, X: Any, y: Any, **row_data: Any) -> Self:
         with rolling_back(self):
-            plan = sparse_arguments.plan(self)
+            plan = checking.plan(self)
             with self._prepared(X, y, **row_data) as prepared:
                 fitted = prepared.fit(*plan)
                 self._store(prepared, fitted, has_offset=row_data["offset"] is not None)
-                has_own_folds = prepared.groups is not None or not isinstance(self.cv, Integral | None)
-                notes = self._facts["notes"] + doubts(X, prepared, fitted, has_own_folds=has_own_folds)
-            self._finish(prepared.response, fitted)
-            for note in notes:
-                warnings.warn(note, stacklevel=3)
+                self._finish(prepared, fitted)
+            for remark in (*self._facts["notes"], *self._diagnostics):
+                warnings.warn(str(remark), stacklevel=3)
             if fitted.cut_short:
                 reason = fitted.path.stop_reason
                 warnings.warn(f"The fit may have stopped too early: {reason}.", ConvergenceWarning, 3)
@@ -110,45 +126,75 @@ class SparseEstimator(ShowsSummary, Saveable, BaseEstimator):
 
     @contextmanager
     def _prepared(self, X: Any, y: Any, **row_data: Any) -> Iterator[Prepared]:
-        """Takes what `fit` takes, and sets the attributes that describe the input."""
+        """Turn what `fit` takes into the engine's terms, and set the attributes that describe the input."""
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
-        sparse_arguments.check_switches(self)
-        row_data = {name: lined_up(X, values, name) for name, values in ({"y": y} | row_data).items()}
-        X, terms = learn_input(self, X)
-        weights, groups = (
-            row_weights(row_data.pop("sample_weight", None), X.shape[0]),
-            row_data.pop("groups", None),
+        checking.check_switches(self)
+        raw, X = (X := as_pandas(X)), checked_input(X)
+        row_data = {name: lined_up(raw, values, name) for name, values in row_data.items()}
+        check_file_cells(y := lined_up(raw, y, "y"), self._family_for, row_data)
+        y, weights = self._usable_target(raw, y, row_weights(row_data.pop("sample_weight", None), X.shape[0]))
+        dependence = {name: row_data.pop(name, None) for name in ("groups", "times")}
+        response = self._response(y, weights, **row_data)
+        sampling = sampling_of_table(
+            raw, response, cv=self.cv, kept=listed(self.keep) + listed(self.numeric), **dependence
         )
-        response = self._response(weights=weights, **row_data)
-        layout = sparse_arguments.column_layout(self, terms, len(response.offset))
-        priority = sparse_arguments.column_speeds(self, terms, layout)
-        groups = None if groups is None else labelled(groups, "groups", len(weights))[0]
-        splits = self._splits(response, groups)
+        self._encoder, encoded, terms = learn_input(
+            X,
+            self.missing,
+            numeric=self.numeric,
+            keep=self.keep,
+            group_id=sampling.id_column,
+            n_jobs=self.n_jobs,
+        )
+        self.n_features_in_ = len(terms)
+        vars(self).pop("feature_names_in_", None)
+        if terms.names is not None:
+            self.feature_names_in_ = np.array(terms.names, object)
+        layout = checking.column_layout(self, terms, len(response.offset))
+        priority = checking.column_speeds(self, terms, layout)
         with worker_threads(self.n_jobs) as workers, progress_meter(self.verbose, "Fitting") as meter:
-            design = as_design(X, workers, self.device)
+            design = as_design(encoded.matrix, workers, self.device)
+            sampling = sampling_of_design(sampling, raw, design, response)
+            if sampling.note:
+                note(sampling.note)
             first = Prepared(
-                design,
-                response,
-                terms,
-                layout,
-                priority,
-                groups,
-                splits,
-                self.standardize,
-                self.positive,
-                meter,
+                X=raw,
+                y=y,
+                encoder=self._encoder,
+                encoded=encoded,
+                design=design,
+                response=response,
+                terms=terms,
+                layout=layout,
+                priority=priority,
+                sampling=sampling,
+                splits=self._splits(response, sampling),
+                standardize=self.standardize,
+                positive=self.positive,
+                meter=meter,
             )
             response = response.family.refined(
                 response, lambda each: replace(first, response=each).pilot().predictor.T
             )
             yield replace(first, response=response)
 
-    def _splits(self, response: Response, groups: np.ndarray | None) -> list[Split]:
+    def _usable_target(self, X: Any, y: Any, weights: np.ndarray) -> tuple[Any, np.ndarray]:
+        """Deal with the codes for missing in y, and return it with the rows' weights."""
+        if genotypes_in(X) is not None and self.numeric is not True:
+            check_phenotypes(y, self._family_for(y).name in ("gaussian", "binomial", "multinomial"))
+        return without_coded_rows(y, weights, self.missing, self.numeric)
+
+    def _splits(self, response: Response, sampling: Sampling) -> list[Split]:
         balance = response.balance
-        labels = response.target[0] if balance is None else balance
         splits = make_splits(
-            self.cv, labels, response.weights, strata=balance, groups=groups, random_state=self.random_state
+            self.cv,
+            response.target[0] if balance is None else balance,
+            response.weights,
+            strata=balance,
+            groups=sampling.groups,
+            times=sampling.times,
+            random_state=self.random_state,
         )
         if self.stop == "1se" and len(splits) < 2:
             raise ValueError('stop="1se" needs at least two folds to measure a standard error.')
@@ -164,11 +210,12 @@ class SparseEstimator(ShowsSummary, Saveable, BaseEstimator):
         self.selection_frequency_ = fitted.frequency
         self.depth_, self.init_scale_ = fitted.candidate.depth, fitted.candidate.start
         self.average_, self.stop_time_ = fitted.average, float(path.times[path.best_index])
-        self._members = fitted.members
+        self._members, self._diagnostics = fitted.members, diagnose(prepared, fitted)
         self._range = TrainingRange.of(prepared.design, rows, fitted.coef, fitted.effects, fitted.predictor)
         self._facts: dict[str, Any] = family.facts(response) | {
             "rows": len(rows),
             "folds": fitted.folds,
+            "sampling": prepared.sampling.description,
             "loss": family.words.loss,
             "family": family.name,
             "kept": prepared.layout.kept,
@@ -179,25 +226,11 @@ class SparseEstimator(ShowsSummary, Saveable, BaseEstimator):
             "notes": family.notes(response, fitted.folds) + separation_notes(prepared, fitted),
         }
 
-    def _linear(self, X: Any, offset: Any) -> np.ndarray:
-        """The linear predictor, (rows, outputs)."""
-        check_is_fitted(self)
-        if offset is None and self._facts["offset"]:
-            raise needed_again("an offset", "offset= here too (0 for none)")
-        offset, X, coef = lined_up(X, offset, "offset"), new_input(self, X), np.atleast_2d(self.coef_)
-        with worker_threads(self.n_jobs) as workers:
-            design = as_design(X, workers)
-            predictor = design.multiply(coef.T) + self.intercept_
-            if not np.isfinite(predictor).all():
-                raise ValueError("Input X contains NaN or infinity.")
-            if self._range:
-                self._range.note_far_rows(design, coef, predictor, getattr(self, "feature_names_in_", None))
-        return predictor + offsets(offset, X.shape[0], len(coef)).T
-
     def _truth(self, X: Any, y: Any, sample_weight: Any, rows: int) -> tuple[np.ndarray, np.ndarray]:
         """What `score` was given, checked as in a fit."""
         weights = row_weights(lined_up(X, sample_weight, "sample_weight"), rows)
-        return self._family.check(lined_up(X, y, "y"), rows), weights
+        y, weights = without_coded_rows(lined_up(X, y, "y"), weights, self.missing, self.numeric)
+        return self._family.check(y, rows), weights
 
     @property
     def ensemble_(self) -> pd.DataFrame:
@@ -220,11 +253,13 @@ class SparseEstimator(ShowsSummary, Saveable, BaseEstimator):
         return weights_table(self)
 
     def _output_names(self) -> list[str]:
+        if self._origin and len(self._origin.targets) > 1:
+            return list(self._origin.targets)
         return [str(output) for output in range(len(np.atleast_2d(self.coef_)))]
 
     def _arguments_to_save(self) -> dict[str, Any]:
         arguments = super()._arguments_to_save()
-        for name in ("feature_groups", "keep", "feature_priority"):
+        for name in ("feature_groups", "keep", "feature_priority", "numeric"):
             if isinstance(value := arguments[name], Mapping):
                 arguments[name] = dict(value)
             elif not (value is None or isinstance(value, str | Integral | list | tuple | pd.Series)):
@@ -244,11 +279,3 @@ class SparseEstimator(ShowsSummary, Saveable, BaseEstimator):
         tags.input_tags.allow_nan = self.missing == "fill"
         tags.target_tags.required = True
         return tags
-
-
-def needed_again(what: str, how: str) -> ValueError:
-    return ValueError(
-        f"This model was fitted with {what}, so pass {how}. "
-        "tacitfit.evaluate passes it on. scikit-learn does so only with its default scoring, and after "
-        "sklearn.set_config(enable_metadata_routing=True)."
-    )

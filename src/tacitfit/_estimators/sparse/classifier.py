@@ -1,20 +1,19 @@
 """Sparse logistic and multinomial regression."""
 
-from typing import Any, ClassVar, cast
+from typing import Any, ClassVar
 
 import numpy as np
-from scipy.special import log_softmax
 from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
 from sklearn.utils import compute_class_weight
 
 from tacitfit._estimators.sparse.base import SparseEstimator
+from tacitfit._estimators.sparse.predictors import ClassPredictor
 from tacitfit._families import family_of_classes
-from tacitfit._families.classes import Multinomial
 from tacitfit._families.family import Family, Response
 
 
-class SparseClassifier(ClassifierMixin, SparseEstimator):
+class SparseClassifier(ClassifierMixin, ClassPredictor, SparseEstimator):
     """Sparse logistic regression with no penalty to tune; multinomial for more than two classes.
 
     The arguments and attributes are those of `SparseRegressor`, without `family`, and with these.
@@ -49,16 +48,13 @@ class SparseClassifier(ClassifierMixin, SparseEstimator):
         fit_intercept: bool = True,
         standardize: bool = True,
         missing: str = "error",
+        numeric: Any = None,
         n_jobs: int | None = None,
         device: Any = None,
         random_state: Any = 0,
         verbose: bool | int = False,
     ) -> None:
         self._take_arguments(locals())
-
-    @property
-    def _family(self) -> Family:
-        return family_of_classes(len(self.classes_))
 
     def _family_for(self, y: Any) -> Family:
         return family_of_classes(len(np.unique(self._labels(y, len(y)))))
@@ -88,28 +84,6 @@ class SparseClassifier(ClassifierMixin, SparseEstimator):
 
     def _output_names(self) -> list[str]:
         return list(map(str, self.classes_))
-
-    def decision_function(self, X: Any, offset: Any = None) -> np.ndarray:
-        """The log odds of the second of two classes, or otherwise each class's linear predictor."""
-        predictor = self._linear(X, offset)
-        return predictor[:, 0] if predictor.shape[1] == 1 else predictor
-
-    def _logits(self, X: Any, offset: Any) -> np.ndarray:
-        predictor = self._linear(X, offset)
-        return cast(Multinomial, self._family).logits(predictor)
-
-    def predict_log_proba(self, X: Any, offset: Any = None) -> np.ndarray:
-        """The logarithm of `predict_proba`."""
-        return log_softmax(self._logits(X, offset), axis=1)
-
-    def predict_proba(self, X: Any, offset: Any = None) -> np.ndarray:
-        """Each class's probability, in the order of `classes_`."""
-        return np.exp(self.predict_log_proba(X, offset))
-
-    def predict(self, X: Any, offset: Any = None) -> np.ndarray:
-        """The likeliest label."""
-        likeliest = np.argmax(self._logits(X, offset), axis=1)
-        return self.classes_[likeliest]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """Accuracy."""

@@ -3,22 +3,17 @@
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import pandas as pd
-from sklearn.utils import check_array
 
-from tacitfit._estimators.sparse.base import SparseEstimator, needed_again
-from tacitfit._families import family_named
-from tacitfit._families.family import Family, Response
-from tacitfit._families.rows import labelled
+from tacitfit._estimators.sparse.base import SparseEstimator
+from tacitfit._estimators.sparse.predictors import SurvivalPredictor, needed_again
+from tacitfit._estimators.sparse.prepared import Prepared
+from tacitfit._families.family import Response
 from tacitfit._families.survival import Baselines
-from tacitfit._features.frames import with_nan
 from tacitfit._features.joined import lined_up
-from tacitfit._notes import listing, note
-from tacitfit._operators.torch_device import to_numpy
 from tacitfit._sparse.tuning.fitted import Fitted
 
 
-class SparseCox(SparseEstimator):
+class SparseCox(SurvivalPredictor, SparseEstimator):
     """A sparse proportional hazards model, with no penalty to tune.
 
     `y` is two columns, time and event (1, or 0 if censored), or scikit-survival's structured array.
@@ -57,6 +52,7 @@ class SparseCox(SparseEstimator):
         positive: bool = False,
         standardize: bool = True,
         missing: str = "error",
+        numeric: Any = None,
         n_jobs: int | None = None,
         device: Any = None,
         random_state: Any = 0,
@@ -72,66 +68,27 @@ class SparseCox(SparseEstimator):
         offset: Any = None,
         groups: Any = None,
         strata: Any = None,
+        times: Any = None,
     ) -> Self:
         """Fit, choosing the model by held-out loss.
 
         Each label in `strata` has a baseline hazard of its own. `offset` is added to the log risk. Rows with
-        the same label in `groups`, such as those of one subject, stay in one fold.
+        the same label in `groups`, such as those of one subject, stay in one fold. `times` are calendar times
+        for the folds to follow, and not the times to the event.
         """
         _refuse_name(strata)
-        return self._fit(X, y, sample_weight=sample_weight, offset=offset, groups=groups, strata=strata)
-
-    @property
-    def _family(self) -> Family:
-        return family_named("cox")
+        return self._fit(
+            X, y, sample_weight=sample_weight, offset=offset, groups=groups, strata=strata, times=times
+        )
 
     def _response(self, y: Any, weights: np.ndarray, **row_data: Any) -> Response:
         return self._family.response(y, weights, ties=self.ties, **row_data)
 
-    def _finish(self, response: Response, fitted: Fitted) -> None:
+    def _finish(self, prepared: Prepared, fitted: Fitted) -> None:
+        response = prepared.response
         self.strata_ = response.extras["strata"]
         self._baselines = Baselines.of(response, fitted.predictor[:, 0])
         self.event_times_ = np.unique(self._baselines.times)[1:]
-
-    def predict(self, X: Any, offset: Any = None) -> np.ndarray:
-        """The log of the relative risk, `X @ coef_`. Within a stratum, higher means an earlier event."""
-        return self._linear(X, offset)[:, 0]
-
-    def predict_survival(
-        self, X: Any, times: Any = None, offset: Any = None, strata: Any = None
-    ) -> np.ndarray:
-        """Each row's chance of no event up to each of `times`, which default to `event_times_`.
-
-        `strata` is a label for each row, or one for all. A row's columns are taken as fixed in time.
-        """
-        log_risk = self.predict(X, offset)
-        stratum = self._stratum_numbers(lined_up(X, strata, "strata"), len(log_risk))
-        if times is None:
-            return self._baselines.survival(log_risk, stratum, self.event_times_)
-        times = check_array(np.ravel(with_nan(to_numpy(times))), ensure_2d=False, input_name="times")
-        if times.max() > (last := self._baselines.followed_until[stratum].min()):
-            whose = "" if strata is None else " of a stratum"
-            note(
-                f"The time {times.max():g} is past the last follow-up{whose}, at {last:g}. "
-                "Survival is held level from there, which overstates it."
-            )
-        return self._baselines.survival(log_risk, stratum, times)
-
-    def _stratum_numbers(self, strata: Any, rows: int) -> np.ndarray:
-        if self.strata_ is None:
-            if strata is not None:
-                raise ValueError("This model was fitted without strata, so it has one baseline for all rows.")
-            return np.zeros(rows, int)
-        if strata is None:
-            raise ValueError(f"This model was fitted with strata, so pass strata=: {listing(self.strata_)}.")
-        codes, labels = labelled(strata, "strata", rows)
-        numbers = pd.Index(self.strata_).get_indexer(pd.Index(labels))
-        if (numbers < 0).any():
-            raise ValueError(
-                f"strata holds {listing(labels[numbers < 0])}, for which the model has no baseline. "
-                f"It was fitted on {listing(self.strata_)}."
-            )
-        return numbers[codes]
 
     def score(
         self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, strata: Any = None

@@ -2,11 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from tacitfit._families.family import Response
+from tacitfit._features.encoder import Encoder
+from tacitfit._features.gaps import Encoded, Gaps
+from tacitfit._features.sampling import Sampling
 from tacitfit._features.terms import Terms
 from tacitfit._flow.folds import Split
 from tacitfit._flow.progress import Meter
@@ -20,17 +24,25 @@ from tacitfit._sparse.tuning.search import Search, fit_problem
 
 @dataclass(frozen=True)
 class Prepared:
+    X: Any
+    """As the user gave it."""
+    y: Any
+    encoder: Encoder
+    encoded: Encoded
     design: Design
     response: Response
     terms: Terms
     layout: Layout
     priority: np.ndarray | None
-    groups: np.ndarray | None
-    """A number for each row's label."""
+    sampling: Sampling
     splits: list[Split]
     standardize: bool
     positive: bool
     meter: Meter
+
+    @property
+    def gaps(self) -> Gaps:
+        return self.encoded.gaps
 
     @property
     def names(self) -> Sequence[str] | None:

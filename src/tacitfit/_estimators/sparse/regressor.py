@@ -8,13 +8,15 @@ from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 
 from tacitfit._estimators.sparse.base import SparseEstimator
+from tacitfit._estimators.sparse.predictors import RegressionPredictor
+from tacitfit._estimators.sparse.prepared import Prepared
 from tacitfit._families import family_named, family_names
 from tacitfit._families.family import Family, Response
 from tacitfit._selection.conformal import HeldOutErrors
 from tacitfit._sparse.tuning.fitted import Fitted
 
 
-class SparseRegressor(RegressorMixin, SparseEstimator):
+class SparseRegressor(RegressorMixin, RegressionPredictor, SparseEstimator):
     """A sparse linear model with no penalty to tune: gradient flow from a small start, stopped early.
 
     Parameters
@@ -25,7 +27,7 @@ class SparseRegressor(RegressorMixin, SparseEstimator):
     depth, init_scale : N in `w = u^N - v^N`, and a weight's size at the start. "auto" gives a short list of
         columns, unless `init_scale=inf`, which is dense and acts like ridge, predicts clearly better.
     stop : "best" (least held-out loss), "1se" (the earliest time within a standard error of it), or a time.
-    cv : a number of folds, a splitter, or (train, test) index pairs.
+    cv : a number of folds, which keep dependent rows together; or "shuffled", a splitter, or index pairs.
     average : 0 is the flow's last point, which is unshrunk; 1 is its running average, which is shrunk.
     max_features : the most columns to use. Setting it rules out a dense model.
     feature_groups : columns that are chosen together: lists of names, or a label for each column.
@@ -34,9 +36,11 @@ class SparseRegressor(RegressorMixin, SparseEstimator):
         chosen on half the evidence, and one with 0 never.
     positive : allow no negative weight, other than in `keep`.
     fit_intercept, standardize : centre the columns, and scale them, inside each fold.
-    missing : "error" refuses NaN in X, and "fill" fills it from the training rows.
+    missing : "error" refuses NaN in X, and "fill" fills it from the training rows. A usual code such
+        as -999, far from the rest of its column, is a missing cell too.
+    numeric : columns, or True for all and y, whose numbers are never taken for such codes, ids or counters.
     n_jobs : threads; None is one and -1 is all.
-    device : "cuda" or "cpu" makes the passes over X with torch.
+    device : "cuda" or "cpu" makes the passes over X with torch, and "dask" on the current Dask cluster.
     random_state : shuffles the folds.
     verbose : show progress on stderr.
 
@@ -72,6 +76,7 @@ class SparseRegressor(RegressorMixin, SparseEstimator):
         fit_intercept: bool = True,
         standardize: bool = True,
         missing: str = "error",
+        numeric: Any = None,
         n_jobs: int | None = None,
         device: Any = None,
         random_state: Any = 0,
@@ -79,36 +84,18 @@ class SparseRegressor(RegressorMixin, SparseEstimator):
     ) -> None:
         self._take_arguments(locals())
 
-    @property
-    def _family(self) -> Family:
-        return family_named(self._facts["family"])
-
     def _family_for(self, y: Any) -> Family:
         return family_named(self.family, "numbers")
 
     def _response(self, y: Any, weights: np.ndarray, **row_data: Any) -> Response:
         return self._family_for(y).response(y, weights, intercept=self.fit_intercept, **row_data)
 
-    def _finish(self, response: Response, fitted: Fitted) -> None:
+    def _finish(self, prepared: Prepared, fitted: Fitted) -> None:
+        response = prepared.response
         rows, family, unit = fitted.held_rows, response.family, response.unit
         mean = family.mean(fitted.held_predictor + unit * response.offset.T[rows])
         errors = (unit * response.target.T[rows] - mean) / family.noise(mean)
         self._errors = HeldOutErrors.of(errors, response.weights[rows])
-
-    def predict(self, X: Any, offset: Any = None) -> np.ndarray:
-        """The predicted target; with a log link, its mean."""
-        predictor = self._linear(X, offset)
-        return self._family.mean(predictor[:, 0] if self.coef_.ndim == 1 else predictor)
-
-    def predict_interval(
-        self, X: Any, coverage: float = 0.9, offset: Any = None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """`low, high`: bounds that hold the targets of a share `coverage` of new rows."""
-        mean = self.predict(X, offset)
-        if self._errors is None:
-            raise ValueError("Intervals need a new fit: this model was saved before they were recorded.")
-        half = self._errors.half_width(coverage) * self._family.noise(mean)
-        return np.maximum(mean - half, self._family.least), mean + half
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """R squared."""

@@ -7,76 +7,106 @@ import numpy as np
 import pandas as pd
 
 from tacitfit._estimators.summary import Summary, format_cell
-from tacitfit._features.terms import term_names
 
 
 def summarize(model: Any) -> Summary:
+    """Say what a user can act on: the rows, the columns and their weights, the loss, and any doubts."""
     path, known = model.path_, model._facts
     tuning_loss = format_cell(known.get("tuning_loss", float(path.cv_loss[path.best_index])))
     facts = {
         "rows": known["rows"],
         **{name: known[name] for name in ("events", "strata", "ties") if known.get(name)},
-        "columns used": f"{np.count_nonzero(model.support_)} of {model.n_features_in_}",
-        "start": "large (dense)" if model.init_scale_ == math.inf else f"{model.init_scale_:.3g}",
-        "depth": model.depth_,
-        "stop time": model.stop_time_,
-        "average": model.average_,
+        **_counts(model),
         "tuning loss": f"{tuning_loss} ({known['loss']}, {known['folds']} folds)",
-        "run ended": path.stop_reason,
+        **({"sampling": known["sampling"]} if "sampling" in known else {}),
     }
-    if is_average := len(model._members) > 1:
+    if len(model._members) > 1:
         facts["ensemble"] = "; ".join(f"{each['share']:.0%} {each['member']}" for each in model._members)
     if "threshold" in known:
         facts["Huber threshold"] = ", ".join(map(format_cell, known["threshold"]))
     if getattr(model, "fit_intercept", False):
         facts["intercept"] = ", ".join(map(format_cell, np.atleast_1d(model.intercept_).tolist()))
+    return Summary(type(model).__name__, facts, _rows(model), _notes(model))
+
+
+def settings_summary(model: Any) -> Summary:
+    """Say what the tuning chose, which only someone who wants to repeat the run needs."""
+    facts = {
+        "start": "large (dense)" if model.init_scale_ == math.inf else f"{model.init_scale_:.3g}",
+        "depth": model.depth_,
+        "stop time": model.stop_time_,
+        "average": model.average_,
+        "run ended": model.path_.stop_reason,
+    }
+    return Summary("The ensemble's largest member" if len(model._members) > 1 else "The chosen run", facts)
+
+
+def _counts(model: Any) -> dict[str, str]:
+    terms = f"{np.count_nonzero(model.support_)} of {len(model.support_)}"
+    if not model._encoder.references:
+        return {"columns used": terms}
+    columns = f"{len(model._encoder.used(model.support_))} of {len(model._encoder.names)}"
+    return {"columns used": columns} | ({} if terms == columns else {"terms used": terms})
+
+
+def _notes(model: Any) -> list[str]:
+    known = model._facts
     notes = ["The tuning loss chose this model, so it flatters it. Score new rows to judge it."]
-    if is_average:
-        notes.append("The start, depth, stop time and average are those of the ensemble's largest member.")
-    if _is_dense(model):
-        how = "is in the average" if is_average else "predicted best"
+    free = np.delete(model.support_, known["kept"])
+    if len(free) and _is_dense(model):
+        how = "is in the average" if len(model._members) > 1 else "predicted best"
         notes.append(f"This model is dense: a ridge-like fit {how}, and nothing was selected.")
-    elif not np.delete(model.support_, known["kept"]).any():
-        notes.append("No column was selected: no fit predicted clearly better than the model without any.")
+    elif len(free) and not free.any():
+        other = "other " * bool(len(known["kept"]))
+        notes.append(
+            f"No {other}column was selected: no fit predicted clearly better than the model without any."
+        )
     if known.get("suggests_ensemble"):
         notes.append(
             "Many columns seem to matter a little, so ensemble=True (--ensemble) may predict better."
         )
-    return Summary(type(model).__name__, facts, _rows(model), notes + known.get("notes", []))
+    return [*notes, *known.get("notes", []), *map(str, model._diagnostics)]
 
 
 def weights_table(model: Any) -> pd.DataFrame:
-    used, record, ratio = _in_order(model), model._record, model._family.words.ratio
-    terms = term_names(getattr(model, "feature_names_in_", None), used)
-    columns = [record.owners[term] for term in used] if record else terms
+    used, encoder, ratio = _in_order(model), model._encoder, model._family.words.ratio
+    terms = _names(model, used)
+    columns = [encoder.owners[term] for term in used] if encoder.columns else terms
     table: dict[str, Any] = {"column": columns}
-    if references := record and record.references:
+    if references := encoder.references:
         table["reference"] = [references.get(column) for column in columns]
     table |= _by_output(model, "weight", used, "_")
     if ratio:
         with np.errstate(over="ignore"):
             weights = _by_output(model, ratio.replace(" ", "_"), used, "_")
             table |= {name: np.exp(values) for name, values in weights.items()}
-    table |= {"kept": np.isin(used, model._facts["kept"]), "folds": _chosen_share(model, used)}
+    table |= {"kept": np.isin(used, model._facts["kept"]), "folds": _selection_frequency(model, used)}
     return pd.DataFrame(table, pd.Index(terms, name="term"))
 
 
 def _rows(model: Any) -> list[dict[str, Any]]:
-    used = _in_order(model)
-    cells = {"column": term_names(getattr(model, "feature_names_in_", None), used)}
+    used, folds = _in_order(model), model._facts["folds"]
+    cells = {"term" if model._encoder.references else "column": _names(model, used)}
     cells |= {name: weights.tolist() for name, weights in _by_output(model, "weight", used, " ").items()}
-    shares, is_kept = _chosen_share(model, used), np.isin(used, model._facts["kept"])
+    shares, is_kept = _selection_frequency(model, used), np.isin(used, model._facts["kept"])
     if is_kept.any() or not np.isnan(shares).all():
-        words = np.where(is_kept, "kept", "")
-        cells["folds"] = np.where(np.isnan(shares), words, shares.astype(object)).tolist()
+        cells["folds"] = [
+            "kept" if kept else "" if np.isnan(share) else f"{share * folds:.0f}/{folds}"
+            for kept, share in zip(is_kept, shares, strict=True)
+        ]
     return [dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True)]
+
+
+def _names(model: Any, terms: np.ndarray) -> list[str]:
+    names = model._encoder.feature_names
+    return [names[term] for term in terms.tolist()]
 
 
 def _in_order(model: Any) -> np.ndarray:
     """Kept columns first, then by how far a column moves the prediction. A category's terms stay together."""
     used, effects = np.flatnonzero(model.support_), model._facts["effects"]
-    if model._record:
-        column = pd.factorize(np.array([model._record.owners[term] for term in used], object))[0]
+    if model._encoder.references:
+        column = pd.factorize(np.array([model._encoder.owners[term] for term in used], object))[0]
         effects = np.bincount(column, effects**2)[column]
     return used[np.lexsort((-effects, ~np.isin(used, model._facts["kept"])))]
 
@@ -87,7 +117,7 @@ def _by_output(model: Any, name: str, used: np.ndarray, separator: str) -> dict[
     return dict(zip(names, coef, strict=True))
 
 
-def _chosen_share(model: Any, used: np.ndarray) -> np.ndarray:
+def _selection_frequency(model: Any, used: np.ndarray) -> np.ndarray:
     """NaN where the folds had no choice. Models of format 1 hold a 1 there."""
     had_no_choice = np.isin(used, model._facts["kept"]) | _is_dense(model)
     return np.where(had_no_choice, np.nan, model.selection_frequency_[used])

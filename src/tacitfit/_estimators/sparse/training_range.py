@@ -2,14 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
 
 from tacitfit._notes import counted, listing, note
-from tacitfit._operators.dense_design import slices
-from tacitfit._operators.design import Design
 from tacitfit._storage.records import storable
 
 _WATCHED = 100  # the strongest columns; the rest show only through the prediction, so X is not read again
@@ -29,7 +27,7 @@ class TrainingRange:
 
     @classmethod
     def of(
-        cls, design: Design, rows: np.ndarray, coef: np.ndarray, effects: np.ndarray, predictor: np.ndarray
+        cls, design: Any, rows: np.ndarray, coef: np.ndarray, effects: np.ndarray, predictor: np.ndarray
     ) -> Self:
         """`effects` ranks the columns that have a weight, and `rows` are those that were trained on."""
         columns = np.sort(np.flatnonzero(coef.any(axis=0))[np.argsort(-effects, kind="stable")[:_WATCHED]])
@@ -39,7 +37,7 @@ class TrainingRange:
         return cls(columns, values, _ends(predictor[rows]))
 
     def note_far_rows(
-        self, design: Design, coef: np.ndarray, predictor: np.ndarray, names: Sequence[str] | None
+        self, design: Any, coef: np.ndarray, predictor: np.ndarray, names: Sequence[str]
     ) -> None:
         width = np.ptp(self.predictor, axis=0)
         is_far = np.any((_past(predictor, self.predictor) > _FAR * width) & (width > 0), axis=1)
@@ -51,7 +49,7 @@ class TrainingRange:
             is_far |= is_outside.any(axis=1)
             causes += self.columns[part][is_outside.any(axis=0)].tolist()
         if is_far.any():
-            named = [f"x{column}" if names is None else names[column] for column in causes]
+            named = [names[column] for column in causes]
             note(
                 f"{counted(is_far.sum(), 'row')} of {len(is_far):,} lay far outside the training data"
                 f"{f', in {listing(named)}' if named else ''}. The first is row {is_far.argmax() + 1}, "
@@ -59,11 +57,17 @@ class TrainingRange:
             )
 
 
-def _blocks(design: Design, columns: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+def _blocks(design: Any, columns: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
     """These columns as (rows, a few at a time)."""
-    for part in slices(len(columns), max(_BLOCK_CELLS // design.shape[0], 8)):
-        block = design.columns(columns[part])
-        yield part, (block.toarray() if isinstance(block, sp.csr_array) else block).T
+    step = max(_BLOCK_CELLS // design.shape[0], 8)
+    for start in range(0, len(columns), step):
+        yield slice(start, start + step), dense_columns(design, columns[start : start + step])
+
+
+def dense_columns(design: Any, columns: np.ndarray) -> np.ndarray:
+    """Return a few columns, in rising order, of a `Design` or a matrix in memory: (rows, columns)."""
+    block = design.columns(columns).T if hasattr(design, "columns") else design[:, columns]
+    return block.toarray() if sp.issparse(block) else block
 
 
 def _ends(values: np.ndarray) -> np.ndarray:

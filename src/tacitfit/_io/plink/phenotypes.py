@@ -10,11 +10,11 @@ import pyarrow as pa
 
 from tacitfit._io.columns import TEXT
 from tacitfit._io.files import ReadOptions
-from tacitfit._io.numbers import NumberStyle
 from tacitfit._io.plink.fileset import read_plink
 from tacitfit._io.reading import Contents, read_table
 from tacitfit._io.table import Table
 from tacitfit._notes import counted, listing, note
+from tacitfit._numbers import NumberStyle
 from tacitfit._operators.genotype_samples import MISSING_MARKS, is_unknown_status, positions_of_samples
 from tacitfit._operators.genotypes import Genotypes
 

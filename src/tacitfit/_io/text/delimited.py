@@ -16,12 +16,12 @@ from pyarrow import csv as arrow_csv
 
 from tacitfit._io.columns import TEXT
 from tacitfit._io.files import ReadOptions
-from tacitfit._io.numbers import NumberStyle, find_decimal_mark
 from tacitfit._io.text.fixed_width import is_fixed_width, with_tabs
 from tacitfit._io.text.geo import geo_table
 from tacitfit._io.text.grid import Grid
 from tacitfit._names import ESCAPED_FORMULA
 from tacitfit._notes import note
+from tacitfit._numbers import NumberStyle, find_decimal_mark
 
 _SEPARATORS = ("::", "\t", ";", ",", "|")  # ties go to the earlier one, which is less likely inside a cell
 _ONE_COLUMN_OF_DECIMALS = re.compile(rb"[^,;|\t\n]+\n(-?\d+(,\d+)?(\n|\Z))+")

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from tacitfit._io.numbers import NumberStyle
+from tacitfit._numbers import NumberStyle
 
 _PADDED = re.compile(r"\S  +\S")
 _RULE = re.compile(r"[-=_ ]+")

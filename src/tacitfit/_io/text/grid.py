@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
-from tacitfit._io.numbers import NumberStyle, text_lengths
+from tacitfit._numbers import NumberStyle, text_lengths
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tacitfit._dates import looks_like_dates
+from tacitfit._names import ID_NAME
 from tacitfit._notes import note
 
 MISSING_WORDS = frozenset({"", "na", "n/a", "nan", "null", "<na>", "#n/a", "?"})
@@ -23,6 +26,10 @@ _UNIT = re.compile("[$€£¥₹%]")
 _PLAIN_NUMBER = re.compile(r"-?[0-9]+\.?[0-9]*")
 _SEARCHED_CELLS, _EVIDENCE_CELLS = 20_000, 500
 _TRIED_CELLS = 1000
+# A number with something attached, such as "12 kg", "(3.5)" or "<0.1", or in another style.
+_MEASUREMENT = re.compile(r"[^\w]{0,3}\d[\d.,' ]*(e[+-]?\d+)?\s?[^\d\s]{0,8}[23]?")
+FEW_VALUES = 12  # so few distinct values, such as "1st" and "2nd" or the ids of five stores, are categories
+_SAMPLED_WORDS = 1000
 
 
 def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
@@ -156,6 +163,20 @@ def number_text(value: float) -> str:
 
 def has_leading_zero(text: str) -> bool:
     return len(text) > 1 and text[0] == "0" and text.isdecimal()
+
+
+def are_spoiled_numbers(name: str, known: np.ndarray, words: pd.Series) -> bool:
+    """Whether a column with these numbers and these words is a measurement, and so the words are errors."""
+    distinct = words.unique()
+    n_filled, n_distinct = len(known) + len(words), len(np.unique(known)) + len(distinct)
+    if ID_NAME.search(name) and n_distinct > FEW_VALUES:
+        return False
+    if len(known) >= len(words) or len(distinct) < n_distinct / 2:
+        return True
+    sample = distinct[:_SAMPLED_WORDS]
+    is_varied = n_distinct > min(FEW_VALUES, n_filled / 2)
+    has_units = sum(bool(_MEASUREMENT.fullmatch(word)) for word in sample) > len(sample) / 2
+    return is_varied and has_units and not looks_like_dates(words)
 
 
 def find_decimal_mark(cells: pa.Array, separator: str, source: object) -> str:

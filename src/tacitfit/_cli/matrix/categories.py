@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tacitfit._io.numbers import MISSING_WORDS, NumberStyle, has_leading_zero, number_text
 from tacitfit._io.table import Table
 from tacitfit._names import loose, tidy
 from tacitfit._notes import listing, note
+from tacitfit._numbers import MISSING_WORDS, NumberStyle, has_leading_zero, number_text
 
 NO_VALUE = ""
 _EXACT_DIGITS = 15

@@ -1,0 +1,38 @@
+"""Running the diagnostics on the input of a sparse fit."""
+
+import numpy as np
+import pandas as pd
+
+from tacitfit._estimators.sparse.prepared import Prepared, strongest_terms
+from tacitfit._features.diagnostics import Diagnostic, leaks, odd_numbers
+from tacitfit._features.frames import with_text_names
+from tacitfit._features.inputs import is_table
+from tacitfit._features.matrix_columns import is_in_memory
+from tacitfit._features.targets import target_names
+from tacitfit._sparse.tuning.fitted import Fitted
+
+_MOST_LEAKS = 3
+"""A leak is among the strongest columns of the model."""
+
+
+def diagnose(prepared: Prepared, fitted: Fitted) -> list[Diagnostic]:
+    """Examine an X that is in memory: its numbers for codes, and a table's strongest columns for leaks."""
+    matrix, rows = prepared.encoded.matrix, np.flatnonzero(prepared.response.weights)
+    found = list(odd_numbers(matrix, prepared.encoder.feature_names)) if is_in_memory(matrix) else []
+    if is_table(prepared.X):
+        strongest = pd.unique(prepared.terms.source[strongest_terms(fitted)])[:_MOST_LEAKS]
+        targets = {name: values[rows] for name, values in _targets(prepared).items()}
+        found += leaks(with_text_names(prepared.X).iloc[:, strongest].iloc[rows], targets)
+    return found
+
+
+def _targets(prepared: Prepared) -> dict[str, np.ndarray]:
+    """Return each part of y that a column should not give away. Only measurements are floats."""
+    response, names = prepared.response, [repr(str(name)) for name in target_names(prepared.y)]
+    if response.family.task == "numbers":
+        return dict(zip(names, response.target, strict=False))
+    if response.family.task == "classes":
+        return {names[0]: pd.factorize(np.ravel(prepared.y))[0]}
+    y = response.family.check(prepared.y, len(response.weights))
+    time, event = names[-2:] if len(names) > 1 else ("the time", "the event")
+    return {time: y[:, -2], event: y[:, -1] > 0}

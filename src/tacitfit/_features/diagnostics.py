@@ -1,0 +1,120 @@
+"""Signs that a column is not what it seems, where the data cannot settle it. They change no fit."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from tacitfit._notes import LISTED, listing, option
+from tacitfit._numbers import number_text
+from tacitfit._storage.records import storable
+
+_SAMPLED_ROWS = 2000  # settle each of these questions, at a cost that does not grow with the table
+_SAMPLED_CELLS = 250_000
+_EXAMINED_COLUMNS = 20
+_FEWEST_ROWS = 20  # in fewer, a column can follow the target by chance
+_LEAK_SHARE = 0.97  # of the target's variation; a real predictor seldom explains as much alone
+_LEAK_SHARE_OF_CLASSES = 0.9  # one or two rows in a hundred on the wrong side cost the rest
+_MEASURED = 20  # distinct values. Among so many, an extreme seldom repeats by chance
+_DAY_NUMBERS = (36_526, 49_310)  # 2000 to 2035, as a spreadsheet counts days
+
+
+@storable
+@dataclass(frozen=True)
+class Diagnostic:
+    """One sign, for all the columns that show it. Its text serves warnings, summaries and the report."""
+
+    kind: str
+    columns: Sequence[str]
+    detail: str = ""  # the target that is given away, or the suspected code
+
+    def __str__(self) -> str:
+        columns = listing(self.columns)
+        if self.kind == "leak":
+            return (
+                f"{'Each of ' * (len(self.columns) > 1)}{columns} alone predicts {self.detail} almost "
+                "perfectly, which is usually a leak. If it is not known before the target is, "
+                f"{option('drop it', 'leave it out with --drop')}."
+            )
+        if self.kind == "day numbers":
+            return f"{columns} may hold a spreadsheet's day numbers, or dates. It was read as plain numbers."
+        return (
+            f"In {columns}, {self.detail} repeats and lies far from the other values. It was read as a "
+            f"number; if it means no value, {option('replace it with NaN', f'add --missing {self.detail}')}."
+        )
+
+
+def sampled_rows(n_rows: int, most: int = _SAMPLED_ROWS) -> np.ndarray | slice:
+    return slice(None) if n_rows <= most else np.random.default_rng(0).integers(n_rows, size=most)
+
+
+def odd_numbers(block: np.ndarray, names: Sequence[str]) -> Iterator[Diagnostic]:
+    """Look in encoded numbers for an extreme that repeats but is no usual code, and for dates as numbers."""
+    most = max(min(_SAMPLED_ROWS, _SAMPLED_CELLS // max(1, block.shape[1])), 2 * _MEASURED)
+    sample = block[sampled_rows(len(block), most)]
+    ends = np.array([np.fmin.reduce(sample), np.fmax.reduce(sample)], float)
+    with np.errstate(invalid="ignore"):
+        sizes = np.where((ends % 1 == 0) & (np.ptp(ends, axis=0) > 2), np.abs(ends), 0).max(axis=0)
+    found: dict[tuple[str, str], list[str]] = {}
+    for column in np.argsort(-sizes, kind="stable")[: min(_EXAMINED_COLUMNS, np.count_nonzero(sizes))]:
+        distinct, counts = np.unique(block[sampled_rows(len(block)), column], return_counts=True)
+        for sign in _signs(distinct.astype(float), counts) if len(distinct) > _MEASURED else ():
+            found.setdefault(sign, []).append(names[column])
+    for (kind, detail), columns in list(found.items())[:LISTED]:
+        yield Diagnostic(kind, columns, detail)
+
+
+def _signs(distinct: np.ndarray, counts: np.ndarray) -> Iterator[tuple[str, str]]:
+    if _DAY_NUMBERS[0] <= distinct[0] and distinct[-1] <= _DAY_NUMBERS[1] and not (distinct % 1).any():
+        yield "day numbers", ""
+    for end, next_in, far_end in ((0, 1, -1), (-1, -2, 0)):
+        code, is_far = (
+            distinct[end],
+            abs(distinct[end] - distinct[next_in]) > abs(distinct[next_in] - distinct[far_end]),
+        )
+        if counts[end] > 1 and code and code % 1 == 0 and (is_far or code < 0 < distinct[next_in]):
+            yield "repeated extreme", number_text(code)
+
+
+def leaks(columns: pd.DataFrame, targets: Mapping[str, np.ndarray]) -> Iterator[Diagnostic]:
+    """Look for a column that alone explains nearly all of a target. Only a measured target holds floats."""
+    rows = sampled_rows(len(columns))
+    for target, y in targets.items() if len(columns) >= _FEWEST_ROWS else ():
+        if names := [name for name, cells in columns.items() if _is_leak(cells.iloc[rows], y[rows])]:
+            yield Diagnostic("leak", list(map(str, names)), target)
+
+
+def _is_leak(cells: pd.Series, y: np.ndarray) -> bool:
+    is_classes = y.dtype.kind != "f"
+    if cells.dtype.kind not in "iuf":
+        targets = (
+            np.eye(len(classes := pd.unique(y)))[pd.Index(classes).get_indexer(y)]
+            if is_classes
+            else y[:, None]
+        )
+        codes = pd.factorize(cells, use_na_sentinel=False)[0]
+        n_free, total = len(y) - codes.max() - 1, targets.var(axis=0).sum()
+        unexplained = total - sum(_between(target, codes) for target in targets.T)
+        share = _LEAK_SHARE_OF_CLASSES if is_classes else _LEAK_SHARE
+        return bool(n_free >= _FEWEST_ROWS and unexplained < (1 - share) * total * n_free / len(y))
+    x = cells.to_numpy(float, na_value=np.nan)
+    x, y = x[~np.isnan(x)], y[~np.isnan(x)]
+    with np.errstate(all="ignore"):
+        if not is_classes:  # on any rising or falling scale
+            return bool(
+                max(np.corrcoef(x, y)[0, 1] ** 2, np.corrcoef(_ranks(x), _ranks(y))[0, 1] ** 2) > _LEAK_SHARE
+            )
+        # The spread of the classes' mean ranks, over what it would be if they did not overlap.
+        codes = pd.factorize(y)[0]
+        apart = (1 - np.sum((np.bincount(codes) / len(y)) ** 3)) / 12
+        return bool(_between(_ranks(x) / len(y), codes) > _LEAK_SHARE_OF_CLASSES * apart)
+
+
+def _ranks(values: np.ndarray) -> np.ndarray:
+    return pd.Series(values).rank().to_numpy()
+
+
+def _between(values: np.ndarray, groups: np.ndarray) -> float:
+    """Return the variance of the groups' means."""
+    return float((np.bincount(groups, values) / np.bincount(groups))[groups].var())

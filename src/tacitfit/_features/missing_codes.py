@@ -1,0 +1,145 @@
+"""Numbers such as -999 that stand for a missing value."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from tacitfit._notes import listing, note, option
+from tacitfit._numbers import number_text
+from tacitfit._storage.records import storable
+
+_NINES = [10**digits - 1 for digits in range(2, 9)]
+_SURVEY_CODES = [
+    code for nines in _NINES for code in (*range(nines - 3, nines), nines // 9 * 7, nines // 9 * 8)
+]
+_EITHER_SIGN = [*_NINES, *_SURVEY_CODES, *(nines + part for nines in _NINES[:3] for part in (0.9, 0.99))]
+USUAL_CODES = np.array([*_EITHER_SIGN, *(-code for code in _EITHER_SIGN), -9, -9.9, -9.99, -999.25, -32768])
+
+_FAR = 1.5
+"""Ranges of the other values, beyond which a code lies. A price of 999 is still a value among 5 to 500."""
+_FAR_BELOW_ZERO = 0.25
+"""The same for a lone negative code in a column that is otherwise never negative. Repeats need no gap."""
+_CROWDED = 0.1
+"""With more whole-number maxima near a code than this share of its size, one hits it by chance."""
+_SHARING_COLUMNS = 3
+"""A table's own code, such as -200, is the least value of this many columns, and at most -99."""
+_TILE_CELLS = 2**16  # small enough to stay in the cache from the minimum to the maximum
+
+
+@storable
+@dataclass(frozen=True, eq=False)
+class MissingCodes:
+    """In column j, one of `codes` is a missing cell if it lies below `low[j]` or above `high[j]`."""
+
+    codes: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+
+    @classmethod
+    def learn(cls, block: np.ndarray, trusted: Collection[int] = ()) -> tuple[Self, np.ndarray | None]:
+        """Learn from training columns, of which the `trusted` have no codes. Also return their mask."""
+        least, most = _ends(block)
+        floors, counts = np.unique(least[(least <= -99) & (least % 1 == 0)], return_counts=True)
+        codes = np.union1d(USUAL_CODES, floors[counts >= _SHARING_COLUMNS])
+        tops = most[(most % 1 == 0) & ~_is_in(most, codes)]
+        crowded = [code for code in _NINES if np.sum((code / 2 < tops) & (tops < 2 * code)) > _CROWDED * code]
+        by_chance = max(crowded, default=0) + 1
+        low, high = _limits(least, most, by_chance)
+        suspects = np.setdiff1d(np.flatnonzero(_is_in(least, codes) | _is_in(most, codes)), list(trusted))
+        for column in suspects:
+            low[column], high[column] = _limits_of_rest(block[:, column], codes, by_chance)
+        low[list(trusted)], high[list(trusted)] = -np.inf, np.inf
+        learned = cls(codes, low, high)
+        return learned, learned._mask(block, np.flatnonzero((least < low) | (most > high)))
+
+    def find(self, block: np.ndarray) -> np.ndarray | None:
+        """Return a mask of the codes in new rows, or None if there is none."""
+        least, most = _ends(block)
+        return self._mask(block, np.flatnonzero((least < self.low) | (most > self.high)))
+
+    def of_columns(self, columns: Any) -> Self:
+        return type(self)(self.codes, self.low[columns], self.high[columns])
+
+    def _mask(self, block: np.ndarray, columns: np.ndarray) -> np.ndarray | None:
+        values = block[:, columns]
+        is_code = ((values < self.low[columns]) | (values > self.high[columns])) & _is_in(values, self.codes)
+        if not is_code.any():
+            return None
+        mask = np.zeros(block.shape, bool)
+        mask[:, columns] = is_code
+        return mask
+
+
+def without_codes(values: np.ndarray, names: Sequence[object]) -> np.ndarray:
+    """Put NaN for the codes in one column of numbers, or in several side by side, with a note."""
+    block = values.reshape(len(values), -1)
+    if (mask := MissingCodes.learn(block)[1]) is None:
+        return values
+    note_codes(block, mask, names)
+    return np.where(mask.reshape(values.shape), np.nan, values)
+
+
+def note_codes(block: np.ndarray, mask: np.ndarray, names: Sequence[object]) -> None:
+    codes = ", ".join(map(_text, np.unique(block[mask])))
+    columns = listing([names[column] for column in np.flatnonzero(mask.any(axis=0))])
+    note(f"Read {codes} in {columns} as missing: a usual code, far from the other values ({_keeping()}).")
+
+
+def refusal(place: str, value: Any, remedy: str) -> ValueError:
+    """Return the error for a code at this place, where missing cells are not allowed."""
+    return ValueError(
+        f"{place} is {_text(value)}, a usual code for a missing value, and far from the other values. "
+        f'Fit with missing="fill", which {remedy}, or if it is real: {_keeping()}.'
+    )
+
+
+def _keeping() -> str:
+    return f"{option('numeric=', '--numeric')} keeps such numbers"
+
+
+def _text(value: Any) -> str:
+    return number_text(float(str(value)))  # by way of text, so that a float32 keeps its short form
+
+
+def _is_in(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    return np.isin(values.astype(np.float32), codes.astype(np.float32))  # the table may have been float32
+
+
+def _ends(block: np.ndarray) -> np.ndarray:
+    """Return each column's least and greatest value, ignoring NaN, with one pass through memory."""
+    ends = np.full((2, block.shape[1]), np.nan)
+    is_by_rows = block.strides[0] > block.strides[1]
+    step = max(1, _TILE_CELLS // max(1, block.shape[is_by_rows]))
+    if is_by_rows:
+        step = max(step, 8)
+    for start in range(0, block.shape[not is_by_rows] if block.size else 0, step):
+        part = slice(start, start + step)
+        tile, (least, most) = (block[part], ends) if is_by_rows else (block[:, part], ends[:, part])
+        np.fmin(least, np.fmin.reduce(tile), out=least)
+        np.fmax(most, np.fmax.reduce(tile), out=most)
+    return np.where(np.isinf(ends), np.nan, ends)
+
+
+def _limits(least: Any, most: Any, by_chance: float) -> tuple[Any, Any]:
+    with np.errstate(over="ignore"):
+        spread = most - least
+        low = np.where(least >= 0, np.minimum(0, least - _FAR_BELOW_ZERO * spread), least - _FAR * spread)
+        # Beside a single other value, as in a fee of 0 or 99, nothing says that a positive number is far.
+        return low, np.where(spread > 0, np.maximum(most + _FAR * spread, by_chance), np.inf)
+
+
+def _limits_of_rest(values: np.ndarray, codes: np.ndarray, by_chance: float) -> tuple[float, float]:
+    """Return the limits of a column whose least or greatest value is a code, from its other values."""
+    distinct, counts = np.unique(values[np.isfinite(values)].astype(float), return_counts=True)
+    is_code = _is_in(distinct, codes)
+    if is_code.all():  # a column of nothing but -999 is empty, and one of 99 and 999 holds prices
+        return 0.0, np.inf
+    rest = distinct[~is_code]
+    is_repeated = is_code & (counts > 1)
+    low, high = _limits(rest[0], rest[-1], 0 if is_repeated[distinct > rest[-1]].any() else by_chance)
+    if rest[0] >= 0 and is_repeated[distinct < 0].any():
+        low = 0.0
+    are_prices = np.mean((np.floor(rest) % 10 == 9) | (rest % 1 > 0.89)) > 0.5  # such as 19, 49 and 4.99
+    return float(low), np.inf if are_prices else float(high)
