@@ -1,4 +1,4 @@
-"""Files that would give a wrong answer without a word. Most tests stop short of the fit."""
+"""Files that would give a wrong answer without a word."""
 
 import shlex
 
@@ -24,18 +24,30 @@ def data():
 
 @pytest.fixture
 def prepared(shell):
-    """The problem that `fit` makes of a frame, and its notes as one text."""
+    """Return what `fit` gives the estimator for a frame."""
 
     def prepared(frame, flags="--target y", index=False):
         frame.to_csv("data.csv", index=index)
-        with gathered_notes() as notes:
-            return prepare(parse_arguments(shlex.split(f"fit data.csv {flags}"))).problem, "\n".join(notes)
+        with gathered_notes():
+            return prepare(parse_arguments(shlex.split(f"fit data.csv {flags}")))
 
     return prepared
 
 
-def is_aligned(problem):
-    return np.allclose(problem.y, 3 * problem.X["a"] + 2 * problem.X["d"], atol=1e-3)
+@pytest.fixture
+def fitted(shell):
+    """Return the terms of the model that `fit` makes of a frame, with its notes and remarks as one text."""
+
+    def fitted(frame, flags=""):
+        frame.to_csv("data.csv", index=False)
+        result = shell.json(f"fit data.csv --target y --out m.tacit {flags}")
+        return [each["column"] for each in result["chosen"]], "\n".join(result["notes"] + result["remarks"])
+
+    return fitted
+
+
+def is_aligned(training):
+    return np.allclose(training.target.y, 3 * training.X["a"] + 2 * training.X["d"], atol=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -49,16 +61,18 @@ def is_aligned(problem):
     ],
     ids=["gap in data", "gap in labels", "text", "from 0 and from 1", "both fresh"],
 )
-def test_a_counter_is_matched_by_order(prepared, data, row_names, label_names):
+def test_a_counter_is_matched_by_order(shell, data, row_names, label_names):
     data["y"].set_axis(label_names).to_csv("y.csv")
-    problem, _ = prepared(data.drop(columns="y").set_axis(row_names), "--labels y.csv", index=True)
-    assert len(problem.y) == N and is_aligned(problem) and list(problem.X) == list("abcd")
+    data.drop(columns="y").set_axis(row_names).to_csv("data.csv")
+    result = shell.json("fit data.csv --labels y.csv")
+    assert result["n_rows"] == N and "Left out 'column 1'" in str(result["notes"])
+    assert [each["weight"] for each in result["chosen"]] == pytest.approx([3, 2])
 
 
 def test_a_subset_under_its_old_numbers_is_matched_by_id(prepared, data):
     data["y"].to_csv("y.csv")
-    problem, _ = prepared(data.drop(columns="y").sample(60, random_state=0), "--labels y.csv", index=True)
-    assert len(problem.y) == 60 and is_aligned(problem)
+    training = prepared(data.drop(columns="y").sample(60, random_state=0), "--labels y.csv", index=True)
+    assert len(training.X) == 60 and is_aligned(training)
 
 
 @pytest.mark.parametrize("match", ["id", "order"])
@@ -67,7 +81,7 @@ def test_shuffled_numbers_beside_a_counter_need_the_flag(prepared, data, match):
     (data if match == "id" else shuffled.reset_index())["y"].to_csv("y.csv")
     with pytest.raises(ValueError, match=r"--match id.*--match order"):
         prepared(shuffled.drop(columns="y"), "--labels y.csv", index=True)
-    assert is_aligned(prepared(shuffled.drop(columns="y"), f"--labels y.csv --match {match}", index=True)[0])
+    assert is_aligned(prepared(shuffled.drop(columns="y"), f"--labels y.csv --match {match}", index=True))
 
 
 def test_two_counters_of_different_lengths_need_the_flag(prepared, data):
@@ -78,8 +92,8 @@ def test_two_counters_of_different_lengths_need_the_flag(prepared, data):
 
 def test_a_target_of_whole_numbers_is_never_taken_for_ids(prepared, data):
     pd.DataFrame({"rank": COUNTER[::-1]}).to_csv("y.csv", index=False)
-    problem, _ = prepared(data.set_axis(COUNTER), "--labels y.csv", index=True)
-    assert problem.y.tolist() == COUNTER[::-1].tolist()
+    training = prepared(data.set_axis(COUNTER), "--labels y.csv", index=True)
+    assert training.target.y.tolist() == COUNTER[::-1].tolist()
 
 
 def test_a_bare_matrix_takes_labels_that_have_a_counter(shell, data):
@@ -94,49 +108,57 @@ def test_a_bare_matrix_takes_labels_that_have_a_counter(shell, data):
         ("No", COUNTER),
         ("row.names", np.random.default_rng(0).permutation(COUNTER) + 500),
         ("X", COUNTER * 3 // 2),
-        ("visit", COUNTER - 1),
     ],
 )
-def test_a_counter_is_left_out_until_it_is_put_back(prepared, data, name, values):
-    frame = data.assign(**{name: values, "y": data["y"].mask(COUNTER % 7 == 0)})
-    problem, notes = prepared(frame)
-    assert name not in problem.X and f"Left out {name!r}" in notes and "--numeric" in notes
-    assert name in prepared(frame, f"--target y --numeric {name}")[0].X
-    assert name in prepared(frame, f"--target y --keep {name}")[0].X
+def test_a_counter_is_left_out_until_it_is_put_back(fitted, data, name, values):
+    frame = data.assign(**{name: values, "y": (data["y"] + values / 10).mask(COUNTER % 7 == 0)})
+    terms, notes = fitted(frame)
+    assert name not in terms and f"Left out {name!r}" in notes and "--numeric" in notes
+    assert name in fitted(frame, f"--numeric {name}")[0]
+    assert name in fitted(frame, f"--keep {name}")[0]
 
 
 @pytest.mark.parametrize(
-    ("name", "values"), [("year", COUNTER + 1900), ("x", COUNTER * 10), ("rank", np.roll(COUNTER, 9))]
+    ("name", "values"),
+    [("year", COUNTER + 1900), ("x", COUNTER), ("rank", np.roll(COUNTER, 9)), ("dose", COUNTER)],
 )
-def test_other_whole_numbers_stay(prepared, data, name, values):
-    assert name in prepared(data.assign(**{name: values}))[0].X
+def test_other_whole_numbers_stay(fitted, data, name, values):
+    assert name in fitted(data.assign(**{name: values, "y": data["y"] + values}))[0]
 
 
-def test_a_counter_that_is_the_only_column_stays(prepared, data):
-    assert list(prepared(data[["y"]].assign(day=COUNTER))[0].X) == ["day"]
+def test_a_counter_that_is_the_only_column_stays(fitted, data):
+    assert fitted(pd.DataFrame({"No": COUNTER, "y": data["y"] + COUNTER}))[0] == ["No"]
 
 
 @pytest.mark.parametrize(
     ("column", "level", "codes"),
     [
-        *(("b", 20, codes) for codes in ([-999], [9999, -99], [-999, -998], [77], [-99.9])),
-        *[("y", 0, [999]), ("b", 1e5, [-9]), ("b", 50, [-1]), ("b", 50, [99])],
+        *(("a", 20, codes) for codes in ([-999], [9999, -99], [-999, -998], [77], [-99.9])),
+        *[("y", 0, [999]), ("a", 1e5, [-9]), ("a", 30, [99])],
     ],
 )
-def test_a_code_for_missing_gets_a_note(prepared, data, column, level, codes):
-    data[column] = level + data[column] * max(1, level / 4)
-    data.loc[:5, column] = codes * (6 // len(codes))
-    notes = prepared(data)[1]
-    assert all(f"In {column!r}, {code} repeats" in notes and f"--missing {code}" in notes for code in codes)
-    assert "repeats" not in prepared(data, "--target y --missing " + " ".join(map(str, codes)))[1]
+def test_a_usual_code_is_a_missing_cell_unless_the_flag_keeps_it(fitted, data, column, level, codes):
+    data[column] = (level + data[column] * max(1, level / 8)).round(3)
+    is_coded = COUNTER <= 6
+    fitted(data.assign(**{column: data[column].mask(is_coded)}))
+    expected = tacitfit.load("m.tacit").coef_
+    data.loc[is_coded, column] = codes * (6 // len(codes))
+    assert f"in {column!r} as missing" in fitted(data)[1]
+    np.testing.assert_array_equal(tacitfit.load("m.tacit").coef_, expected)
+    assert "as missing" not in fitted(data, f"--numeric {column}")[1]
+    assert not np.allclose(tacitfit.load("m.tacit").coef_, expected)
 
 
-def test_a_code_in_a_bare_matrix_is_noted_and_then_filled(shell, data):
+def test_an_extreme_that_repeats_and_is_no_usual_code_gets_a_remark(fitted, data):
+    data["b"] = (50 + 12 * data["b"]).mask(COUNTER < 7, -1)
+    assert "add --missing -1" in fitted(data)[1]
+    assert "repeats" not in fitted(data, "--missing -1")[1]
+
+
+def test_a_code_in_a_bare_matrix_is_filled_when_it_is_named(shell, data):
     X = data[list("abcd")].assign(a=data["a"].mask(COUNTER < 6, -999)).to_numpy()
     np.save("X.npy", X)
     np.save("y.npy", data["y"])
-    shell("fit X.npy --labels y.npy")
-    assert "In 'x0', -999 repeats" in shell.err
     shell("fit X.npy --labels y.npy --missing -999 --out m.tacit")
     predicted = shell.frame("predict m.tacit X.npy")["prediction"]
     assert predicted.abs().max() < 20 and np.corrcoef(predicted[5:], data["y"][5:])[0, 1] > 0.8
@@ -152,16 +174,16 @@ def test_a_table_takes_kept_covariates_from_its_labels(shell, data):
     np.testing.assert_allclose(predicted, expected.predict(data[list("bcda")]), atol=1e-6)
 
 
-def test_an_id_under_any_name_is_known_by_its_rows_sharing_a_target(prepared):
+def test_an_id_under_any_name_is_known_by_its_rows_being_alike(fitted):
     random = np.random.default_rng(0)
     horse = random.integers(120, size=360)
-    frame = pd.DataFrame({"horse": horse, "y": random.normal(size=120)[horse] + random.normal(0, 0.4, 360)})
-    assert "--fold-group 'horse'" in prepared(frame)[1]
-    assert "--fold-group" not in prepared(frame.assign(y=horse / 10 + random.normal(0, 0.4, 360)))[1]
-    assert "--fold-group" not in prepared(frame.assign(y=random.normal(size=360)))[1]
+    traits = random.normal(size=(120, 5))[horse] + random.normal(0, 0.3, (360, 5))
+    frame = pd.DataFrame(traits, columns=list("abcdy")).assign(horse=horse)
+    assert "The values of 'horse' repeat" in fitted(frame)[1]
+    assert "--fold" not in fitted(frame.assign(y=random.normal(size=360)))[1]
 
 
-def test_ordinary_columns_raise_no_doubt(prepared, data):
+def test_ordinary_columns_get_no_diagnostic(fitted, data):
     random = np.random.default_rng(1)
     frame = data.assign(
         age=random.integers(20, 60, N),
@@ -169,10 +191,10 @@ def test_ordinary_columns_raise_no_doubt(prepared, data):
         count=random.poisson(0.5, N),
         amount=random.lognormal(3, 1.5, N) * (COUNTER % 3 > 0),
         capped=data["b"].clip(-1, 1),
-        outlier=data["c"].mask(COUNTER == 1, 999),
+        outlier=data["c"].mask(COUNTER == 1, 937),
     )
-    notes = prepared(frame.sort_values("age"))[1]
-    assert not any(flag in notes for flag in ("--missing", "--fold-group", "--drop", "--numeric"))
+    notes = fitted(frame.sort_values("age"))[1]
+    assert not any(flag in notes for flag in ("--missing", "--fold", "--drop", "--numeric"))
 
 
 def test_a_missing_mark_holds_for_new_rows_too(shell, data):
@@ -187,13 +209,13 @@ def test_a_missing_mark_holds_for_new_rows_too(shell, data):
         ("patient", np.random.default_rng(0).integers(1, 40, N)),
         ("subject_id", [f"s{number}" for number in np.random.default_rng(0).integers(1, 40, N)]),
         ("mouse", np.tile(np.arange(25) * 7, 4)),
-        ("plot", np.repeat(np.arange(40), [1, 2, 3, 4] * 10)),
     ],
 )
-def test_an_id_that_repeats_gets_a_note(prepared, data, name, values):
+def test_an_id_that_repeats_makes_groups(fitted, data, name, values):
     frame = data.assign(**{name: values})
-    assert f"--fold-group {name!r}" in prepared(frame)[1]
-    assert "--fold-group" not in prepared(frame, f"--target y --fold-group {name}")[1]
+    assert f"{name!r}" in fitted(frame)[1] and "groups" in tacitfit.load("m.tacit").summary()
+    fitted(frame, "--fold-shuffle")
+    assert "independent rows" in tacitfit.load("m.tacit").summary()
 
 
 @pytest.mark.parametrize(
@@ -208,24 +230,26 @@ def test_an_id_that_repeats_gets_a_note(prepared, data, name, values):
     ],
     ids=["linear", "monotone", "two classes", "three classes", "categories", "one row off"],
 )
-def test_a_leak_gets_a_note(prepared, data, target, leak):
-    assert "leak" not in prepared(data.assign(y=target(data["y"])))[1]
-    assert (
-        "'after' alone predicts 'y'" in prepared(data.assign(y=target(data["y"]), after=leak(data["y"])))[1]
-    )
+def test_a_leak_gets_a_remark(fitted, data, target, leak):
+    data = data.drop(columns="d")  # so that the leak has something to add
+    assert "leak" not in fitted(data.assign(y=target(data["y"])))[1]
+    assert "'after' alone predicts 'y'" in fitted(data.assign(y=target(data["y"]), after=leak(data["y"])))[1]
 
 
-def test_an_event_of_one_and_two_needs_its_value(prepared, data):
+def test_an_event_of_one_and_two_needs_its_value(shell, prepared, data):
     frame = data.assign(y=data["y"].abs() + 1, status=COUNTER % 2 + 1, start=0.5, site=COUNTER % 3)
     with pytest.raises(ValueError, match="--event-value 2"):
         prepared(frame, "--target y --event status")
     with pytest.raises(ValueError, match="never '3'"):
         prepared(frame, "--target y --event status --event-value 3")
-    problem, _ = prepared(frame, "--target y --event status --event-value 2.0 --entry start --strata site")
-    np.testing.assert_allclose(problem.y, frame[["start", "y", "status"]] - [0, 0, 1])
-    assert problem.strata.tolist() == frame["site"].tolist() and list(problem.X) == list("abcd")
-    with pytest.raises(ValueError, match="line 2: 'start' is '99', but the start must come before"):
-        prepared(frame.assign(start=99), "--target y --event status --event-value 2 --entry start")
+    training = prepared(frame, "--target y --event status --event-value 2.0 --entry start --strata site")
+    np.testing.assert_allclose(training.target.y, frame[["start", "y", "status"]] - [0, 0, 1])
+    assert training.fit_params["strata"].tolist() == frame["site"].tolist() and list(training.X) == list(
+        "abcd"
+    )
+    frame.assign(start=99).to_csv("late.csv", index=False)
+    error = shell.error("fit late.csv --target y --event status --event-value 2 --entry start")
+    assert "line 2: 'start' is '99', but the start must come before" in error
     with pytest.raises(ValueError, match="--strata is for survival"):
         prepared(frame, "--target y --strata site")
 

@@ -60,7 +60,7 @@ def test_groups_weights_and_offsets_reach_the_inner_fits(random):
 def test_classes_get_chances_a_confusion_table_and_a_baseline_of_guessing():
     labels = np.where(Y > 0.5, "yes", "no")
     result = evaluate(
-        SparseClassifier(), pd.DataFrame(X).add_prefix("x"), pd.Series(labels, np.arange(150)[::-1])
+        SparseClassifier(), pd.DataFrame(X).add_prefix("x"), pd.Series(labels, np.arange(150) + 500)
     )
     assert result.scores.loc["auc", "score"] == pytest.approx(
         metrics.roc_auc_score(labels, result.predictions[:, 1])

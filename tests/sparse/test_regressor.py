@@ -199,13 +199,12 @@ def test_a_group_of_rows_is_never_split():
     assert [set(groups[train]) & set(groups[held]) for train, held in splits] == [set()] * 4
 
 
-def test_names_are_kept_and_checked(easy):
+def test_columns_are_found_by_name(easy):
     X, y, truth = easy
     frame = pd.DataFrame(X).add_prefix("gene ")
     model = SparseRegressor().fit(frame, y)
     assert {row["column"] for row in model.summary()._rows[:4]} == set(frame.columns[truth != 0])
-    with pytest.raises(ValueError, match="same order"):
-        model.predict(frame.iloc[:, ::-1])
+    np.testing.assert_array_equal(model.predict(frame.iloc[:, ::-1]), model.predict(frame))
 
 
 def test_it_works_inside_scikit_learn(easy):

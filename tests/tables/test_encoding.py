@@ -1,7 +1,10 @@
 import numpy as np
+import pandas as pd
 import pytest
-from tacitfit._features.record import TableRecord
+import scipy.sparse as sp
 
+from tacitfit._features.columns import MOST_DENSE_LEVELS
+from tacitfit._features.encoder import Encoder
 from tacitfit._features.kinds import Kind, kind_of
 from tacitfit._io.entries import find_entry_columns
 from tacitfit._names import Names
@@ -9,13 +12,17 @@ from tacitfit._names import Names
 
 @pytest.fixture
 def column(read):
-    return lambda cells, name="c": read(
-        "\n".join([f"{name}\tother", *(f"{cell}\t1" for cell in cells)]), header=1
-    )
+    """Return these cells as the one column of a DataFrame, by way of a file."""
+
+    def column(cells, name="c"):
+        text = "\n".join([f"{name}\tother", *(f"{cell}\t1" for cell in cells)])
+        return read(text, header=1).without("other").frame()
+
+    return column
 
 
-def learn(table):
-    return TableRecord.learn(table, {"c": kind_of(table, "c")})
+def learn(frame):
+    return Encoder.learn(frame, "fill")[0]
 
 
 @pytest.mark.parametrize(
@@ -33,10 +40,16 @@ def learn(table):
         ("c", ["2024-01-31", "2024-01-31", "2024-02-01 10:00"], Kind.DATES),
         ("c", ["31.01.2024", "1/31/2024", "31 Jan 2024"], Kind.DATES),
         ("c", ["", "NA", ""], Kind.EMPTY),
+        ("dose", range(1, 61), Kind.NUMBERS),
+        ("No", range(1, 61), Kind.COUNTER),
+        ("No", range(1, 600, 10), Kind.NUMBERS),
+        ("store_id", [1, 2, 3, 4, 5] * 12, Kind.CATEGORIES),
+        ("patient_id", [*range(20)] * 3, Kind.ID),
+        ("c", [f"the {word} was rather slow" for word in ("bus", "tram", "lift", "till")], Kind.TEXT),
     ],
 )
 def test_kinds_of_column(column, name, cells, kind):
-    assert kind_of(column(cells, name), name or "column 1") is kind
+    assert kind_of(column(cells, name).iloc[:, 0]) is kind
 
 
 @pytest.mark.parametrize(
@@ -50,32 +63,39 @@ def test_kinds_of_column(column, name, cells, kind):
 )
 def test_numbers_with_words_are_never_made_categories_unasked(column, cells):
     with pytest.raises(ValueError, match="--categorical"):
-        kind_of(column(cells), "c")
+        kind_of(column(cells).c)
 
 
-def test_dates_saved_as_day_numbers_get_a_note(column, notes):
-    assert kind_of(column(range(45292, 45320)), "c") is Kind.NUMBERS
-    assert "day numbers" in notes[-1]
+def test_new_rows_are_filled_with_the_training_median(column):
+    encoded = learn(column([1, 2, "", 10])).encode(column(["NA", 50, 60]))
+    assert encoded.matrix[:, 0].tolist() == [2, 50, 60]
+    assert encoded.gaps.missing["c"].tolist() == [True, False, False]
 
 
-def test_new_rows_are_filled_with_the_training_median(column, notes):
-    record = learn(column([1, 2, "", 10]))
-    assert record.encode(column(["NA", 50, 60]))[:, 0].tolist() == [2, 50, 60]
-    assert "Filled 1 missing cell with the training median" in notes[-1]
-
-
-def test_categories_ignore_case_and_give_an_unseen_value_the_average(column, notes):
-    record = learn(column(["Rome", "rome.", "Rome", "Rome", "Oslo", "Oslo", "", "NA", "Bern"]))
-    X = record.encode(column(["OSLO", "Lima", "Rome", ""]))
-    assert record.features == ["c=(missing)", "c=Oslo"]
-    np.testing.assert_allclose(X, [[0, 1], [0.25, 0.25], [0, 0], [1, 0]])
-    assert "'Lima'" in notes[-1]
+def test_categories_ignore_case_and_give_an_unseen_value_the_average_effect(column, notes):
+    encoder = learn(column(["Rome", "rome.", "Rome", "Rome", "Oslo", "Oslo", "", "?", "Bern"]))
+    encoded = encoder.encode(column(["OSLO", "Lima", "Rome", ""]))
+    assert encoder.features == ["c=(missing)", "c=Oslo", "c=(rare)"]
+    assert encoded.matrix.tolist() == [[0, 1, 0], [0, 0, 0], [0, 0, 0], [1, 0, 0]]
+    added = encoder.average_effects(encoded.gaps, np.array([[4.0, 40.0, 400.0]]))
+    assert added.ravel().tolist() == [0, (2 * 4 + 2 * 40) / 8, 0, 0]
+    assert "c=Lima" in notes[-1]
 
 
 def test_a_code_keeps_its_leading_zero_and_is_known_without_it(column):
-    record = learn(column(["10001"] * 3 + ["02139"] * 2))
-    assert record.features == ["c=02139"]
-    assert record.encode(column(["2139", "10001"])).tolist() == [[1], [0]]
+    encoder = learn(column(["10001"] * 3 + ["02139"] * 2))
+    assert encoder.features == ["c=02139"]
+    assert encoder.encode(column(["2139", "10001"])).matrix.tolist() == [[1], [0]]
+
+
+@pytest.mark.parametrize("n_levels", [MOST_DENSE_LEVELS, 1000])
+def test_every_level_that_repeats_gets_a_term_and_many_are_held_sparsely(n_levels):
+    frame = pd.DataFrame({"c": [f"L{level}" for level in range(n_levels)] * 2, "x": 0.5})
+    encoder, encoded = Encoder.learn(frame, "error")
+    assert sp.issparse(encoded.matrix) == (n_levels == 1000)
+    expected = pd.get_dummies(frame, prefix_sep="=")[encoder.features].to_numpy(float)
+    assert expected.shape[1] == n_levels
+    np.testing.assert_array_equal(sp.csr_array(encoded.matrix).toarray(), expected)
 
 
 def test_case_tells_genotypes_apart(column):

@@ -109,7 +109,7 @@ def _matrix(
     """
     matrix: Any = contents.data
     if args.drop:
-        raise ValueError(f"--drop needs a table, and {args.file} is a bare matrix.")
+        raise ValueError(f"--drop needs a table. Beside {args.file}, only the columns in --keep are used.")
     names = []
     if args.keep or args.feature_group:
         is_genotypes = isinstance(matrix, Genotypes)
@@ -129,9 +129,8 @@ def _matrix(
         return matrix, keys
     if not (covariates or isinstance(matrix, np.memmap)):
         return matrix[rows], keys
-    return tacitfit.join_columns(matrix, _frame(side.only(covariates), side, args))[
-        rows
-    ], keys  # no copy on disk
+    joined = tacitfit.join_columns(matrix, _frame(side.only(covariates), side, args))
+    return joined[rows], keys  # which copies no file into memory
 
 
 def _fit_params(table: Table, roles: dict[str, str], args: Namespace) -> dict[str, Any]:

@@ -1,0 +1,96 @@
+"""Which numbers are codes for a missing value, and what an estimator does with one."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tacitfit import SparseRegressor
+from tacitfit._features.missing_codes import MissingCodes
+
+RANDOM = np.random.default_rng(0)
+NORMAL = RANDOM.normal(size=200)
+
+
+def found(*columns):
+    block = np.column_stack(columns)
+    mask = MissingCodes.learn(block)[1]
+    return [] if mask is None else np.unique(block[mask]).tolist()
+
+
+@pytest.mark.parametrize(
+    ("values", "codes"),
+    [
+        (50 + 10 * NORMAL, [-999]),
+        (50 + 10 * NORMAL, [-99, 9999]),
+        (NORMAL, [-99.9]),
+        (RANDOM.integers(1, 6, 200), [-9]),
+        (RANDOM.integers(1, 6, 200), [98, 99]),
+        (RANDOM.integers(0, 2, 200), [99]),
+        (RANDOM.integers(18, 90, 200), [999]),
+        (RANDOM.uniform(0, 5000, 200), [-9, -9]),
+        (RANDOM.uniform(0, 2000, 200), [-999]),
+    ],
+)
+@pytest.mark.parametrize("dtype", [np.float32, float])
+def test_a_usual_code_far_from_its_column_is_found(values, codes, dtype):
+    np.testing.assert_allclose(found(np.append(values, codes).astype(dtype)), np.unique(codes), rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("values", "number"),
+    [
+        (RANDOM.uniform(5, 500, 200), [999]),
+        (RANDOM.choice([9, 19, 49, 4.99], 200), [999, 999]),
+        (RANDOM.integers(18, 90, 200), [99]),
+        (3 * NORMAL, [-9, -9]),
+        (RANDOM.uniform(0, 5000, 200), [-9]),
+        (np.zeros(200), [99, 99]),
+        (NORMAL, [-4321]),
+    ],
+    ids=["price", "price list", "age", "temperature", "small refund", "fee", "outlier"],
+)
+def test_a_number_that_could_be_real_is_kept(values, number):
+    assert found(np.append(values, number)) == []
+
+
+def test_a_floor_that_three_columns_share_is_the_tables_own_code():
+    column = np.append(50 + 10 * NORMAL, -200)
+    assert found(column, column) == [] and found(column, column, column) == [-200]
+
+
+def test_among_many_skewed_counts_a_maximum_of_99_is_chance():
+    counts = RANDOM.poisson(2, (50, 300)).astype(float)
+    counts[0] = np.arange(20, 320)
+    assert found(*counts.T) == [] and found(counts[:, 79]) == [99]
+
+
+@pytest.fixture
+def table():
+    X = pd.DataFrame(np.random.default_rng(1).normal(50, 10, (100, 3)), columns=list("abc"))
+    return X, (X["a"] + NORMAL[:100]).rename("price")
+
+
+@pytest.mark.parametrize("form", [pd.DataFrame, np.asarray])
+def test_python_refuses_a_code_by_its_cell_or_fills_it(table, form):
+    X, y = table
+    is_coded = np.eye(100, 3, -7, dtype=bool) & [True, False, False]
+    coded, holed = form(X.mask(is_coded, -999)), form(X.mask(is_coded))
+    for call in (
+        lambda: SparseRegressor().fit(coded, y),
+        lambda: SparseRegressor().fit(form(X), y).predict(coded),
+    ):
+        with pytest.raises(ValueError, match=r"row 7: '(a|x0)' is -999, a usual code"):
+            call()
+    model, expected = (SparseRegressor(missing="fill").fit(each, y) for each in (coded, holed))
+    np.testing.assert_array_equal(model.predict(coded), expected.predict(holed))
+    assert SparseRegressor(numeric=True).fit(form(X), y).predict(coded)[7] < -900
+
+
+def test_a_coded_target_is_refused_or_its_row_left_out(table):
+    X, y = table
+    coded = y.mask(y.index == 7, 9999)
+    with pytest.raises(ValueError, match="row 7: 'price' is 9999"):
+        SparseRegressor().fit(X, coded)
+    model = SparseRegressor(missing="fill").fit(X, coded)
+    assert model.coef_[0] == pytest.approx(1, abs=0.03) and model.score(X, coded) > 0.98
+    assert SparseRegressor(numeric="price").fit(X, coded).score(X, y) < 0
