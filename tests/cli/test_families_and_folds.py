@@ -120,7 +120,7 @@ def test_folds_in_time_follow_the_dates_and_not_the_order_of_rows(shell):
         ("", {"y": NOISY, "a": ["oops", *X["a"][1:]]}, "line 2: 'a' is 'oops'"),
         ("--weight w", {"y": NOISY, "w": [1, -1] * 75}, "line 3: 'w' is '-1'"),
         ("--offset y", {"y": NOISY}, "both the target and --offset"),
-        ("--fold-group site", {"y": NOISY, "site": "one"}, "--fold-group"),
+        ("--fold-group site", {"y": NOISY, "site": "one"}, "Too few groups"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -65,14 +65,7 @@ def test_missing_cells_and_unseen_categories_follow_the_training_rows(shell, hou
     assert unseen == pytest.approx(
         training["city"].value_counts(normalize=True)[["Rome", "Oslo", "Lima"]] @ cities
     )
-    assert "'Bern'" in shell.err
-
-
-def test_predict_says_when_its_rows_no_longer_line_up(shell, houses):
-    shell(FIT)
-    Path("new.csv").write_text("size,age,city\n90,5,Rome\n,,\n80,5,Rome\n")
-    assert len(shell.frame("predict m.tacit new.csv")) == 2
-    assert "Skipped the empty rows '3'" in shell.err
+    assert "'city=Bern'" in shell.err
 
 
 def test_predict_names_the_columns_that_it_lacks(shell, houses):

@@ -222,7 +222,7 @@ def test_an_id_that_repeats_makes_groups(fitted, data, name, values):
     ("target", "leak"),
     [
         (lambda y: y, lambda y: 1.2 * y + np.sin(COUNTER) / 5),
-        (lambda y: y, lambda y: np.exp(-y)),
+        (lambda y: y, lambda y: np.exp(-y / 3)),
         (lambda y: y > 3, lambda y: (y > 3) * np.exp(COUNTER / 10)),
         (lambda y: pd.qcut(y, 3, list("LMH")), lambda y: y),
         (lambda y: y > 0, lambda y: np.where(y > 0, np.where(COUNTER % 2, "cured", "home"), "ward")),

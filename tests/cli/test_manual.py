@@ -1,4 +1,4 @@
-"""docs/command-line.md against the program."""
+"""The manual's commands against the program."""
 
 import re
 from pathlib import Path
@@ -10,7 +10,8 @@ import pytest
 from tacitfit._cli.arguments import parse_arguments
 from tacitfit._experiments.catalog import select
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "command-line.md").read_text(encoding="utf-8")
+DOCS = Path(__file__).parents[2] / "docs"
+PAGES = {path.stem: path.read_text(encoding="utf-8") for path in DOCS.glob("*.md")}
 
 
 def test_every_example_runs(shell, houses, ratings, make_houses):
@@ -26,7 +27,7 @@ def test_every_example_runs(shell, houses, ratings, make_houses):
     )
     np.save("genotypes.npy", (numbers > 0).to_numpy(np.int8))
     np.save("height.npy", numbers["noise0"])
-    for line in re.findall(r"^tacitfit (.*)", MANUAL, re.MULTILINE):
+    for line in re.findall(r"^tacitfit (.*)", PAGES["command-line"], re.MULTILINE):
         assert shell(line)
         assert all(Path(name).exists() for name in re.findall(r"--(?:out|model|report) (\S+)", line))
 
@@ -36,7 +37,7 @@ def test_every_flag_is_described(command, capsys):
     with pytest.raises(SystemExit):
         parse_arguments([command, "--help"])
     flags = re.compile(r"--[a-z][a-z-]+")
-    assert set(flags.findall(capsys.readouterr().out)) - set(flags.findall(MANUAL)) == set()
+    assert set(flags.findall(capsys.readouterr().out)) - set(flags.findall("".join(PAGES.values()))) == set()
 
 
 def test_the_help_of_reproduce_names_every_experiment(capsys):

@@ -20,7 +20,7 @@ from tacitfit._cli.arguments import parse_arguments
         ("fit . --target price", "directory"),
         ("fit houses.csv --target price --folds 1", "at least 2"),
         ("fit houses.csv --target price --folds 500", "Too few rows"),
-        ("fit houses.csv --target price --keep ref", "has no column 'ref'"),
+        ("fit houses.csv --target price --keep ref", "'ref', which was left out"),
         ("fit houses.csv --target price --positive", "categories in 'city'"),
         ("fit houses.csv --target price --out houses.csv", "also an input"),
         ("fit houses.csv --target price --out m --report m", "also another output"),

@@ -85,7 +85,7 @@ def test_complete_and_predict_ratings(shell, raw):
 
 
 def test_a_file_of_labels_alone_is_refused(shell, raw):
-    assert "no column to predict from" in shell.error("fit raw/leukemia_labels.tsv --target class")
+    assert "no column of numbers" in shell.error("fit raw/leukemia_labels.tsv --target class")
     assert "no column" in shell.error("complete raw/leukemia_labels.tsv --id sample class")
 
 

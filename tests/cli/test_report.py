@@ -80,7 +80,7 @@ def test_rows_of_one_group_never_score_each_other(shell):
     random = np.random.default_rng(0)
     X, y = np.repeat(random.normal(size=(20, 40)), 4, axis=0), np.repeat(random.normal(size=20), 4)
     X[:, 0] = np.arange(80) // 4
-    assert scored(shell, X, y)["r2"] > 0.8
+    assert scored(shell, X, y, "--fold-shuffle")["r2"] > 0.8
     assert scored(shell, X, y, "--fold-group x0")["r2"] < 0.1
 
 

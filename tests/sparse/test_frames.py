@@ -129,7 +129,7 @@ def test_no_priority_at_all_leaves_the_kept_columns():
         ({"feature_priority": {"age": -1}}, "at least 0; got -1"),
         ({"feature_priority": {"age": "high"}}, "at least 0; got 'high'"),
         ({"feature_groups": range(26)}, "each of the 24 columns"),
-        ({"positive": True}, "no category"),
+        ({"positive": True}, "categories in .city., .stage."),
         ({"missing": "drop"}, "missing must be"),
     ],
 )
@@ -169,11 +169,12 @@ def test_a_hole_in_a_category_is_a_level():
     assert "city=(missing)" in SparseRegressor(missing="fill").fit(with_holes(FRAME), Y).coef_table().index
 
 
-def test_an_unseen_level_gets_the_reference_and_a_warning():
+def test_an_unseen_level_gets_the_average_effect_and_a_warning():
     model = SparseRegressor().fit(FRAME, Y)
-    with pytest.warns(UserWarning, match="reference level, 'Oslo'.*'Bonn'"):
-        predicted = model.predict(FRAME[:5].assign(city="Bonn"))
-    assert_array_equal(predicted, model.predict(FRAME[:5].assign(city="Oslo")))
+    with pytest.warns(UserWarning, match="average effect.*'city=Bonn'"):
+        predicted = model.predict(FRAME.assign(city="Bonn"))
+    assert_allclose(predicted.mean(), model.predict(FRAME).mean())
+    assert_allclose(np.ptp(predicted - model.predict(FRAME.assign(city="Oslo"))), 0, atol=1e-12)
 
 
 def test_a_refit_forgets_the_last_table():
@@ -183,24 +184,25 @@ def test_a_refit_forgets_the_last_table():
 
 def test_a_code_for_missing_is_named_even_in_a_wide_frame():
     wide = FRAME.join(pd.DataFrame(np.random.default_rng(1).poisson(20, (ROWS, 80))).add_prefix("gene"))
-    with pytest.warns(UserWarning, match="In 'last', -999 repeats"):
+    with pytest.raises(ValueError, match="row 0: 'last' is -999"):
         SparseRegressor().fit(wide.assign(last=FRAME.age.mask(FRAME.index < 15, -999)), Y)
 
 
 @pytest.mark.parametrize("name", ["No", "Unnamed: 0"])
-def test_a_row_counter_that_the_model_uses_is_named(name):
+def test_a_row_counter_is_left_out(name):
     order = np.argsort(IS_CASE.to_numpy(), kind="stable")
-    with pytest.warns(UserWarning) as caught:
-        SparseClassifier().fit(FRAME.iloc[order].assign(**{name: range(ROWS)}), IS_CASE.iloc[order])
-    assert f"{name!r}, which looks like a row counter" in str(caught[0].message)
+    with pytest.warns(UserWarning, match=f"Left out {name!r}"):
+        model = SparseClassifier().fit(FRAME.iloc[order].assign(**{name: range(ROWS)}), IS_CASE.iloc[order])
+    assert not model.support_[-1]
 
 
 @pytest.mark.parametrize("form", [int, "P{}".format])
-def test_a_repeated_id_is_named_unless_the_folds_allow_for_it(form):
+def test_a_repeated_id_makes_the_groups_that_it_would_if_it_were_given(form):
     frame = FRAME.assign(patient=[form(row // 3) for row in range(ROWS)])
-    with pytest.warns(UserWarning, match="'patient' looks like an id that repeats.*groups="):
-        SparseRegressor().fit(frame, Y)
-    SparseRegressor().fit(frame, Y, groups=frame.patient)
+    with pytest.warns(UserWarning, match="'patient' repeat.*100 groups"):
+        found = SparseRegressor().fit(frame, Y)
+    given = SparseRegressor().fit(frame, Y, groups=np.arange(ROWS) // 3)
+    assert_array_equal(found.coef_, given.coef_)
 
 
 @pytest.mark.parametrize(
@@ -211,7 +213,7 @@ def test_a_repeated_id_is_named_unless_the_folds_allow_for_it(form):
     ],
 )
 def test_a_leak_is_named(kind, leak):
-    with pytest.warns(UserWarning, match="'after' alone predicts y"):
+    with pytest.warns(UserWarning, match="'after' alone predicts 'y'"):
         kind().fit(FRAME.assign(after=leak), TARGETS[kind])
 
 
@@ -220,8 +222,8 @@ def test_groups_cannot_overlap():
         SparseRegressor(feature_groups=[["m7", "city"], ["city", "m8"]]).fit(FRAME, Y)
 
 
-def test_a_target_indexed_in_another_order_is_warned_of():
-    with pytest.warns(UserWarning, match=r"pass y\.loc\[X\.index\]"):
+def test_a_target_indexed_in_another_order_is_refused():
+    with pytest.raises(ValueError, match=r"pass y\.loc\[X\.index\]"):
         SparseRegressor().fit(FRAME, Y[::-1])
     SparseRegressor().fit(FRAME, Y.set_axis(Y.index + 1))
 

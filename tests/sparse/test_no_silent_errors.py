@@ -89,7 +89,7 @@ def test_hubers_threshold_follows_the_noise_on_clean_wide_data():
 def test_folds_are_no_evidence_for_kept_columns_or_a_dense_model():
     kept = SparseRegressor(keep=[0]).fit(X, Y)
     assert np.isnan(kept.selection_frequency_).tolist() == [True] + [False] * 9
-    assert [row["folds"] for row in kept.summary()._rows[:2]] == ["kept", 1]
+    assert [row["folds"] for row in kept.summary()._rows[:2]] == ["kept", "5/5"]
     dense = SparseRegressor(init_scale=np.inf).fit(X, Y)
     assert np.isnan(dense.selection_frequency_).all()
     assert list(dense.summary()._rows[0]) == ["column", "weight"]
@@ -169,5 +169,5 @@ def test_no_function_reads_under_a_mask(call):
 def test_a_code_for_missing_in_an_array_is_named():
     coded = X.copy()
     coded[:6, 4] = -999
-    with pytest.warns(UserWarning, match="In 'x4', -999 repeats"):
+    with pytest.raises(ValueError, match="row 0: 'x4' is -999"):
         SparseRegressor().fit(coded, Y)

@@ -158,7 +158,7 @@ def spoiled(array, value):
         ({"sample_weight": np.zeros(100)}, "zero in every row"),
         ({"offset": np.zeros(7)}, "offset"),
         ({"groups": np.zeros(7)}, "X and groups"),
-        ({"groups": np.arange(100) % 3}, "Too few groups"),
+        ({"groups": np.zeros(100)}, "Too few groups"),
     ],
 )
 def test_bad_data_is_named_and_the_last_model_survives(arguments, message):

@@ -27,16 +27,14 @@ def _is_dask_array(X: Any) -> bool:
     return isinstance(X, getattr(sys.modules.get("dask.array"), "Array", ()))
 
 
-def check_design(X: Any, *, finite: bool = False) -> Any:
+def check_design(X: Any) -> Any:
     """X in a form that `as_design` takes. An array of real numbers is not copied, wherever it is kept."""
     if isinstance(X, Joined):
-        covariates = check_array(X.covariates, ensure_all_finite=finite, input_name="X")
-        matrix, names = check_design(X.matrix, finite=finite), X.covariates.columns
-        return replace(X, matrix=matrix, covariates=pd.DataFrame(covariates, columns=names, copy=False))
+        covariates = check_array(X.covariates.to_numpy(), ensure_all_finite=False, ensure_min_features=0)
+        names = X.covariates.columns
+        return replace(X, matrix=check_design(X.matrix), covariates=pd.DataFrame(covariates, columns=names))
     if not (isinstance(X, np.memmap | Genotypes) or is_tensor(X) or _is_dask_array(X)):
-        return check_array(
-            with_nan(X), accept_sparse=("csc", "csr"), ensure_all_finite=finite, input_name="X"
-        )
+        return check_array(with_nan(X), accept_sparse=("csc", "csr"), ensure_all_finite=False, input_name="X")
     if np.isnan(X.shape).any():
         raise ValueError("The chunk sizes of X are unknown. Call X.compute_chunk_sizes() first.")
     if X.ndim != 2 or 0 in X.shape:

@@ -87,6 +87,8 @@ def leaks(columns: pd.DataFrame, targets: Mapping[str, np.ndarray]) -> Iterator[
 
 def _is_leak(cells: pd.Series, y: np.ndarray) -> bool:
     is_classes = y.dtype.kind != "f"
+    if (y == y[0]).all():
+        return False
     if cells.dtype.kind not in "iuf":
         targets = (
             np.eye(len(classes := pd.unique(y)))[pd.Index(classes).get_indexer(y)]

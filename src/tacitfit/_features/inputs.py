@@ -87,7 +87,7 @@ def new_input(encoder: Encoder, X: Any, support: np.ndarray) -> Encoded:
 
 
 def _holds_features(encoder: Encoder, frame: pd.DataFrame) -> bool:
-    if is_table(frame):
+    if is_table(frame) or frame.columns.empty:
         return frame.columns.tolist() == encoder.features != encoder.names
     return set(encoder.names).isdisjoint(map(str, frame.columns))
 

@@ -22,7 +22,7 @@ _FAR = 1.5
 _FAR_BELOW_ZERO = 0.25
 """The same for a lone negative code in a column that is otherwise never negative. Repeats need no gap."""
 _CROWDED = 0.1
-"""With more whole-number maxima near a code than this share of its size, one hits it by chance."""
+"""With more whole-number extremes near a code than this share of its size, one hits it by chance."""
 _SHARING_COLUMNS = 3
 """A table's own code, such as -200, is the least value of this many columns, and at most -99."""
 _TILE_CELLS = 2**16  # small enough to stay in the cache from the minimum to the maximum
@@ -43,9 +43,10 @@ class MissingCodes:
         least, most = _ends(block)
         floors, counts = np.unique(least[(least <= -99) & (least % 1 == 0)], return_counts=True)
         codes = np.union1d(USUAL_CODES, floors[counts >= _SHARING_COLUMNS])
-        tops = most[(most % 1 == 0) & ~_is_in(most, codes)]
-        crowded = [code for code in _NINES if np.sum((code / 2 < tops) & (tops < 2 * code)) > _CROWDED * code]
-        by_chance = max(crowded, default=0) + 1
+        by_chance = (
+            -_reached_by_chance(-least[~_is_in(least, codes)]),
+            _reached_by_chance(most[~_is_in(most, codes)]),
+        )
         low, high = _limits(least, most, by_chance)
         suspects = np.setdiff1d(np.flatnonzero(_is_in(least, codes) | _is_in(most, codes)), list(trusted))
         for column in suspects:
@@ -122,15 +123,25 @@ def _ends(block: np.ndarray) -> np.ndarray:
     return np.where(np.isinf(ends), np.nan, ends)
 
 
-def _limits(least: Any, most: Any, by_chance: float) -> tuple[Any, Any]:
+def _reached_by_chance(maxima: np.ndarray) -> float:
+    """Return a size just past the largest code that one of these columns' maxima could hit by chance."""
+    whole = maxima[maxima % 1 == 0]
+    crowded = (
+        code for code in (9, *_NINES) if np.sum((code / 2 < whole) & (whole < 2 * code)) > _CROWDED * code
+    )
+    return max(crowded, default=-1) + 1
+
+
+def _limits(least: Any, most: Any, by_chance: Sequence[float]) -> tuple[Any, Any]:
     with np.errstate(over="ignore"):
         spread = most - least
-        low = np.where(least >= 0, np.minimum(0, least - _FAR_BELOW_ZERO * spread), least - _FAR * spread)
+        signed_low = np.minimum(least - _FAR * spread, by_chance[0])
+        low = np.where(least >= 0, np.minimum(0, least - _FAR_BELOW_ZERO * spread), signed_low)
         # Beside a single other value, as in a fee of 0 or 99, nothing says that a positive number is far.
-        return low, np.where(spread > 0, np.maximum(most + _FAR * spread, by_chance), np.inf)
+        return low, np.where(spread > 0, np.maximum(most + _FAR * spread, by_chance[1]), np.inf)
 
 
-def _limits_of_rest(values: np.ndarray, codes: np.ndarray, by_chance: float) -> tuple[float, float]:
+def _limits_of_rest(values: np.ndarray, codes: np.ndarray, by_chance: Sequence[float]) -> tuple[float, float]:
     """Return the limits of a column whose least or greatest value is a code, from its other values."""
     distinct, counts = np.unique(values[np.isfinite(values)].astype(float), return_counts=True)
     is_code = _is_in(distinct, codes)
@@ -138,7 +149,8 @@ def _limits_of_rest(values: np.ndarray, codes: np.ndarray, by_chance: float) -> 
         return 0.0, np.inf
     rest = distinct[~is_code]
     is_repeated = is_code & (counts > 1)
-    low, high = _limits(rest[0], rest[-1], 0 if is_repeated[distinct > rest[-1]].any() else by_chance)
+    repeats_beyond = is_repeated[distinct < rest[0]].any(), is_repeated[distinct > rest[-1]].any()
+    low, high = _limits(rest[0], rest[-1], np.where(repeats_beyond, 0, by_chance).tolist())
     if rest[0] >= 0 and is_repeated[distinct < 0].any():
         low = 0.0
     are_prices = np.mean((np.floor(rest) % 10 == 9) | (rest % 1 > 0.89)) > 0.5  # such as 19, 49 and 4.99

@@ -11,6 +11,7 @@ from tacitfit._features.frames import first_cell, row_name
 from tacitfit._features.missing_codes import MissingCodes
 from tacitfit._features.terms import listed
 from tacitfit._notes import counted, note
+from tacitfit._operators.torch_device import to_numpy
 
 
 def target_names(y: Any) -> list[Any]:
@@ -22,7 +23,7 @@ def target_names(y: Any) -> list[Any]:
 
 def without_coded_rows(y: Any, weights: np.ndarray, missing: str, numeric: Any) -> tuple[Any, np.ndarray]:
     """Refuse a target that holds a code such as -999, or under "fill" give its rows no weight."""
-    values, names = np.asarray(y), target_names(y)
+    values, names = np.asarray(to_numpy(y)), target_names(y)
     is_trusted = numeric is True or not set(names).isdisjoint(listed(numeric))
     if is_trusted or values.dtype.kind not in "iuf" or values.shape[:1] != weights.shape or values.ndim > 2:
         return y, weights
@@ -37,9 +38,8 @@ def without_coded_rows(y: Any, weights: np.ndarray, missing: str, numeric: Any) 
     missing_codes.note_codes(block, is_code, names)
     note(f"Left out {counted(is_coded.sum(), 'row')} with no target.")
     weights = np.where(is_coded, 0.0, weights)
-    return values[
-        np.where(is_coded, weights.argmax(), np.arange(len(values)))
-    ], weights  # any valid value serves
+    stand_in = weights.argmax()  # any valid value serves in a row of no weight
+    return values[np.where(is_coded, stand_in, np.arange(len(values)))], weights
 
 
 def check_file_cells(y: Any, family_for: Callable[[Any], Any], row_data: dict[str, Any]) -> None:

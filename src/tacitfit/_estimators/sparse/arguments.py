@@ -10,6 +10,7 @@ import pandas as pd
 
 from tacitfit._features.terms import Terms
 from tacitfit._flow.stopping import check_stop
+from tacitfit._notes import listing, option
 from tacitfit._sparse.path.layout import Layout
 from tacitfit._sparse.tuning.run import Settings
 from tacitfit._sparse.tuning.search import Search
@@ -68,16 +69,22 @@ def column_layout(model: Any, terms: Terms, outputs: int) -> Layout:
         named = pd.factorize(_group_labels(model.feature_groups, terms))[0]
         labels = np.where(named < 0, len(terms) + terms.source, named)  # a missing label stands alone
     layout = Layout.of(len(terms), labels, _kept_terms(model.keep, terms))
-    if model.positive and (outputs > 1 or len(layout) < len(layout.members)):
-        raise ValueError(
-            "positive=True needs one weight to a column: no feature_groups, one target, two classes, "
-            "and no category of more than two levels outside keep."
-        )
+    if model.positive:
+        _check_one_weight_each(terms, layout, outputs)
     if model.max_features and len(layout.kept) > model.max_features:
         raise ValueError(
             f"keep names {len(layout.kept)} columns, more than max_features={model.max_features}."
         )
     return layout
+
+
+def _check_one_weight_each(terms: Terms, layout: Layout, outputs: int) -> None:
+    positive = option("positive=True", "--positive")
+    if terms.columns and len(several := np.flatnonzero(np.bincount(terms.source[layout.members]) > 1)):
+        names = listing([terms.columns[position] for position in several])
+        raise ValueError(f"{positive} has no meaning for the categories in {names}. Keep or drop them.")
+    if outputs > 1 or len(layout) < len(layout.members):
+        raise ValueError(f"{positive} needs one weight to a column: no groups, one target, and two classes.")
 
 
 def _group_labels(groups: Any, terms: Terms) -> np.ndarray:
@@ -111,14 +118,14 @@ def _kept_terms(keep: Any, terms: Terms) -> np.ndarray:
     return np.flatnonzero(kept)
 
 
-def column_speeds(model: Any, terms: Terms, layout: Layout) -> np.ndarray | None:
-    """From `feature_priority`, scaled so that the fastest is 1. Only their ratios shape the flow."""
+def column_priorities(model: Any, terms: Terms, layout: Layout) -> np.ndarray | None:
+    """From `feature_priority`, scaled so that the highest is 1. Only their ratios shape the flow."""
     if model.feature_priority is None:
         return None
     given = terms.spread(model.feature_priority, "feature_priority", "number", 1.0)
-    speeds = pd.to_numeric(given, errors="coerce").astype(float)
-    if len(bad := given[~((speeds >= 0) & (speeds < np.inf))]):
+    priorities = pd.to_numeric(given, errors="coerce").astype(float)
+    if len(bad := given[~((priorities >= 0) & (priorities < np.inf))]):
         raise ValueError(f"feature_priority must be numbers of at least 0; got {bad[0]!r}.")
-    speeds /= speeds[layout.members].max(initial=0) or 1.0
-    speeds[layout.kept] = 1.0
-    return speeds
+    priorities /= priorities[layout.members].max(initial=0) or 1.0
+    priorities[layout.kept] = 1.0
+    return priorities

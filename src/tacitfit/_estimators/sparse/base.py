@@ -152,7 +152,7 @@ class SparseEstimator(LinearPredictor, ShowsSummary, Saveable, BaseEstimator):
         if terms.names is not None:
             self.feature_names_in_ = np.array(terms.names, object)
         layout = checking.column_layout(self, terms, len(response.offset))
-        priority = checking.column_speeds(self, terms, layout)
+        priority = checking.column_priorities(self, terms, layout)
         with worker_threads(self.n_jobs) as workers, progress_meter(self.verbose, "Fitting") as meter:
             design = as_design(encoded.matrix, workers, self.device)
             sampling = sampling_of_design(sampling, raw, design, response)
