@@ -137,11 +137,11 @@ def test_mistakes_are_named(call, message):
         call(model)
 
 
-def test_a_time_past_the_follow_up_of_a_stratum_gets_a_warning():
+def test_survival_past_the_follow_up_of_a_stratum_is_nan():
     y = np.where((SITE == "west")[:, None], Y * [10, 10, 1], Y)
     model = SparseCox().fit(X, y, strata=SITE)
-    assert model.predict_survival(X[:1], [100], strata="west") < 1
     with pytest.warns(UserWarning, match="100 is past the last follow-up of a stratum, at 17"):
-        model.predict_survival(X[:1], [100], strata="north")
+        chances = model.predict_survival(X[:2], [17, 100], strata=["west", "north"])
+    assert np.isnan(chances).tolist() == [[False, False], [False, True]]
     with pytest.warns(UserWarning, match="past the last follow-up, at 17"):
         SparseCox().fit(X, Y[:, 1:]).predict_survival(X[:1], [5, 100])

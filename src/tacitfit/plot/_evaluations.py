@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from sklearn.metrics import roc_curve
 
 from tacitfit._families import Task
+from tacitfit._families.survival import kaplan_meier
 from tacitfit._inference.evaluation import Evaluation
 from tacitfit.plot._axes import given_or_new, legend_beside
 
@@ -42,7 +43,7 @@ def calibration(evaluation: Evaluation, *, ax: Axes | None = None) -> Axes:
         )
         points = []
         for rows in _bins(chances):
-            times, alive = _kaplan_meier(y[rows], weights[rows])
+            times, alive = kaplan_meier(y[rows], weights[rows])
             points.append(
                 [np.average(chances[rows], weights=weights[rows]), alive[times <= evaluation.horizon][-1]]
             )
@@ -78,7 +79,7 @@ def survival(evaluation: Evaluation, *, ax: Axes | None = None) -> Axes:
     thirds = _bins(risk, 3)
     labels = ["lowest risk", "middle", "highest risk"] if len(thirds) == 3 else ["lower risk", "higher risk"]
     for rows, label in zip(thirds, labels if len(thirds) > 1 else ["all rows"], strict=True):
-        ax.step(*_thinned(*_kaplan_meier(y[rows], weights[rows])), where="post", label=label)
+        ax.step(*_thinned(*kaplan_meier(y[rows], weights[rows])), where="post", label=label)
     ax.set(ylim=(0, 1.02), xlabel="time", ylabel="share without the event")
     ax.legend(frameon=False)
     return ax
@@ -110,17 +111,6 @@ def _bins(values: np.ndarray, count: int | None = None) -> list[np.ndarray]:
     count = count or int(np.clip(len(values) // _ROWS_PER_BIN, _LEAST_BINS, _MOST_BINS))
     bins = count * np.searchsorted(np.sort(values), values) // max(len(values), 1)
     return [np.flatnonzero(bins == each) for each in np.unique(bins)]
-
-
-def _kaplan_meier(y: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Times, and the share without an event at each. A row is at risk only after its start, if it has one."""
-    times, at = np.unique(y[:, -2], return_inverse=True)
-    at_risk = np.cumsum(np.bincount(at, weights)[::-1])[::-1]
-    if y.shape[1] == 3:
-        last_before_start = np.searchsorted(times, y[:, 0], "right")
-        at_risk -= np.cumsum(np.bincount(last_before_start, weights, len(times) + 1)[:0:-1])[::-1]
-    alive = np.cumprod(1 - np.bincount(at, weights * y[:, -1]) / at_risk)
-    return np.append(min(y[:, 0].min(), 0), times), np.append(1, alive)
 
 
 def _thinned(*curves: np.ndarray) -> list[np.ndarray]:

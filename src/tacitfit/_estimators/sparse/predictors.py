@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
+from tacitfit._estimators.sparse.calibration import Calibration
 from tacitfit._estimators.sparse.training_range import TrainingRange
 from tacitfit._families import family_named, family_of_classes
 from tacitfit._families.classes import Multinomial
@@ -24,7 +25,6 @@ from tacitfit._features.joined import lined_up
 from tacitfit._features.matrix_columns import is_in_memory
 from tacitfit._features.origin import TrainingFile
 from tacitfit._notes import listing
-from tacitfit._selection.conformal import HeldOutErrors
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ class LinearPredictor:
 
 
 class RegressionPredictor(LinearPredictor):
-    _errors: HeldOutErrors | None
+    _calibration: Calibration | None
 
     @property
     def _family(self) -> Family:
@@ -99,12 +99,15 @@ class RegressionPredictor(LinearPredictor):
     def predict_interval(
         self, X: Any, coverage: float = 0.9, offset: Any = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        """`low, high`: bounds that hold the targets of a share `coverage` of new rows."""
-        mean = self.predict(X, offset)
-        if self._errors is None:
+        """Return `low, high`: cross-conformal bounds that hold a share `coverage` of new rows' targets.
+
+        They are wider where the held-out errors were larger, and for a missing cell or an unseen level.
+        """
+        rows, coef = self._new_rows(X, offset), np.atleast_2d(self.coef_)
+        if self._calibration is None:
             raise ValueError("Intervals need a new fit: this model was saved before they were recorded.")
-        half = self._errors.half_width(coverage) * self._family.noise(mean)
-        return np.maximum(mean - half, self._family.least), mean + half
+        low, high = self._calibration.interval(rows, self._family, self._encoder, coef, coverage)
+        return (low[:, 0], high[:, 0]) if self.coef_.ndim == 1 else (low, high)
 
 
 class ClassPredictor(LinearPredictor):
@@ -164,6 +167,7 @@ class SurvivalPredictor(LinearPredictor):
         if times is None:
             return self._baselines.survival(log_risk, stratum, self.event_times_)
         times = per_row(np.ravel(times), "times", np.size(times))
+        self._baselines.note_late_times(stratum, times)
         return self._baselines.survival(log_risk, stratum, times)
 
     def _stratum_numbers(self, strata: Any, rows: int) -> np.ndarray:

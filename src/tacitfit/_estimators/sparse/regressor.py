@@ -8,11 +8,11 @@ from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 
 from tacitfit._estimators.sparse.base import SparseEstimator
+from tacitfit._estimators.sparse.calibration import Calibration
 from tacitfit._estimators.sparse.predictors import RegressionPredictor
 from tacitfit._estimators.sparse.prepared import Prepared
 from tacitfit._families import family_named, family_names
 from tacitfit._families.family import Family, Response
-from tacitfit._selection.conformal import HeldOutErrors
 from tacitfit._sparse.tuning.fitted import Fitted
 
 
@@ -56,7 +56,7 @@ class SparseRegressor(RegressorMixin, RegressionPredictor, SparseEstimator):
     path_ : the `Path` of the chosen run.
     """
 
-    _saved: ClassVar[tuple[str, ...]] = (*SparseEstimator._saved, "_errors")
+    _saved: ClassVar[tuple[str, ...]] = (*SparseEstimator._saved, "_calibration")
 
     def __init__(
         self,
@@ -91,11 +91,7 @@ class SparseRegressor(RegressorMixin, RegressionPredictor, SparseEstimator):
         return self._family_for(y).response(y, weights, intercept=self.fit_intercept, **row_data)
 
     def _finish(self, prepared: Prepared, fitted: Fitted) -> None:
-        response = prepared.response
-        rows, family, unit = fitted.held_rows, response.family, response.unit
-        mean = family.mean(fitted.held_predictor + unit * response.offset.T[rows])
-        errors = (unit * response.target.T[rows] - mean) / family.noise(mean)
-        self._errors = HeldOutErrors.of(errors, response.weights[rows])
+        self._calibration = Calibration.of(prepared, fitted)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """R squared."""
