@@ -1,5 +1,7 @@
 """The command is a thin layer over Python, so the two must make the same model of any table."""
 
+import subprocess
+import sys
 import warnings
 
 import numpy as np
@@ -115,3 +117,10 @@ def test_a_file_whose_only_predictor_is_free_text_says_so(shell):
     reviews = [f"order {number} came late and was cold" for number in range(40)]
     pd.DataFrame({"review": reviews, "y": np.sin(np.arange(40))}).to_csv("reviews.csv", index=False)
     assert "'review': free text" in shell.error("fit reviews.csv --target y")
+
+
+def test_predict_loads_neither_numba_nor_scikit_learn(shell, houses):
+    shell("fit houses.csv --target price --out m.tacit")
+    command = "-X importtime -m tacitfit predict m.tacit houses.csv --interval 0.9"
+    imports = subprocess.run([sys.executable, *command.split()], check=True, capture_output=True).stderr
+    assert {b"pandas", b"numba", b"sklearn"}.intersection(imports.split()) == {b"pandas"}

@@ -9,6 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.feature_selection import SelectFromModel
 from sklearn.linear_model import HuberRegressor
 from sklearn.model_selection import GroupKFold, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from tacitfit import SparseClassifier, SparseCox, SparseRegressor, descent, join_columns, sparse_path, theory
 from tacitfit.datasets import make_sparse_problem
@@ -171,3 +173,13 @@ def test_a_code_for_missing_in_an_array_is_named():
     coded[:6, 4] = -999
     with pytest.raises(ValueError, match="row 0: 'x4' is -999"):
         SparseRegressor().fit(coded, Y)
+
+
+def test_routing_takes_an_offset_through_a_pipeline():
+    model, offset = SparseRegressor(), 10 * X[:, -1]
+    with sklearn.config_context(enable_metadata_routing=True):
+        piped, plain = (
+            cross_val_score(each, X, Y + offset, cv=2, params={"offset": offset}, error_score="raise")
+            for each in (make_pipeline(FunctionTransformer(), model), model)
+        )
+    assert piped.tolist() == plain.tolist() and piped.min() > 0.9
