@@ -12,6 +12,13 @@ from tacitfit._notes import listing
 # How our own CSV files keep a spreadsheet from running text such as =1+1.
 ESCAPED_FORMULA = re.compile(r"^'([=+\-@])")
 ID_NAME = re.compile(r"(^|[\W_])(?i:id)$|[a-z]I[dD]$")
+# These too are ids, given values that suit one.
+SUBJECT_NAME = re.compile(
+    r"(patient|pat|subject|u?subj|participant|respondent|person|individual|animal|mouse|donor|family"
+    r"|household|customer|client|user|sample)([\W_]?(id|no|nr|num|number|code))?"
+    r"|(.*[\W_]|[efipsu])?id|id[\W_].*|.*(?-i:[a-z]I[dD])|mrn",
+    re.IGNORECASE,
+)
 COUNTER_NAME = re.compile(
     r"column 1|unnamed: 0|__(index_level_0|null_dask_index)__|\.\.\.1|#|(?-i:X|V1)|n[or]\.?|obs|idx|index"
     r"|row([ ._]?(names?|no|number))?",

@@ -40,6 +40,8 @@ def learn(frame):
         ("c", ["2024-01-31", "2024-01-31", "2024-02-01 10:00"], Kind.DATES),
         ("c", ["31.01.2024", "1/31/2024", "31 Jan 2024"], Kind.DATES),
         ("c", ["", "NA", ""], Kind.EMPTY),
+        ("pid", [7, 3, 12, 40], Kind.ID),
+        ("family", [1, 2, 2, 4, 1], Kind.NUMBERS),
         ("dose", range(1, 61), Kind.NUMBERS),
         ("No", range(1, 61), Kind.COUNTER),
         ("No", range(1, 600, 10), Kind.NUMBERS),

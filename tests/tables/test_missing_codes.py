@@ -25,6 +25,7 @@ def found(*columns):
         (NORMAL, [-99.9]),
         (RANDOM.integers(1, 6, 200), [-9]),
         (RANDOM.integers(1, 6, 200), [98, 99]),
+        (np.arange(200) % 5 + 1, [-9, -8, -7]),
         (RANDOM.integers(0, 2, 200), [99]),
         (RANDOM.integers(18, 90, 200), [999]),
         (RANDOM.uniform(0, 5000, 200), [-9, -9]),
@@ -56,13 +57,15 @@ def test_a_number_that_could_be_real_is_kept(values, number):
 def test_a_floor_that_three_columns_share_is_the_tables_own_code():
     column = np.append(50 + 10 * NORMAL, -200)
     assert found(column, column) == [] and found(column, column, column) == [-200]
+    others = [np.append(column[:-1], floor) for floor in (-150, -230, -310)]
+    assert found(column, column, column, *others) == []
 
 
 def test_among_many_skewed_counts_a_maximum_of_99_is_chance():
     counts = RANDOM.poisson(2, (50, 300)).astype(float)
     counts[0] = np.arange(20, 320)
     assert found(*counts.T) == [] and found(counts[:, 79]) == [99]
-    assert found([0, 1, -1, -9], [3, 0, -7, 2]) == [] and found([0, 1, -1, -9]) == [-9]
+    assert found([0, 1, -1, -9], [3, 0, -6, 2]) == [] and found([0, 1, -1, -9]) == [-9]
 
 
 @pytest.fixture
@@ -95,3 +98,9 @@ def test_a_coded_target_is_refused_or_its_row_left_out(table):
     model = SparseRegressor(missing="fill").fit(X, coded)
     assert model.coef_[0] == pytest.approx(1, abs=0.03) and model.score(X, coded) > 0.98
     assert SparseRegressor(numeric="price").fit(X, coded).score(X, y) < 0
+
+
+def test_a_tables_own_code_is_known_in_its_target(table):
+    X, y = table
+    X, y = X.mask(np.eye(100, 3, dtype=bool), -200), y.mask(y.index % 9 == 0, -200)
+    assert SparseRegressor(missing="fill").fit(X, y).coef_[0] == pytest.approx(1, abs=0.05)

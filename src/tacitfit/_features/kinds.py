@@ -9,7 +9,7 @@ import pandas as pd
 from tacitfit._dates import looks_like_dates
 from tacitfit._features.frames import factorized, first_cell, parse_numbers
 from tacitfit._features.levels import EXACT_DIGITS
-from tacitfit._names import COUNTER_NAME, ID_NAME
+from tacitfit._names import COUNTER_NAME, ID_NAME, SUBJECT_NAME
 from tacitfit._numbers import FEW_VALUES, are_spoiled_numbers, has_leading_zero
 
 _DISTINCT_SHARE = 0.9  # of the rows; a column with more values than that names its rows
@@ -43,7 +43,7 @@ def column_kinds(frame: pd.DataFrame, numeric: Collection[str] = ()) -> dict[str
     """Return each column's kind. Those in `numeric` are numbers, and so is a counter that stands alone."""
     kinds = {}
     for name, dtype in zip(frame.columns, frame.dtypes, strict=True):
-        is_plain = dtype.kind in "iuf" and not (ID_NAME.search(name) or COUNTER_NAME.fullmatch(name))
+        is_plain = dtype.kind in "iuf" and not (SUBJECT_NAME.fullmatch(name) or COUNTER_NAME.fullmatch(name))
         kinds[name] = Kind.NUMBERS if is_plain or name in numeric else kind_of(frame[name])
     if {Kind.NUMBERS, Kind.CATEGORIES, Kind.BOOLEANS}.isdisjoint(kinds.values()):
         return {name: Kind.NUMBERS if kind is Kind.COUNTER else kind for name, kind in kinds.items()}
@@ -84,7 +84,7 @@ def _kind_of_numbers(cells: pd.Series, known: np.ndarray) -> Kind:
     if any(has_leading_zero(text) or len(text) > EXACT_DIGITS for text in digits):
         return Kind.ID if is_distinct else Kind.CATEGORIES
     is_unnamed = name.lower() in ("column 1", "unnamed: 0", "index", "rownames") or name.startswith("__")
-    if is_distinct and is_unnamed:
+    if is_distinct and (is_unnamed or SUBJECT_NAME.fullmatch(name)):
         return Kind.ID
     is_dense = _LEAST_DENSITY * np.ptp(known) < len(known) == len(distinct) > 2
     return Kind.COUNTER if is_dense and COUNTER_NAME.fullmatch(name) else Kind.NUMBERS

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from tacitfit._notes import listing, note, option
 from tacitfit._numbers import number_text
@@ -15,7 +16,8 @@ _SURVEY_CODES = [
     code for nines in _NINES for code in (*range(nines - 3, nines), nines // 9 * 7, nines // 9 * 8)
 ]
 _EITHER_SIGN = [*_NINES, *_SURVEY_CODES, *(nines + part for nines in _NINES[:3] for part in (0.9, 0.99))]
-USUAL_CODES = np.array([*_EITHER_SIGN, *(-code for code in _EITHER_SIGN), -9, -9.9, -9.99, -999.25, -32768])
+_NEGATIVE = [-7, -8, -9, -9.9, -9.99, -999.25, -32768]
+USUAL_CODES = np.array([*_EITHER_SIGN, *(-code for code in _EITHER_SIGN), *_NEGATIVE])
 
 _FAR = 1.5
 """Ranges of the other values, beyond which a code lies. A price of 999 is still a value among 5 to 500."""
@@ -38,11 +40,15 @@ class MissingCodes:
     high: np.ndarray
 
     @classmethod
-    def learn(cls, block: np.ndarray, trusted: Collection[int] = ()) -> tuple[Self, np.ndarray | None]:
-        """Learn from training columns, of which the `trusted` have no codes. Also return their mask."""
+    def learn(
+        cls, block: np.ndarray, trusted: Collection[int] = (), beside: Any = None
+    ) -> tuple[Self, np.ndarray | None]:
+        """Learn from training columns, of which the `trusted` have no codes. Also return their mask.
+
+        `beside` is the rest of their table, which may show that it has a code of its own.
+        """
         least, most = _ends(block)
-        floors, counts = np.unique(least[(least <= -99) & (least % 1 == 0)], return_counts=True)
-        codes = np.union1d(USUAL_CODES, floors[counts >= _SHARING_COLUMNS])
+        codes = np.union1d(USUAL_CODES, _shared_floors(least, beside))
         by_chance = (
             -_reached_by_chance(-least[~_is_in(least, codes)]),
             _reached_by_chance(most[~_is_in(most, codes)]),
@@ -123,6 +129,18 @@ def _ends(block: np.ndarray) -> np.ndarray:
     return np.where(np.isinf(ends), np.nan, ends)
 
 
+def _shared_floors(least: np.ndarray, beside: Any) -> np.ndarray:
+    """Return the minima that several columns share, and that outnumber all others of about their size."""
+    floors = least[(least <= -99) & (least % 1 == 0)]
+    if len(floors) and isinstance(beside, pd.DataFrame):
+        beside = beside.select_dtypes("number", exclude="timedelta").to_numpy(float, na_value=np.nan)
+    if len(floors) and type(beside) is np.ndarray and beside.dtype.kind in "if":
+        floors = np.append(floors, _ends(beside)[0])
+    distinct, counts = np.unique(floors[floors <= -99], return_counts=True)
+    nearby = np.diff(np.searchsorted(np.sort(floors), np.outer(distinct, [2, 0.5]))).ravel()
+    return distinct[(counts >= _SHARING_COLUMNS) & (2 * counts > nearby) & (distinct % 1 == 0)]
+
+
 def _reached_by_chance(maxima: np.ndarray) -> float:
     """Return a size just past the largest code that one of these columns' maxima could hit by chance."""
     whole = maxima[maxima % 1 == 0]
@@ -135,8 +153,7 @@ def _reached_by_chance(maxima: np.ndarray) -> float:
 def _limits(least: Any, most: Any, by_chance: Sequence[float]) -> tuple[Any, Any]:
     with np.errstate(over="ignore"):
         spread = most - least
-        signed_low = np.minimum(least - _FAR * spread, by_chance[0])
-        low = np.where(least >= 0, np.minimum(0, least - _FAR_BELOW_ZERO * spread), signed_low)
+        low = np.minimum(least - np.where(least >= 0, _FAR_BELOW_ZERO, _FAR) * spread, by_chance[0])
         # Beside a single other value, as in a fee of 0 or 99, nothing says that a positive number is far.
         return low, np.where(spread > 0, np.maximum(most + _FAR * spread, by_chance[1]), np.inf)
 

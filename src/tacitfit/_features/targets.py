@@ -21,14 +21,16 @@ def target_names(y: Any) -> list[Any]:
     return ["y" if getattr(y, "name", None) is None else y.name]
 
 
-def without_coded_rows(y: Any, weights: np.ndarray, missing: str, numeric: Any) -> tuple[Any, np.ndarray]:
+def without_coded_rows(
+    X: Any, y: Any, weights: np.ndarray, missing: str, numeric: Any
+) -> tuple[Any, np.ndarray]:
     """Refuse a target that holds a code such as -999, or under "fill" give its rows no weight."""
     values, names = np.asarray(to_numpy(y)), target_names(y)
     is_trusted = numeric is True or not set(names).isdisjoint(listed(numeric))
     if is_trusted or values.dtype.kind not in "iuf" or values.shape[:1] != weights.shape or values.ndim > 2:
         return y, weights
     block = np.where(weights[:, None] > 0, values.reshape(len(values), -1), np.nan)
-    if (is_code := MissingCodes.learn(block)[1]) is None:
+    if (is_code := MissingCodes.learn(block, beside=X)[1]) is None:
         return y, weights
     names, is_coded = names * (block.shape[1] // len(names)), is_code.any(axis=1)
     if missing == "error":

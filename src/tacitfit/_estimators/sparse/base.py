@@ -183,7 +183,7 @@ class SparseEstimator(LinearPredictor, ShowsSummary, Saveable, BaseEstimator):
         """Deal with the codes for missing in y, and return it with the rows' weights."""
         if genotypes_in(X) is not None and self.numeric is not True:
             check_phenotypes(y, self._family_for(y).name in ("gaussian", "binomial", "multinomial"))
-        return without_coded_rows(y, weights, self.missing, self.numeric)
+        return without_coded_rows(X, y, weights, self.missing, self.numeric)
 
     def _splits(self, response: Response, sampling: Sampling) -> list[Split]:
         balance = response.balance
@@ -229,7 +229,7 @@ class SparseEstimator(LinearPredictor, ShowsSummary, Saveable, BaseEstimator):
     def _truth(self, X: Any, y: Any, sample_weight: Any, rows: int) -> tuple[np.ndarray, np.ndarray]:
         """What `score` was given, checked as in a fit."""
         weights = row_weights(lined_up(X, sample_weight, "sample_weight"), rows)
-        y, weights = without_coded_rows(lined_up(X, y, "y"), weights, self.missing, self.numeric)
+        y, weights = without_coded_rows(X, lined_up(X, y, "y"), weights, self.missing, self.numeric)
         return self._family.check(y, rows), weights
 
     @property

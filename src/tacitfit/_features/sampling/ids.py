@@ -1,18 +1,13 @@
 """Finding the column of a table that says whose each row is."""
 
-import re
 from collections.abc import Collection, Hashable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-_ID_NAME = re.compile(
-    r"(patient|pat|subject|u?subj|participant|respondent|person|individual|animal|mouse|donor|family"
-    r"|household|customer|client|user|sample)([\W_]?(id|no|nr|num|number|code))?"
-    r"|(.*[\W_]|[efipsu])?id|id[\W_].*|.*(?-i:[a-z]I[dD])|mrn",
-    re.IGNORECASE,
-)
+from tacitfit._names import SUBJECT_NAME
+
 MANY_VALUES = 13  # with fewer, a column is an ordinary category, whatever its name
 _FEWEST_SUBJECTS = 6  # unless it has an id's name, and the other columns also tell its values apart
 LEAST_REPEATED = 0.05  # of the rows; fewer repeats move no score and no finding
@@ -43,7 +38,7 @@ def find_subjects(frame: pd.DataFrame, outcome: np.ndarray, kept: Collection[Has
     named: list[Subjects] = []
     unnamed: list[Subjects] = []
     for name, cells, position in _candidates(frame, is_number, positions[is_whole]):
-        is_numeric, has_name = cells.dtype.kind in "iuf", bool(_ID_NAME.fullmatch(str(name)))
+        is_numeric, has_name = cells.dtype.kind in "iuf", bool(SUBJECT_NAME.fullmatch(str(name)))
         try:
             codes, values = pd.factorize(cells, sort=is_numeric)
         except TypeError:  # lists or records, which the encoder refuses by name
@@ -73,7 +68,7 @@ def _candidates(
         for level in map(frame.index.get_level_values, range(frame.index.nlevels)):
             if level.dtype.kind not in "mM":
                 yield level.name or "the index", level, -1
-    named = np.flatnonzero([bool(_ID_NAME.fullmatch(str(name))) for name in frame.columns.tolist()])
+    named = np.flatnonzero([bool(SUBJECT_NAME.fullmatch(str(name))) for name in frame.columns.tolist()])
     for position in sorted({*named[:_COLUMNS], *np.flatnonzero(~is_number)[:_COLUMNS], *whole}):
         if (cells := frame.iloc[:, position]).dtype.kind not in "mMb":
             yield frame.columns[position], cells, position
