@@ -7,7 +7,7 @@ import scipy.sparse as sp
 
 from benchmarks.measuring import load_shared
 from tacitfit import MatrixCompleter
-from tacitfit._lowrank.completion.problem import holdout_for
+from tacitfit._lowrank.completion.holdouts import holdout_for
 from tacitfit.datasets import make_low_rank_entries
 
 RATINGS = ("jester5k", "filmtrust", "movietweetings100k")

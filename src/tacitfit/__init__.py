@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from tacitfit import datasets, descent, plot, theory
     from tacitfit._estimators.loading import load
     from tacitfit._estimators.matrix.completer import MatrixCompleter
+    from tacitfit._estimators.matrix.pooling import pool
     from tacitfit._estimators.matrix.sensor import MatrixSensor
     from tacitfit._estimators.sparse.classifier import SparseClassifier
     from tacitfit._estimators.sparse.cox import SparseCox
@@ -35,6 +36,7 @@ _HOMES = {
     "evaluate": "_inference.evaluate",
     "join_columns": "_features.joined",
     "load": "_estimators.loading",
+    "pool": "_estimators.matrix.pooling",
     "read_plink": "_io.plink.fileset",
     "variant_weights": "_estimators.sparse.variant_weights",
     "sparse_path": "_sparse.tuning.exact_path",
@@ -55,6 +57,7 @@ __all__ = [
     "join_columns",
     "load",
     "plot",
+    "pool",
     "read_plink",
     "sparse_path",
     "theory",

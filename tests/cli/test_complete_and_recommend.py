@@ -36,7 +36,7 @@ def test_a_table_gets_its_holes_filled_and_nothing_else_changed(shell, sensors, 
 def test_a_saved_completer_fills_new_rows_by_column_name(shell, sensors, low_rank):
     sensors[10:].to_csv("old.csv", index=False)
     sensors[:10].iloc[:, ::-1].to_csv("new.csv", index=False)
-    assert shell.json("complete old.csv --model m.tacit")["rank"] == 2
+    assert shell.json("complete old.csv --id station kind --model m.tacit")["rank"] == 2
     filled = shell.frame("predict m.tacit new.csv").iloc[:, ::-1]
     assert_allclose(filled.filter(like="day"), low_rank[0][:10], atol=0.1)
 

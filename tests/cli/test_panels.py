@@ -52,17 +52,17 @@ def test_intervals_are_written_and_a_saved_model_fills_a_new_log(shell, log):
     assert worst(shell.frame("predict log.tacit new.csv"), log[100:][::-1].reset_index(drop=True)) < 0.15
 
 
-def test_a_wild_cell_is_listed_drawn_and_left_as_it_is(shell, log, tmp_path):
+def test_an_outlier_is_listed_drawn_and_left_as_it_is(shell, log, tmp_path):
     given = pd.read_csv("log.csv")
-    given.loc[80, "c"] = -9999
+    given.loc[80, "c"] = -8123
     given.to_csv("log.csv", index=False)
     result = shell.json("complete log.csv --out filled.csv --report log.html")
     (cell,) = result["outliers"]
-    assert (cell["column"], cell["observed"]) == ("c", -9999)
+    assert (cell["column"], cell["observed"]) == ("c", -8123)
     assert cell["expected"] == pytest.approx(log.loc[80, "c"], abs=0.2)
-    assert pd.read_csv("filled.csv").loc[80, "c"] == -9999
+    assert pd.read_csv("filled.csv").loc[80, "c"] == -8123
     page = (tmp_path / "log.html").read_text()
-    assert "Wild cells" in page
+    assert "Outliers" in page
     assert "90% interval around each fill" in page
 
 
@@ -88,9 +88,9 @@ def test_mistakes_are_named(shell, log, flags, cause):
     assert cause in shell.error(f"complete log.csv {flags}")
 
 
-def test_a_wild_entry_of_a_list_is_left_out_of_the_score(shell, log):
+def test_an_outlier_of_a_list_is_left_out_of_the_score(shell, log):
     entries = log[list("abcde")].stack().rename_axis(["user", "item"]).rename("rating")
-    entries.iloc[::100] = 9999
+    entries.iloc[::100] = 8123 + np.arange(12)
     entries.to_csv("entries.csv")
     result = shell.json("complete entries.csv --model entries.tacit --report entries.html")
     assert len(result["outliers"]) == 12

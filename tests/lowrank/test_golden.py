@@ -33,9 +33,9 @@ def test_the_small_start_finds_a_clear_rank():
 
 
 def test_the_large_start_follows_a_slowly_falling_spectrum():
-    error, model = completed((150, 100), 60, 6000, **SLOW_SPECTRUM)
+    error, _ = completed((150, 100), 60, 6000, **SLOW_SPECTRUM)
     assert error < 0.745
-    assert model.init_scale_ == 1e-6
+    assert error < 0.99 * completed((150, 100), 60, 6000, {"init_scale": 1e-16}, **SLOW_SPECTRUM)[0]
 
 
 def test_the_narrow_start_keeps_spurious_directions_out_of_few_entries():
@@ -69,7 +69,7 @@ def test_a_pause_between_two_directions_does_not_end_the_flow():
     assert error < 0.002
 
 
-def test_a_flow_with_nothing_left_to_wake_ends():
+def test_a_flow_with_nothing_left_to_enter_ends():
     path = completed((100, 80), 2, 4000, {"init_scale": 1e-16, "max_rank": 2}, noise=0.3)[1].path_
     assert "levelled off" in path.stop_reason
 
@@ -81,13 +81,13 @@ def test_a_flow_that_has_spent_its_training_loss_ends():
     assert path.cv_loss[-4] < 1.01 * path.cv_loss[-1]
 
 
-def test_the_staircase_ends_soon_after_its_best_rank():
+def test_greedy_rank_one_updating_ends_soon_after_its_best_rank():
     error, model = sensed((12, 12), 2, 400, {"init_scale": 0}, noise=0.01)
     assert error < 0.02
     assert "passed its minimum" in model.path_.stop_reason
 
 
-def test_the_staircase_ends_at_the_widest_rank():
+def test_greedy_rank_one_updating_ends_at_the_widest_rank():
     _, model = sensed((12, 12), 3, 200, {"init_scale": 0, "max_rank": 2})
     assert model.rank_ == 2
     assert "rank reached the most" in model.path_.stop_reason

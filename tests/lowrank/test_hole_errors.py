@@ -19,7 +19,7 @@ def test_intervals_cover_and_the_error_is_near_the_true_one(panel, hide, shape, 
     assert_array_equal(low[~holes], truth[~holes])
     assert_array_equal(high[~holes], truth[~holes])
     true_errors = np.sqrt(np.mean((model.transform(table) - truth) ** 2, axis=0, where=holes))
-    assert np.median(model.hole_errors_[shape] / true_errors) == pytest.approx(1, abs=0.25)
+    assert np.nanmedian(model.hole_errors_[shape] / true_errors) == pytest.approx(1, abs=0.25)
 
 
 def test_a_width_grows_with_the_distance_to_a_value_and_with_the_coverage(panel, hide):

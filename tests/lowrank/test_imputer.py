@@ -59,7 +59,7 @@ def test_every_form_of_a_table_gives_one_model(planted):
 def test_data_frames_keep_their_labels(planted):
     problem = planted((60, 8), 2, 0.8)
     frame = pd.DataFrame(problem.table, [f"r{i}" for i in range(60)], list("abcdefgh"))
-    model = MatrixCompleter().set_output(transform="pandas")
+    model = MatrixCompleter(max_rank=4).set_output(transform="pandas")  # which rules out a second pass
     filled = model.fit_transform(frame)
     assert filled.index.equals(frame.index)
     assert filled.columns.equals(frame.columns)
@@ -71,10 +71,12 @@ def test_data_frames_keep_their_labels(planted):
         model.transform(frame.rename(columns={"a": "z"}))
 
 
-def test_a_change_of_units_changes_only_the_units():
-    table = with_holes(load_breast_cancer().data, 0.2)
+@pytest.mark.parametrize("are_amounts", [True, False])
+def test_a_change_of_units_changes_only_the_units(are_amounts):
+    """Amounts may be modelled on the log scale, so their zero must stay where it is."""
+    table = with_holes(load_breast_cancer().data, 0.2) - (0 if are_amounts else 1e4)
     random = np.random.default_rng(1)
-    scales, shifts = 10.0 ** random.uniform(-8, 8, 30), random.uniform(-1e4, 1e4, 30)
+    scales, shifts = 10.0 ** random.uniform(-8, 8, 30), random.uniform(-1e4, 5e3, 30) * (not are_amounts)
     plain, converted = (
         MatrixCompleter().fit_transform(given) for given in (table, (table + shifts) * scales)
     )

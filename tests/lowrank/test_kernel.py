@@ -8,10 +8,8 @@ from tacitfit._lowrank.completion.kernel import Partners, step_block
 from tacitfit._lowrank.completion.padding import padded
 from tacitfit._lowrank.completion.tally import Tally
 from tacitfit._lowrank.flow.model import Model
-from tacitfit._lowrank.tuning.blend import blended
+from tacitfit._lowrank.tuning.averaging import averaged, iterate_weights
 from tacitfit._operators.entries import Block, Cells, HashedHoldout
-from tacitfit._selection.candidates import Candidate
-from tacitfit._selection.path_blend import combine_points
 
 
 @pytest.mark.parametrize("is_dense", [False, True])
@@ -44,24 +42,24 @@ def test_repeated_steps_on_fixed_partners_reach_weighted_least_squares(width, is
     assert not factors[0].any()
 
 
-def test_blend_weights_minimize_the_error_over_the_simplex():
+def test_iterate_weights_minimize_the_error_over_the_simplex():
     errors = np.random.default_rng(0).normal(size=(3, 50)) + 1
     steps = np.linspace(0, 1, 101)
     grid = np.array([(a, b, 1 - a - b) for a in steps for b in steps if a + b <= 1])
     np.testing.assert_allclose(
-        combine_points([Candidate("", row, None) for row in errors]),
+        iterate_weights(list(errors)),
         grid[np.argmin(np.sum((grid @ errors) ** 2, 1))],
         atol=0.01,
     )
 
 
-def test_a_blend_of_runs_is_their_weighted_sum():
+def test_an_average_of_runs_is_their_weighted_sum():
     random = np.random.default_rng(0)
     first, second = (
         Model(*(tuple(random.normal(size=(n, *width)) for n in (30, 20)) for width in ((4,), ())))
         for _ in range(2)
     )
-    model, values = blended([[(0.3, first)], [(0.7, second)]], psd=False, max_rank=99)
+    model, values = averaged([[(0.3, first)], [(0.7, second)]], psd=False, max_rank=99)
     expected = 0.3 * first.product() + 0.7 * second.product()
     np.testing.assert_allclose(model.product(), expected, atol=1e-10)
     np.testing.assert_allclose(values, np.linalg.svdvals(expected)[:8])

@@ -35,7 +35,9 @@ def test_the_columns_of_a_reordered_dask_frame_stay_together(planted, tmp_path, 
 
 def test_a_column_that_is_never_negative_stays_so():
     random = np.random.default_rng(0)
-    truth = np.exp(random.normal(size=(200, 3)) @ random.normal(size=(3, 20)) / 1.5)
+    truth = np.exp(random.normal(size=(200, 3)) @ random.normal(size=(3, 20)) / 1.5).round(
+        1
+    )  # its zeros have no logarithm
     table = np.where(random.random(truth.shape) < 0.25, np.nan, truth)
     assert MatrixCompleter(robust=False).fit_transform(table).min() >= 0
     assert MatrixCompleter(robust=False, clip=False).fit_transform(table).min() < 0

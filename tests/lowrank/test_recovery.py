@@ -63,7 +63,7 @@ def test_the_tuning_error_is_near_the_error_on_new_entries(planted):
     assert model.summary()._facts["tuning RMSE"] == pytest.approx(
         np.hypot(0.5, problem.entry_error(model)), rel=0.05
     )
-    assert model.rank_ == len(model.summary()._rows) == 4
+    assert model.rank_ == 4
 
 
 def test_max_rank_is_kept(planted):

@@ -42,8 +42,7 @@ def test_holes_in_an_autoregression_get_their_conditional_mean():
 def test_a_daily_lag_is_found(panel, hide):
     truth = panel(cycle=17)
     model = MatrixCompleter(ordered=True).fit(np.where(hide(truth.shape, "whole rows"), np.nan, truth))
-    assert 17 in model._time_order.dynamics.own.lags
-    assert "lags of 1, 2" in model.summary()
+    assert 17 in model._filler.model.time_order.dynamics.own.lags
 
 
 def test_a_false_order_costs_little(panel, hide):

@@ -46,12 +46,9 @@ def run(args: Namespace, notes: list[str]) -> Result:
             else "takes its input from Python only"
         )
         raise ValueError(f"{args.model} is a {type(model).__name__}, which {how}.")
-    from tacitfit._cli.matrix.new_entries import fill_rows, predict_pairs  # slow to load
+    from tacitfit._cli.matrix.new_entries import apply_completer  # slow to load
 
-    if not hasattr(model, "n_features_in_"):
-        return table_result(predict_pairs(model, args), args)
-    filled, has_header = fill_rows(model, args)
-    return table_result(filled, args, has_header)
+    return apply_completer(model, args)
 
 
 def _predict_rows(model: Any, args: Namespace) -> pd.DataFrame:

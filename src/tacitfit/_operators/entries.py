@@ -56,6 +56,13 @@ class Cells:
         return Cells(self.columns, self.rows, self.values, self.weights)
 
     @staticmethod
+    def observed(rows: np.ndarray, columns: np.ndarray, values: np.ndarray, weights: np.ndarray) -> "Cells":
+        """Keep the cells that have a value and a positive weight."""
+        cells = Cells(rows.astype(np.uint32), columns.astype(np.uint32), values, weights)
+        is_used = (weights > 0) & ~np.isnan(values)
+        return cells if is_used.all() else cells.select(is_used)
+
+    @staticmethod
     def empty() -> "Cells":
         return Cells(np.empty(0, np.uint32), np.empty(0, np.uint32), np.empty(0), np.empty(0))
 
@@ -157,20 +164,18 @@ class Block:
 class HashedHoldout:
     """Picks cells by a hash of their place, so that order and partitioning cannot change the choice.
 
-    A cell and its mirror image are picked together.
+    A cell and its mirror image are picked together, and the folds of one seed do not overlap.
     """
 
     fraction: float
     seed: int
+    fold: int = 0
 
     def picks(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        mixed = np.minimum(rows, columns).astype(np.uint64) << 32 | np.maximum(rows, columns).astype(
-            np.uint64
-        )
-        return (
-            scrambled(mixed + np.uint64((self.seed + 1) * 0x9E3779B97F4A7C15 % 2**64))
-            < self.fraction * 2.0**64
-        )
+        low, high = (side(rows, columns).astype(np.uint64) for side in (np.minimum, np.maximum))
+        lots = scrambled((low << 32 | high) + np.uint64((self.seed + 1) * 0x9E3779B97F4A7C15 % 2**64))
+        width = int(self.fraction * 2.0**64)
+        return lots - np.uint64(self.fold * width) < np.uint64(width)
 
     scores = picks
 

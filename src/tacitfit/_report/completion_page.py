@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from tacitfit import plot
-from tacitfit._report.completion_wording import hole_errors_summary, wild_cells_summary
+from tacitfit._report.completion_wording import hole_errors_summary, outliers_summary, settings_summary
 from tacitfit._report.filled_series import FilledSeries
 from tacitfit._report.markup import figure, long_table, table, tag, write_page
 from tacitfit._report.score import MEASURE_NAMES, Score
@@ -28,11 +28,12 @@ def write_completion_report(
         *_scores(model, score),
         *([tag("h2", "What was filled")] if series else []),
         *(figure(each.caption, each.draw) for each in series),
-        *_wild_cells(model),
+        *_outliers(model),
         tag("h2", "The model"),
         table(summary._facts.items()),
         *(tag("p", note) for note in summary._notes),
         tag("h2", "How the fit went"),
+        table(settings_summary(model)._facts.items()),
         *_fitting(model),
     ]
     write_page(path, f"Completing {sources[0].name}", parts, sources=sources, notes=notes)
@@ -52,11 +53,11 @@ def _scores(model: Any, score: Score) -> Iterator[str]:
         yield long_table(errors._rows, "numbers")
 
 
-def _wild_cells(model: Any) -> Iterator[str]:
-    if wild := wild_cells_summary(model):
-        yield tag("h2", "Wild cells")
-        yield tag("p", f"{wild._title}.")
-        yield long_table(wild._rows, "numbers")
+def _outliers(model: Any) -> Iterator[str]:
+    if outliers := outliers_summary(model):
+        yield tag("h2", "Outliers")
+        yield tag("p", f"{outliers._title}.")
+        yield long_table(outliers._rows, "numbers")
 
 
 def _fitting(model: Any) -> Iterator[str]:

@@ -10,7 +10,7 @@ from tacitfit._estimators.sparse.summary import settings_summary
 from tacitfit._estimators.summary import Summary
 from tacitfit._features.columns import Column
 from tacitfit._features.origin import TrainingFile, origin_of
-from tacitfit._report.completion_wording import hole_errors_summary, wild_cells_summary
+from tacitfit._report.completion_wording import describe_matrix
 from tacitfit._report.wording import score_summary, weight_scale
 
 _FITTED = ("intercept_", "classes_", "depth_", "init_scale_", "average_", "stop_time_", "rank_")
@@ -26,11 +26,8 @@ def describe(model: Any, in_full: bool = False) -> tuple[str, dict[str, Any]]:
     data |= {"stop_reason": model.path_.stop_reason} if hasattr(model, "path_") else {}
     parts = [str(summary)]
     if hasattr(model, "singular_values_"):
-        data["singular_values"] = model.singular_values_
-    if hasattr(model, "outliers_"):
-        data["outliers"] = model.outliers_.to_dict("records")
-        data["hole_errors"] = model.hole_errors_.rename(index=str).dropna(axis=1, how="all").to_dict("index")
-        parts += [str(each) for each in (hole_errors_summary(model), wild_cells_summary(model)) if each]
+        details, more = describe_matrix(model, in_full)
+        parts, data = parts + details, data | more
     if isinstance(origin, TrainingFile):
         if model.support_.any():
             parts[0] += f"\nA weight is the change in {weight_scale(model)} for one unit of its column."

@@ -55,15 +55,13 @@ RANKS_PAST_BEST, RANKS_WHILE_SEARCHING = 2, 6
 """Ranks tried past the best. While several equal directions are missing, finding one may not help yet."""
 
 # What is kept.
-BLEND_REACH = 4
+AVERAGING_REACH = 4
 """A point with this many times the least loss would get no weight, and only slows the solve."""
-LEAST_BLEND_SHARE = 0.02
+LEAST_ITERATE_WEIGHT = 0.02
 """A point with less changes no prediction that matters, and might lengthen the replay."""
 RANK_SHARE, RANK_FLOOR = 0.04, 1e-4
 """A component counts towards the rank if its size passes these shares of the error's and the data's."""
-SECOND_PASS_ERRORS = 1.0
-"""The second pass slows `transform` and hides from `predict_entries`, so it must gain a standard error."""
-FEWEST_FOR_SHARES = 20
-"""With fewer held-out cells of one shape, its members' shares come from the cells of every shape."""
-MEMBER_EVENNESS = 0.02
+FEWEST_FOR_STACKING = 20
+"""With fewer held-out cells of one pattern, its weights come from the cells of every pattern."""
+STACKING_RIDGE = 0.02
 """Errors within a run move together, so a near tie between two fills is weak evidence for either."""

@@ -25,6 +25,7 @@ def add_complete(parser: argparse.ArgumentParser) -> None:
     parser.epilog = examples(
         "complete sensors.csv --out filled.csv --report sensors.html",
         "complete log.csv --time when --max-gap 48 --interval 0.9 --out filled.csv",
+        "complete survey.csv --draws 20 --out draws.csv",
         "complete ratings.dat --model ratings.tacit",
         "complete sales.csv --entries shop week units --out grid.xlsx",
     )
@@ -40,27 +41,53 @@ def add_complete(parser: argparse.ArgumentParser) -> None:
     add_report(parser)
     add("--psd", action="store_true", help="the matrix is a kernel or a covariance")
     add("--max-rank", type=at_least(1), metavar="N", help="use a rank of at most N")
-    add(
+    spread = parser.add_mutually_exclusive_group().add_argument
+    spread(
+        "--draws",
+        type=at_least(1),
+        metavar="N",
+        help="write N randomly completed tables, with a column 'draw'",
+    )
+    spread(
         "--interval",
         type=share,
         metavar="SHARE",
         help="add a low and a high column for each column of numbers, such as 0.9 for 90%% intervals",
     )
+    add(
+        "--below",
+        type=_limit,
+        metavar="LIMIT",
+        help="holes lie under this detection limit; 'min' is each column's least value",
+    )
     add("--clip", **_CHOICE, help="keep fills within the observed range (default: where values pile up)")
-    add("--robust", **_CHOICE, help="leave wild cells out of the fit (default: those that are clearly wild)")
+    add("--robust", **_CHOICE, help="leave outliers out of the fit (default: the clear ones)")
     _add_time(parser)
-    _add_layout(parser)
+    add_layout(parser)
     add("--categorical", **several("COL"), help="columns to read as categories, even if they hold numbers")
     add_reading(parser)
     add_running(parser)
 
 
+def _limit(text: str) -> str | float:
+    try:
+        return text if text == "min" else float(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is neither a number nor 'min'") from None
+
+
 def _add_time(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("time order (on by itself for a column of rising dates)")
+    group = parser.add_argument_group("time order (on by itself where a column of times helps)")
     add = group.add_mutually_exclusive_group().add_argument
     add("--time", metavar="COL", help="the column of dates or numbers that gives each row's time")
     add("--ordered", action="store_true", help="the rows are consecutive times, as they stand")
     add("--no-time", action="store_true", help="make no use of the rows' order")
+    group.add_argument(
+        "--series", action="append", metavar="COL", help="the column that tells stacked series apart"
+    )
+    group.add_argument(
+        "--add-times", action="store_true", help="add a filled row for each time that has none"
+    )
     group.add_argument("--max-gap", type=at_least(0), metavar="N", help="leave gaps of over N steps empty")
 
 
@@ -87,14 +114,13 @@ def add_recommend(parser: argparse.ArgumentParser) -> None:
         metavar="X",
         help="how much to favour often-rated items; 0 is not at all (default: 1)",
     )
-    parser.set_defaults(time=None, ordered=False, no_time=True, max_gap=None, categorical=[], psd=False)
     add_table_output(parser)
-    _add_layout(parser)
+    add_layout(parser)
     add_reading(parser)
     add_running(parser)
 
 
-def _add_layout(parser: argparse.ArgumentParser) -> None:
+def add_layout(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--id", **several("COL"), help="columns of a table to copy as text, and not to learn from"
     )

@@ -19,7 +19,6 @@ from tacitfit._estimators.notebook import ShowsSummary
 from tacitfit._estimators.rollback import rolling_back
 from tacitfit._estimators.saving import Saveable
 from tacitfit._estimators.summary import Summary
-from tacitfit._features.encoder import Encoder
 from tacitfit._features.origin import Origin
 from tacitfit._flow.path import Path
 from tacitfit._flow.progress import Meter, progress_meter
@@ -42,7 +41,6 @@ class MatrixEstimator(ShowsSummary, Saveable, BaseEstimator):
     validation_fraction: float
     random_state: Any
     verbose: bool
-    _record: Encoder | None
     _origin: Origin | None
 
     _saved: ClassVar[tuple[str, ...]] = (
@@ -56,29 +54,17 @@ class MatrixEstimator(ShowsSummary, Saveable, BaseEstimator):
     _can_vanish = False
 
     def summary(self) -> Summary:
-        """The fit in words, with its singular values."""
+        """Describe the fit in words: its size, its expected error, and what was found in the data."""
         check_is_fitted(self)
-        facts = self._sizes() | {"rank": self.rank_, "start": self.init_scale_, "stop time": self.stop_time_}
-        notes = self._notes()
-        if self._tuning_rmse is not None:
+        facts, notes = self._sizes() | {"rank": self.rank_} | self._error_facts(), self._notes()
+        if self._tuning_rmse is not None and not self._error_facts():
             facts["tuning RMSE"] = self._tuning_rmse
             notes.append(
                 "The tuning RMSE chose the model, so it flatters it. Score on values kept from the fit."
             )
-        if self.rank_ < len(self.singular_values_):
-            notes.append(
-                f"The rank counts singular values above {self._rank_threshold:.3g}. "
-                "Smaller ones are too weak to tell from noise, though predictions still use them."
-            )
         if self.max_rank is None and self.rank_ == DEFAULT_MAX_RANK:
             notes.append("The rank is at its default limit; a larger max_rank may fit better.")
-        facts |= self._error_facts()
-        facts["stopped because"] = self.path_.stop_reason
-        rows = [
-            {"component": number, "singular value": float(value)}
-            for number, value in enumerate(self.singular_values_[: self.rank_], 1)
-        ]
-        return Summary(f"{type(self).__name__}: a matrix of rank {self.rank_}", facts, rows, notes)
+        return Summary(f"{type(self).__name__}: a matrix of rank {self.rank_}", facts, notes=notes)
 
     def _sizes(self) -> dict[str, Any]:
         raise NotImplementedError
@@ -122,26 +108,25 @@ class MatrixEstimator(ShowsSummary, Saveable, BaseEstimator):
     def _fitting(self) -> Iterator[Meter]:
         """A fit that is refused or interrupted leaves the model that was there before."""
         with rolling_back(self), device_memory(), progress_meter(self.verbose, type(self).__name__) as meter:
-            self._record = self._origin = None
+            self._origin = None
             yield meter
 
     def _keep(self, fit: Fit, unit: float, as_factors: Callable[[Model], Pair]) -> None:
         """What both estimators report of a fit to values that were divided by `unit`."""
-        run = fit.rung.run
+        run = fit.chosen.run
         self.path_ = to_path(run.points, run.stop_reason, fit.best_index, unit, as_factors)
         self.singular_values_, self._rank_threshold = unit * fit.singular_values, unit * fit.rank_threshold
         self.rank_ = int(np.count_nonzero(fit.singular_values > fit.rank_threshold))
         self.init_scale_, self.stop_time_ = (
-            fit.rung.start.scale,
+            fit.chosen.start.scale,
             float(self.path_.times[self.path_.best_index]),
         )
         self._tuning_rmse = None if fit.best_index is None else unit * math.sqrt(fit.loss)
 
-    def _warn_if_cut_short(self, fit: Fit) -> None:
-        """Called straight from a public method, so that the warning names the user's line."""
-        if fit.rung.run.stop_reason.cut_short:
+    def _warn_if_cut_short(self, fit: Fit, stacklevel: int = 3) -> None:
+        if fit.chosen.run.stop_reason.cut_short:
             message = f"The fit was {self.path_.stop_reason}, so it may be less accurate than the data allow."
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+            warnings.warn(message, ConvergenceWarning, stacklevel=stacklevel)
 
     def _path_to_save(self) -> Path:
         """Without its matrices, which would make the file many times larger."""
@@ -149,8 +134,8 @@ class MatrixEstimator(ShowsSummary, Saveable, BaseEstimator):
         return dataclasses.replace(self.path_, _points=Factors([], [], self.path_._points.spectra()))
 
 
-def check_switch(name: str, value: object, *, word: str | None = None) -> None:
-    """`word` is a third choice beside True and False."""
-    if not isinstance(value, bool | np.bool_) and not (isinstance(value, str) and value == word):
-        choices = f'"{word}", True or False' if word else "True or False"
+def check_switch(name: str, value: object, *words: str) -> None:
+    """`words` are further choices beside True and False."""
+    if not isinstance(value, bool | np.bool_) and not (isinstance(value, str) and value in words):
+        choices = "".join(f'"{word}", ' for word in words) + "True or False"
         raise ValueError(f"{name} must be {choices}; got {value!r}.")

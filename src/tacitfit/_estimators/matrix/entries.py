@@ -51,7 +51,7 @@ class Labelled:
         # Each call has its own Index: pandas fills a hash table on first use, and threads would race to it.
         rows = id_index(ids.rows).get_indexer(self.rows)
         columns = id_index(ids.columns).get_indexer(self.columns)
-        return observed(rows, columns, self.values, self.weights)
+        return Cells.observed(rows, columns, self.values, self.weights)
 
 
 @dataclass(frozen=True)
@@ -108,15 +108,8 @@ def positions(known: np.ndarray, ids: pd.Index) -> np.ndarray:
     found = index.get_indexer(ids)
     if len(ids) and found.max() < 0 and isinstance(index[0], str) != isinstance(ids[0], str):
         message = f"No id is known: the fit had ids like {index[0]!r}, and these are like {ids[0]!r}."
-        warnings.warn(message, stacklevel=3)
+        warnings.warn(message, stacklevel=4)
     return found
-
-
-def observed(rows: np.ndarray, columns: np.ndarray, values: np.ndarray, weights: np.ndarray) -> Cells:
-    """The cells that have a value and a positive weight."""
-    cells = Cells(rows.astype(np.uint32), columns.astype(np.uint32), values, weights)
-    is_used = (weights > 0) & ~np.isnan(values)
-    return cells if is_used.all() else cells.select(is_used)
 
 
 def checked_weights(weights: Any, count: int) -> np.ndarray:

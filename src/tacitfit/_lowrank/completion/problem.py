@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -13,16 +13,15 @@ from tacitfit._lowrank.completion import dense_kernel
 from tacitfit._lowrank.completion.kernel import Partners, step_block
 from tacitfit._lowrank.completion.padding import is_padded, padded
 from tacitfit._lowrank.flow.model import Model
+from tacitfit._lowrank.flow.recording import Fold
 from tacitfit._lowrank.flow.stepping import LEAST_LOSS
-from tacitfit._operators.entries import Block, Cells, GroupedEntries, Grouping, HashedHoldout, Holdout
+from tacitfit._operators.entries import Block, Cells, GroupedEntries, Grouping, Holdout
 from tacitfit._operators.pools import Handle
 
 # An inertia or shrinkage so large that nothing moves; the kernel is compiled to assume finite numbers.
 _FROZEN = 1e30
 _FREE = 1e-2
 _OFFSET_ROUNDS = 6
-# More held-out entries than this would choose no better.
-_MOST_HELD_OUT = 100_000
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,7 @@ class CompletionOptions:
     free_columns: bool = False
     """Leave the column offsets unshrunk. Centred columns would otherwise look to need none."""
     degree_power: float = 0.5
-    """0 is the papers' flow; 0.5 keeps busy rows from waking long before the others."""
+    """0 is the papers' flow; 0.5 keeps busy rows from entering long before the others."""
     device: Any = None
 
 
@@ -68,7 +67,9 @@ class Completion:
             _Pass.over(entries, side, len(self._degrees[side - 1]), options.device)
             for side in range(len(self._degrees))
         ]
-        self.mobilities = [self._mobility(degrees, options.degree_power) for degrees in self._degrees]
+        self.preconditioners = [
+            self._preconditioner(degrees, options.degree_power) for degrees in self._degrees
+        ]
 
         shape = len(self._degrees[0]), len(self._degrees[-1])
         self.null, self._precisions = Model.zero(shape, np.float32), None
@@ -94,14 +95,14 @@ class Completion:
         return model, loss
 
     def tidied(self, model: Model) -> Model:
-        """Factors could also stand in for offsets, which would add to the rank."""
+        """Move the factors' means into the offsets, since they would otherwise add to the rank."""
         if self._precisions is None:
             return model
         return model.centred((self._degrees[0] > 0, self._degrees[1] > 0))
 
-    def _mobility(self, degrees: np.ndarray, power: float) -> np.ndarray:
-        mobility = (degrees > 0) * np.maximum(degrees, 1) ** -power
-        return (mobility * self._total / (mobility @ degrees)).astype(np.float32)
+    def _preconditioner(self, degrees: np.ndarray, power: float) -> np.ndarray:
+        preconditioner = (degrees > 0) * np.maximum(degrees, 1) ** -power
+        return (preconditioner * self._total / (preconditioner @ degrees)).astype(np.float32)
 
     def _loss(self, model: Model) -> float:
         return self._half_step(model, 0, 1 / _FROZEN)[1]
@@ -117,7 +118,9 @@ class Completion:
         other = model.factors[1 - side]
         other = other if is_padded(other) else padded(other)
         partners = placed(Partners(other, model.offsets[1 - side], shrinkage, offsets.mean(dtype=float)))
-        inertia = np.float32(1 / length) / np.where(self.mobilities[side] > 0, self.mobilities[side], 1)
+        inertia = np.float32(1 / length) / np.where(
+            self.preconditioners[side] > 0, self.preconditioners[side], 1
+        )
         calls = [
             (block, *(array[span.start : span.stop] for array in (factors, offsets, inertia)), partners)
             for block, span in zip(grouping.blocks, grouping.spans, strict=True)
@@ -146,38 +149,43 @@ class Completion:
         self._precisions = shrinkages / noise
 
 
-def holdout_for(count: int, fraction: float, seed: int) -> HashedHoldout:
-    return HashedHoldout(min(fraction, _MOST_HELD_OUT / max(count, 1)), seed)
-
-
 @dataclass(frozen=True)
 class CompletionData:
+    """The entries, and the cells that each fold holds out."""
+
     entries: GroupedEntries
-    holdout: Holdout
+    holdouts: list[Holdout]
     options: CompletionOptions
 
     def whole(self) -> Completion:
         return Completion(self.entries, self.options)
 
     @cached_property
-    def held(self) -> Cells:
-        held = self.entries.held_out(self.holdout)
-        return held.select(held.rows <= held.columns) if self.entries.symmetric else held
+    def held(self) -> list[Cells]:
+        """The cells that each fold is scored on."""
+        parts = map(self.entries.held_out, self.holdouts)
+        return [each.select(each.rows <= each.columns) if self.entries.symmetric else each for each in parts]
 
-    def split(self) -> tuple[Completion, Callable[[Model], np.ndarray]] | None:
-        training, held = self.entries.training(self.holdout), self.held
-        if len(held) == 0 or not any(training.fetch(0, len)):
-            return None
-        roots = self._roots()
+    def folds(self) -> list[Fold]:
+        trainings = list(map(self.entries.training, self.holdouts))
+        if not any(map(len, self.held)) or not all(any(each.fetch(0, len)) for each in trainings):
+            return []
+        return [
+            Fold(Completion(training, self.options), partial(_errors, held, self._roots(held)))
+            for training, held in zip(trainings, self.held, strict=True)
+        ]
 
-        def errors(model: Model) -> np.ndarray:
-            return (model.cells(held.rows, held.columns) - held.values) * roots
+    def predictions(self, errors: np.ndarray) -> list[Cells]:
+        """Turn the folds' pooled, weighted errors into each fold's cells, with predictions for values."""
+        parts = np.split(errors, np.cumsum(list(map(len, self.held)))[:-1])
+        return [
+            replace(held, values=held.values + part / self._roots(held))
+            for held, part in zip(self.held, parts, strict=True)
+        ]
 
-        return Completion(training, self.options), errors
+    def _roots(self, held: Cells) -> np.ndarray:
+        return np.sqrt(held.weights / Cells.joined(self.held).weights.mean())
 
-    def unweighted(self, errors: np.ndarray) -> np.ndarray:
-        """Errors on the held-out cells, as predictions less values."""
-        return errors / self._roots()
 
-    def _roots(self) -> np.ndarray:
-        return np.sqrt(self.held.weights / self.held.weights.mean())
+def _errors(held: Cells, roots: np.ndarray, model: Model) -> np.ndarray:
+    return (model.cells(held.rows, held.columns) - held.values) * roots

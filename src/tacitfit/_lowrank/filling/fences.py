@@ -1,4 +1,4 @@
-"""How far each column's values reach, judged by quantiles that wild cells do not move."""
+"""How far each column's values reach, judged by quantiles that outliers do not move."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from tacitfit._operators.entries import Cells
 
-# A step is the distance from the median to this quantile: a tenth of a column may be wild on either side.
+# A step is the distance from the median to this quantile: a tenth of a column may be outliers on either side.
 _STEP_QUANTILE, _HALF_STEP_QUANTILE = 0.9, 0.7
 # The inner fence, in steps: five standard deviations of a normal column.
 _INNER = 4.0

@@ -1,157 +1,146 @@
-"""How large the errors on a table's holes are, for each shape of hole and each column, and for each hole.
+"""Cross-conformal intervals for a table's holes, and their RMSE by column and missingness pattern.
 
-A hole's error is first estimated from what is known around it. The held-out cells then correct that estimate
-for each column and shape, and their quantiles turn it into an interval.
+A hole's standard error is first estimated from what is known around it. The held-out cells then correct that
+estimate for each column and pattern, and their quantiles turn it into an interval.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import ndtri, stdtrit
 
-from tacitfit._lowrank.filling.shapes import Shape
+from tacitfit._lowrank.filling.conditional_variance import LEAST_SHARE, ConditionalVariance
+from tacitfit._lowrank.filling.patterns import Pattern, Patterns, Surroundings
 from tacitfit._storage.records import storable
 
 _LEVELS = np.linspace(0, 1, 201)
-# A column's correction starts from its shape's, with the weight of this many cells. Runs err together.
-_POOLING = np.array([[10.0], [40.0], [10.0]])
+# A column's correction starts from its pattern's, with the weight of this many cells. Stretches err together.
+_POOLING = np.array([[10.0], [40.0], [10.0], [40.0]])
 # A cell's error is ranked against a correction learned from the other parts of the table.
 _PARTS = 5
-# With fewer held-out cells of one shape, its quantiles are those of every shape.
+# With fewer held-out cells of one pattern, its quantiles are those of every pattern.
 _FEWEST_FOR_QUANTILES = 20
-# Enough for the error of a row with few cells to settle; see `ignorance`.
-_SETTLING_ROUNDS = 40
-_LEAST_SHARE = 1e-14
+# A column's RMSE is shown if this many held-out cells differ from its usual value, which is easy to guess.
+_FEWEST_TELLING = 5
 
 
 @dataclass(frozen=True)
-class Surroundings:
-    """Some holes: where each is, its shape, the known cells of its row, and the steps to a value."""
+class HeldOut:
+    """Held-out cells, with their values and the errors of their fills, in the data's units."""
 
-    rows: np.ndarray
-    columns: np.ndarray
-    shapes: np.ndarray
-    known: np.ndarray
-    distances: np.ndarray | None = None
+    cells: Surroundings
+    values: np.ndarray
+    errors: np.ndarray
 
-
-@storable
-@dataclass(frozen=True)
-class Ignorance:
-    """The share of a column's variance that its row leaves unknown, and that its neighbours in time do.
-
-    `by_count` is for the numbers of known cells in `counts`, and `by_distance[k]` for `2 ** k` steps.
-    """
-
-    counts: np.ndarray
-    by_count: np.ndarray
-    by_distance: np.ndarray | None
-
-    @classmethod
-    def of(cls, strengths: np.ndarray, noise: float, width: int, grid: np.ndarray | None) -> "Ignorance":
-        """`strengths` are the variances that a row's directions give a cell. `grid` is standardized."""
-        counts = np.append(0, np.geomspace(1, width, 32))
-        noise = max(noise, _LEAST_SHARE)
-        left = np.full(len(counts), noise + strengths.sum())
-        # What is left of one direction is noise to the others: Tse and Hanly's fixed point.
-        for _ in range(_SETTLING_ROUNDS):
-            left = noise + np.sum(strengths / (1 + (counts / left)[:, None] * strengths), axis=1)
-        return cls(counts, left / left[0], None if grid is None else _variogram(grid))
-
-    def around(self, holes: Surroundings) -> np.ndarray:
-        """The standard error of each hole, in its column's standard deviations."""
-        precisions = 1 / np.interp(holes.known, self.counts, self.by_count)
-        if self.by_distance is not None and holes.distances is not None:
-            last = len(self.by_distance) - 1
-            place = np.log2(np.clip(holes.distances, 1, 2.0**last))
-            below, above = (
-                self.by_distance[f(place).astype(int), holes.columns] for f in (np.floor, np.ceil)
-            )
-            precisions += 1 / (below + place % 1 * (above - below)) - 1
-        return precisions**-0.5
-
-
-def _variogram(grid: np.ndarray) -> np.ndarray:
-    """Half the mean squared change of each column over 1, 2, 4, ... steps. It never falls, and ends at 1."""
-    shares = []
-    for lag in 2 ** np.arange(max(len(grid) // 2, 1).bit_length()):
-        changes = np.square(grid[lag:] - grid[:-lag])
-        is_known = ~np.isnan(changes)
-        shares.append((changes.sum(axis=0, where=is_known) / 2 + 1e-3) / (is_known.sum(axis=0) + 1e-3))
-    return np.clip(np.maximum.accumulate([*shares, np.ones(grid.shape[1])]), _LEAST_SHARE, 1)
+    def with_empty_rows(self, means: np.ndarray) -> "HeldOut":
+        """Add each cell again as part of an empty row, which gets the columns' `means`."""
+        empty = Surroundings.scattered(self.cells.rows, self.cells.columns, 0 * self.cells.known)
+        errors = np.append(self.errors, means[empty.columns] - self.values)
+        return HeldOut(Surroundings.joined([self.cells, empty]), np.tile(self.values, 2), errors)
 
 
 @storable
 @dataclass(frozen=True)
 class HoleErrors:
-    """Arrays of two dimensions have a row for each `Shape`. `rmse` is in `spreads`, and NaN if unmeasured."""
+    """Arrays of two dimensions have a row for each `Pattern`. `rmse` is in `spreads`, and may be NaN."""
 
     spreads: np.ndarray
     rmse: np.ndarray
+    telling_counts: np.ndarray
+    """The held-out cells behind an item of `rmse` that differ from their column's commonest value."""
+    held_counts: np.ndarray
     hole_counts: np.ndarray
-    with_runs: bool
-    ignorance: Ignorance
+    patterns: Patterns
+    variance: ConditionalVariance
     corrections: np.ndarray
     quantiles: np.ndarray
+    stretch_counts: np.ndarray
+    end_growth: float
 
     @classmethod
     def learn(
         cls,
-        held: Surroundings,
-        errors: np.ndarray,
+        held: HeldOut,
         spreads: np.ndarray,
-        ignorance: Ignorance,
+        variance: ConditionalVariance,
         hole_counts: np.ndarray,
-        with_runs: bool,
+        patterns: Patterns,
     ) -> "HoleErrors":
-        sizes = np.abs(errors) / np.where(spreads > 0, spreads, np.inf)[held.columns]
-        ratios, parts = (
-            sizes / ignorance.around(held),
-            held.rows.astype(int) * _PARTS // (held.rows.max() + 1),
-        )
-        shape, place = (_PARTS, len(Shape), len(spreads)), (parts, held.shapes, held.columns)
-        counts, sums, squares = (
+        cells = held.cells
+        sizes = np.abs(held.errors) / np.where(spreads > 0, spreads, np.inf)[cells.columns]
+        ratios = sizes / variance.standard_errors(cells)
+        ratios /= cells.growth(end_growth := _end_growth(cells, ratios))
+        parts = cells.rows.astype(int) * _PARTS // (cells.rows.max() + 1)
+        shape, place = (_PARTS, len(Pattern), len(spreads)), (parts, cells.patterns, cells.columns)
+        counts, sums, squares, telling = (
             np.bincount(np.ravel_multi_index(place, shape), each, np.prod(shape)).reshape(shape)
-            for each in (np.ones(len(sizes)), ratios, sizes**2)
+            for each in (np.ones(len(sizes)), ratios, sizes**2, _is_telling(held, spreads))
         )
         all_counts, all_sums = counts.sum(axis=0), sums.sum(axis=0)
-        usual = (all_sums.sum(axis=1) + ratios.mean()) / (all_counts.sum(axis=1) + 1) + _LEAST_SHARE
+        usual = (all_sums.sum(axis=1) + ratios.mean()) / (all_counts.sum(axis=1) + 1) + LEAST_SHARE
         all_sums, pooled_counts = all_sums + _POOLING * usual[:, None], all_counts + _POOLING
         scores = ratios / ((all_sums - sums) / (pooled_counts - counts))[place]
-        by_shape = (scores[held.shapes == each] for each in Shape)
-        quantiles = [_quantiles(own if len(own) >= _FEWEST_FOR_QUANTILES else scores) for own in by_shape]
-        rmse = np.sqrt(squares.sum(axis=0) / np.where(all_counts > 0, all_counts, np.nan))
+        by_pattern = (scores[cells.patterns == each] for each in Pattern)
+        quantiles = [_quantiles(own if len(own) >= _FEWEST_FOR_QUANTILES else scores) for own in by_pattern]
+        distinct = np.unique(cells.columns.astype(np.int64) << 32 | cells.rows.astype(np.int64))
+        stretch_counts = cells.stretch_counts()
         return cls(
-            spreads, rmse, hole_counts, with_runs, ignorance, all_sums / pooled_counts, np.array(quantiles)
+            spreads=spreads,
+            rmse=np.sqrt(squares.sum(axis=0) / np.where(all_counts > 0, all_counts, np.nan)),
+            telling_counts=telling.sum(axis=0),
+            held_counts=np.bincount(distinct >> 32, minlength=len(spreads)),
+            hole_counts=hole_counts,
+            patterns=patterns,
+            variance=variance,
+            corrections=all_sums / pooled_counts,
+            quantiles=np.array(quantiles),
+            stretch_counts=np.where(stretch_counts > 0, stretch_counts, stretch_counts.sum()),
+            end_growth=end_growth,
         )
 
     def half_widths(self, holes: Surroundings, coverage: float) -> np.ndarray:
-        factors = np.array([np.interp(coverage, _LEVELS, row) for row in self.quantiles])[:, None]
-        sizes = (factors * self.corrections * self.spreads)[holes.shapes, holes.columns]
-        return sizes * self.ignorance.around(holes)
+        factors = np.array([np.interp(coverage, _LEVELS, row) for row in self.quantiles])
+        # Quantiles from few independent stretches are themselves uncertain, as Student's t allows for.
+        factors *= stdtrit(self.stretch_counts, (1 + coverage) / 2) / ndtri((1 + coverage) / 2)
+        sizes = (factors[:, None] * self.corrections * self.spreads)[holes.patterns, holes.columns]
+        return sizes * self.variance.standard_errors(holes) * holes.growth(self.end_growth)
 
     def entry_half_widths(self, known: np.ndarray, columns: np.ndarray, coverage: float) -> np.ndarray:
-        """For cells whose rows have `known` entries. A column of -1 is unknown, and as wide as the widest."""
-        shapes = np.where((known > 0) & (columns >= 0), Shape.SINGLE_CELLS, Shape.WHOLE_ROWS)
-        holes = Surroundings(known, np.where(columns < 0, self.spreads.argmax(), columns), shapes, known)
+        """Serve cells whose rows have `known` entries. An unknown column, -1, is as wide as the widest."""
+        holes = Surroundings.scattered(known, np.where(columns < 0, self.spreads.argmax(), columns), known)
+        holes = replace(holes, patterns=np.where(columns < 0, Pattern.WHOLE_ROWS, holes.patterns))
         return self.half_widths(holes, coverage)
 
-    def pooled(self, columns: np.ndarray) -> tuple[dict[Shape, float], float | None]:
-        """The RMSE to expect on the fitted table's holes in some columns: by shape, and over all."""
-        squares, counts, unit = (
-            self.rmse[:, columns] ** 2,
-            self.hole_counts[:, columns],
-            self.spreads.max() or 1,
-        )
-        is_measured = ~np.isnan(squares)
-        counts = counts * is_measured.any(axis=1, keepdims=True)
-        usual = np.nansum(squares, axis=1, keepdims=True) / np.maximum(
-            is_measured.sum(axis=1, keepdims=True), 1
-        )
-        totals = np.sum(
-            counts * np.where(is_measured, squares, usual) * (self.spreads[columns] / unit) ** 2, axis=1
-        )
-        by_shape = {s: float(unit * np.sqrt(totals[s] / counts[s].sum())) for s in Shape if counts[s].any()}
-        return by_shape, float(unit * np.sqrt(totals.sum() / counts.sum())) if by_shape else None
+    def are_shown(self, columns: np.ndarray) -> np.ndarray:
+        """Say whether enough cells are behind each pattern's RMSE, pooled down each column of `columns`."""
+        return self.telling_counts[:, columns].sum(axis=1) >= _FEWEST_TELLING
+
+    def squares(self) -> np.ndarray:
+        """Return each squared `rmse`. A column with no held-out cell of a pattern gets the others' mean."""
+        is_measured = ~np.isnan(self.rmse)
+        counts = is_measured.sum(axis=1, keepdims=True)
+        usual = np.nansum(self.rmse**2, axis=1, keepdims=True) / np.where(counts > 0, counts, np.nan)
+        return np.where(is_measured, self.rmse**2, usual)
+
+
+def _is_telling(held: HeldOut, spreads: np.ndarray) -> np.ndarray:
+    """Mark the cells that differ from the commonest held-out value of their column, if that column varies."""
+    columns = held.cells.columns
+    pairs, which, counts = np.unique(columns + 1j * held.values, return_inverse=True, return_counts=True)
+    commonest = np.zeros(len(spreads), int)
+    order = np.argsort(counts, kind="stable")
+    commonest[pairs.real.astype(int)[order]] = order
+    return (which != commonest[columns]) | (spreads[columns] == 0)
+
+
+def _end_growth(cells: Surroundings, ratios: np.ndarray) -> float:
+    """Fit the power of the distance by which errors grow: 0.5 for a random walk, and 1 for a wrong trend."""
+    is_end = cells.patterns == Pattern.ENDS
+    distances, which, counts = np.unique(cells.distances[is_end], return_inverse=True, return_counts=True)
+    if len(distances) < 2:
+        return 0.0
+    means = np.bincount(which, ratios[is_end]) / counts + LEAST_SHARE
+    return float(np.clip(np.polyfit(np.log(distances), np.log(means), 1, w=np.sqrt(counts))[0], 0, 1))
 
 
 def _quantiles(scores: np.ndarray) -> np.ndarray:

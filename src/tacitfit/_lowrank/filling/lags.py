@@ -11,7 +11,7 @@ from tacitfit._storage.records import storable
 _FIRST_LAGS = (1, 2)
 # Enough for a day and a week with their neighbours. Each lag costs a pass over the table.
 _MOST_LAGS = 10
-# A week of minutes. A lag must also fit three times into the table.
+# A week of minutes. A lag must also fit three times into a series.
 _LONGEST_LAG = 10_100
 # The share of the unexplained variance that a further lag must remove, beyond three parameters' luck.
 _LEAST_GAIN, _LUCK = 0.01, 3
@@ -23,14 +23,17 @@ _POOLING = 10
 _LEAST_VARIANCE = 1e-6
 
 
-def choose_lags(table: np.ndarray) -> np.ndarray:
-    """Add the lag that predicts best, and the one after it, while that pays. Days and weeks emerge so."""
+def choose_lags(table: np.ndarray, length: int) -> np.ndarray:
+    """Add the lag that predicts best, and the one after it, while that pays. Days and weeks emerge so.
+
+    The table may hold several series, of which the longest has `length` rows.
+    """
     height, voters = len(table), table[:, :: -(-table.shape[1] // _VOTERS)].T.astype(float)
-    longest, size = min(height // 3, _LONGEST_LAG), fft.next_fast_len(2 * height, real=True)
-    covariances = fft.irfft(np.abs(fft.rfft(voters, size)) ** 2, size)[:, : longest + 1]
+    longest, size = min(length // 3, _LONGEST_LAG), fft.next_fast_len(2 * height, real=True)
+    covariances = fft.irfft(np.abs(fft.rfft(voters, size)) ** 2, size)[:, : longest + 2]
     correlations = covariances / np.maximum(covariances[:, :1], _LEAST_VARIANCE)
     correlations[:, 0] = 1 + _LEAST_VARIANCE
-    lags, offered = np.array(_FIRST_LAGS)[:longest], np.arange(1, longest)
+    lags, offered = np.array(_FIRST_LAGS)[: max(longest, height > 2)], np.arange(1, longest)
     while len(lags) < min(_MOST_LAGS, len(offered)):
         inverse = np.linalg.inv(correlations[:, np.abs(lags[:, None] - lags)])
         ties, known = correlations[:, np.abs(lags[:, None] - offered)], correlations[:, lags, None]
@@ -83,7 +86,7 @@ class OwnLags:
 
 
 def _whitening(moments: np.ndarray, count: float) -> np.ndarray:
-    """For each column's moments of its value and its lags, the filter whose output has a variance of 1."""
+    """From each column's moments of its value and its lags, make the filter whose output has variance 1."""
     past, ties, identity = moments[:, 1:, 1:], moments[:, 1:, :1], np.eye(moments.shape[1] - 1)
     own = np.linalg.solve(past + _LEAST_VARIANCE * identity, ties)
     variances = np.maximum(moments[:, 0, 0] - (own * ties).sum(axis=(1, 2)), _LEAST_VARIANCE)

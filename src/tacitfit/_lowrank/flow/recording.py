@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from tacitfit._flow.path import Path
 from tacitfit._flow.reasons import StopReason
 from tacitfit._flow.snapshots import Factors
 from tacitfit._lowrank.flow.model import Model, Pair
-from tacitfit._lowrank.flow.stepping import FactorFlow, Step
+from tacitfit._lowrank.flow.stepping import FactorFlow, MatrixLoss, Step
 
 Errors = Callable[[Model], np.ndarray]
 """A model's errors on the held-out data, scaled so that their mean square is the loss."""
@@ -18,6 +19,13 @@ Errors = Callable[[Model], np.ndarray]
 _VISIBLE = 1e-7
 _MOST_BYTES = 32 << 20
 _BATCH_NUMBERS = 1 << 16
+
+
+class Fold(NamedTuple):
+    """The loss without some of the data, and a model's errors on that part."""
+
+    problem: MatrixLoss
+    errors: Errors
 
 
 @dataclass(eq=False)
@@ -32,7 +40,7 @@ class MatrixPoint:
 
 
 def visible(flow: FactorFlow) -> Model:
-    """The flow's model without the columns that are too small to matter."""
+    """Return the flow's model without the columns that are too small to matter."""
     shown = flow.masses() > _VISIBLE
     if shown.all():
         return flow.model
@@ -40,7 +48,7 @@ def visible(flow: FactorFlow) -> Model:
 
 
 def record(flow: FactorFlow, steps: Iterable[Step], held_out: Errors | None) -> Iterator[MatrixPoint]:
-    """A point for each step. All keep their models if these fit in memory, and otherwise none does."""
+    """Yield a point for each step. All keep their models if these fit in memory, and otherwise none does."""
     holders: list[MatrixPoint] = []
     room = _MOST_BYTES
     for step in steps:
@@ -58,7 +66,7 @@ def record(flow: FactorFlow, steps: Iterable[Step], held_out: Errors | None) -> 
 
 
 def held_out_curve(points: Sequence[MatrixPoint]) -> tuple[np.ndarray, np.ndarray]:
-    """The held-out loss at each point, and its standard error."""
+    """Return the held-out loss at each point, and its standard error."""
     spread = np.array([np.square(point.errors).std(dtype=float) for point in points])
     return np.array([point.held_loss for point in points]), spread / np.sqrt(len(points[0].errors))
 
@@ -70,7 +78,7 @@ def to_path(
     unit: float,
     as_factors: Callable[[Model], Pair],
 ) -> Path:
-    """A path in the data's units: `unit` is the flow's 1, and `as_factors` converts a model."""
+    """Make a path in the data's units: `unit` is the flow's 1, and `as_factors` converts a model."""
     models = [point.model for point in points if point.model is not None]
     pairs = list(map(as_factors, models)) if len(models) == len(points) else []
     loss, se = (None, None) if best_index is None else np.multiply(held_out_curve(points), unit**2)
@@ -86,7 +94,7 @@ def to_path(
 
 
 def spectra(points: Sequence[MatrixPoint]) -> np.ndarray:
-    """The singular values of each point's `U @ V.T`, largest first and padded with zeros."""
+    """Return the singular values of each point's `U @ V.T`, largest first and padded with zeros."""
     width = max(1, *(len(point.grams[0]) for point in points))
     size = max(1, _BATCH_NUMBERS // width**2)
     return np.vstack([_spectra(points[first : first + size], width) for first in range(0, len(points), size)])

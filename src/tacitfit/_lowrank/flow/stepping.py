@@ -1,8 +1,8 @@
 """Following `dU/dt = -P R V, dV/dt = -Q R.T U` from a small random start, in large implicit steps.
 
-R is the residual, and P and Q are diagonal mobilities. A column of the factors sleeps near its starting
-size, grows exponentially, and wakes as a singular value of `U @ V.T`. Steps are as long as the
-sleeping columns allow, and the factors widen when few are left asleep.
+R is the residual, and P and Q are diagonal preconditioners. A column of the factors is inactive while it is
+near its starting size. It grows exponentially, and enters as a singular value of `U @ V.T`. Steps are as
+long as the inactive columns allow, and the factors widen when few of those are left.
 """
 
 import math
@@ -18,14 +18,14 @@ BATCH = 16
 """Columns join the factors this many at a time."""
 LEAST_LOSS = 1e-12
 """Stands in for a loss of zero, where one sets a scale. The data are of unit size."""
-_FEWEST_ASLEEP = 8
+_FEWEST_INACTIVE = 8
 _STEPS_PER_ROTATION = 4
 """A rotation costs nearly half a step, and the columns drift from it slowly."""
 _LEAPFROG_CHANGE, _EULER_CHANGE = 3.0, 1.0
 """How far a column may move in one step, relative to its length."""
-# A step may grow only once the loss falls by less than this share: until then awake columns lag the flow.
+# A step may grow only once the loss falls by less than this share: until then active columns lag the flow.
 _SETTLED = 0.12
-# Once every column is awake nothing else limits the step. This is long enough for any that float32 resolves.
+# Once every column is active nothing else limits the step. This is long enough for any that float32 resolves.
 _LONGEST = 1e7
 
 
@@ -37,7 +37,7 @@ class MatrixLoss(Protocol):
     null_loss: float
     size: float
     """About the Frobenius norm of what `null` leaves unexplained."""
-    mobilities: list[np.ndarray]
+    preconditioners: list[np.ndarray]
     """P and Q; P alone if the model is `U @ U.T`. A row or column with no data has none."""
     alternates: bool
     """Whether the two factors step in turn, which is a leapfrog scheme and accurate over longer steps."""
@@ -46,7 +46,7 @@ class MatrixLoss(Protocol):
 
     @property
     def first_step(self) -> float:
-        """About the time in which the fastest sleeping column doubles."""
+        """About the time in which the fastest inactive column doubles."""
 
     def advance(self, model: Model, loss: float, length: float) -> tuple[Model, float]:
         """The model after a step of `length` from one with the given loss, and its own loss."""
@@ -77,16 +77,16 @@ class FactorFlow:
     def __init__(self, problem: MatrixLoss, start: Start) -> None:
         self.problem, self.model, self.loss, self.time = problem, problem.null, problem.null_loss, 0.0
         self._start, self._random, self._steps = start, np.random.default_rng(start.seed), 0
-        self._sides = range(len(problem.mobilities))
+        self._sides = range(len(problem.preconditioners))
         # The flow keeps the two factors balanced, so the shorter one can speak for both.
-        self._short = min(self._sides, key=lambda side: len(problem.mobilities[side]))
-        mobility = problem.mobilities[self._short]
-        self._inertia = 1 / np.where(mobility > 0, mobility, np.inf)
+        self._short = min(self._sides, key=lambda side: len(problem.preconditioners[side]))
+        preconditioner = problem.preconditioners[self._short]
+        self._inertia = 1 / np.where(preconditioner > 0, preconditioner, np.inf)
         self._max_width = min(start.max_width, len(self._inertia))
         self._widen(start.width)
 
     def masses(self) -> np.ndarray:
-        """About the singular value that each column stands for, as a share of the problem's size."""
+        """Return roughly each column's singular value, as a share of the problem's size."""
         return self._masses(self.model.factors[self._short])
 
     def explore(self, until: float = math.inf) -> Iterator[Step]:
@@ -94,10 +94,10 @@ class FactorFlow:
         length = self.problem.first_step
         most_change = _LEAPFROG_CHANGE if self.problem.alternates else _EULER_CHANGE
         while (remaining := (until - self.time) / self.problem.clock) > 1e-9 * length:
-            asleep = int(np.sum(self.masses() < 0.2 * math.sqrt(self._start.scale)))
-            crowded = self._steps > 0 and asleep < _FEWEST_ASLEEP and self.model.width < self._max_width
+            inactive = int(np.sum(self.masses() < 0.2 * math.sqrt(self._start.scale)))
+            crowded = self._steps > 0 and inactive < _FEWEST_INACTIVE and self.model.width < self._max_width
             step, loss_before = Step(min(length, remaining), crowded), self.loss
-            self._take(step)
+            self.take(step)
             if length >= remaining:
                 self.time = until
             yield step
@@ -107,11 +107,11 @@ class FactorFlow:
 
     def replay(self, steps: Iterable[Step]) -> Iterator[Step]:
         for step in steps:
-            self._take(step)
+            self.take(step)
             yield step
 
-    def _take(self, step: Step) -> None:
-        """Move, and note the largest relative change of a column."""
+    def take(self, step: Step) -> None:
+        """Take one step, and note the largest relative change of a column."""
         if step.widen:
             self._widen(BATCH)
         before = self.model.factors[self._short]
@@ -120,7 +120,7 @@ class FactorFlow:
         moved = self._masses(self.model.factors[self._short] - before)
         # A column that has withered far below its start must not hold the others back.
         self._change = math.sqrt(np.max(moved / np.maximum(self._masses(before), 0.01 * self._start.scale)))
-        # A step multiplies a sleeping column by 1 + change, which takes the flow less than the step's length.
+        # A step multiplies an inactive column by 1 + change, which takes the flow less than its length.
         pace = math.log1p(self._change) / self._change if self._change else 1.0
         pace *= math.sqrt(1 + self._change) if self.problem.alternates else 1.0
         self.time += pace * step.length * self.problem.clock
@@ -133,9 +133,10 @@ class FactorFlow:
     def _widen(self, columns: int) -> None:
         columns = min(columns, self._max_width - self.model.width)
         factors = []
-        for factor, mobility in zip(self.model.factors, self.problem.mobilities, strict=False):
+        for factor, preconditioner in zip(self.model.factors, self.problem.preconditioners, strict=False):
             spread = np.sqrt(
-                mobility * (self._start.scale * self.problem.size / int(np.count_nonzero(mobility)))
+                preconditioner
+                * (self._start.scale * self.problem.size / int(np.count_nonzero(preconditioner)))
             )
             fresh = self._random.standard_normal((len(factor), columns), factor.dtype) * spread[:, None]
             factors.append(np.hstack([fresh, factor]))

@@ -7,16 +7,20 @@ import numpy as np
 from tacitfit._lowrank.completion.units import MatrixUnits
 from tacitfit._lowrank.flow.model import Model, Pair
 from tacitfit._lowrank.flow.products import cell_products
+from tacitfit._lowrank.predict.fold_in import FoldIn
+from tacitfit._lowrank.predict.normal import NormalRows, Scale
+from tacitfit._storage.records import storable
 
 _KNOWN = slice(-1)
 
 
+@storable
 @dataclass(frozen=True)
 class Completed:
     """Cell (i, j) is `centres[j] + scales[j] * left[i] @ right[j]`, kept between `lows[j]` and `highs[j]`.
 
     The factors' last two columns hold the offsets. Every array ends with an item for an unknown id,
-    which is where an index of -1 points. These fields are part of the saved format.
+    which is where an index of -1 points.
     """
 
     left: np.ndarray
@@ -43,21 +47,27 @@ class Completed:
         """By default `values` are whole rows."""
         return np.clip(values, self.lows[columns], self.highs[columns])
 
-    def in_data_units(self, rows: np.ndarray) -> np.ndarray:
-        return self.clipped(self.centres[_KNOWN] + self.scales[_KNOWN] * rows)
+    def whole(self) -> np.ndarray:
+        products = self.left[_KNOWN] @ self.right[_KNOWN].T
+        return self.clipped(self.centres[_KNOWN] + self.scales[_KNOWN] * products)
+
+    def normal_rows(self, has_entries: np.ndarray, time: float) -> NormalRows:
+        """Model a new row as one like the fitted rows that `has_entries` marks, with noise of `1 / time`."""
+        scale = Scale(np.zeros(len(self.right) - 1, bool), self.centres[_KNOWN], self.scales[_KNOWN])
+        return NormalRows(scale, FoldIn.like(self.left[has_entries], self.right[_KNOWN], time))
 
     def unclipped(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         products = cell_products(self.left, self.right, rows.astype(np.intp), columns.astype(np.intp))
         return self.centres[columns] + self.scales[columns] * products
 
     def low_rank_part(self) -> Pair:
-        """U and V in the data's units, without the offsets."""
+        """Return U and V in the data's units, without the offsets."""
         root = np.sqrt(self.scales[-1:]) if self.scales[-1] > 0 else np.ones(1)
         return self.left[:-1, :-2] * root, self.right[:-1, :-2] * (self.scales[:-1, None] / root)
 
 
 def factors_in_units(model: Model, units: MatrixUnits) -> Pair:
-    """Factors whose product is the whole matrix, offsets included."""
+    """Return factors whose product is the whole matrix, offsets included."""
     left, right = units.stacked(model)
     right = right * (units.unit * units.scales)[:, None]
     right[:, -1] += units.centres

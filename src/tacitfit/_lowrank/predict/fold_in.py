@@ -5,16 +5,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from tacitfit._operators.entries import Cells
+from tacitfit._storage.records import storable
 
 _BATCH_NUMBERS = 1 << 22
 
 
+@storable
 @dataclass(frozen=True)
 class FoldIn:
     """A row starts at `mean`, and flows down the squared error on its own cells until `time`.
 
-    Its mobility is `directions @ directions.T`, the covariance of the rows already known, so it moves first
-    in the ways that rows usually differ. The flow is linear, and is taken in one implicit step.
+    Its preconditioner is `directions @ directions.T`, the covariance of the rows already known, so it moves
+    first in the ways that rows usually differ. The flow is linear, and is taken in one implicit step,
+    which gives the conditional mean of a normal row.
     """
 
     mean: np.ndarray
@@ -23,14 +26,14 @@ class FoldIn:
 
     @classmethod
     def like(cls, left: np.ndarray, right: np.ndarray, time: float) -> "FoldIn":
-        """For rows like those of `left @ right.T`."""
+        """Fold in rows like those of `left @ right.T`."""
         mean = left.mean(axis=0, dtype=float)
         deviations = left - mean
         variances, axes = np.linalg.eigh(deviations.T @ deviations / len(left))
         return cls(right @ mean, right @ (axes * np.sqrt(np.maximum(variances, 0))), time)
 
     def rows(self, cells: Cells, height: int) -> np.ndarray:
-        """The dense rows that have `cells`, which are sorted by row."""
+        """Return the dense rows that have `cells`, which are sorted by row."""
         surprises = cells.values - self.mean[cells.columns]
         counts, width = np.bincount(cells.rows, minlength=height), self.directions.shape[1]
         starts, moves = np.cumsum(counts) - counts, np.zeros((height, width, 1))
@@ -63,5 +66,5 @@ class FoldIn:
 
 
 def stopping_time(train_loss: float, held_loss: float) -> float:
-    """One over the noise variance, which the training loss understates and the held-out loss overstates."""
+    """Return the noise's precision. The training loss understates noise, and the held-out overstates it."""
     return 1 / max(np.sqrt(train_loss * held_loss), 0.3 * held_loss, 1e-10)

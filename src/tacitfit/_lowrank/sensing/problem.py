@@ -9,6 +9,7 @@ import numpy as np
 from scipy.linalg import lapack, svd
 
 from tacitfit._lowrank.flow.model import Model
+from tacitfit._lowrank.flow.recording import Fold
 from tacitfit._lowrank.flow.stepping import LEAST_LOSS
 from tacitfit._lowrank.sensing.instrument import Instrument
 
@@ -32,7 +33,7 @@ class Sensing:
         self._solver: Callable[[np.ndarray], np.ndarray] | None = None
         self.null_loss = self._loss(self.null)
         self.size = math.sqrt(max(self.null_loss, LEAST_LOSS) * len(values) / instrument.gain)
-        self.mobilities = [np.ones(size) for size in instrument.shape[: 1 if self._psd else 2]]
+        self.preconditioners = [np.ones(size) for size in instrument.shape[: 1 if self._psd else 2]]
         self.clock = 1 / 4 if self._psd else 1 / 2
         self.time_unit = 1 / (self._gain * self.size)
 
@@ -60,8 +61,8 @@ class Sensing:
             self._solver = None
         return moved, moved_loss
 
-    def woken(self, model: Model) -> tuple[Model, float]:
-        """With one more column: the direction that would wake next, at the size that fits best."""
+    def widened(self, model: Model) -> tuple[Model, float]:
+        """Add one more column: the direction that would enter next, at the size that fits best."""
         residuals = self.residuals(model)
         descent = -self._adjoint(residuals)
         if self._psd:
@@ -102,7 +103,7 @@ class Sensing:
 
     def _direct_solver(self, model: Model, length: float) -> Callable[[np.ndarray], np.ndarray] | None:
         """What turns residuals into a move, if the Jacobian is small and quick to form."""
-        is_small = model.width * sum(map(len, self.mobilities)) <= _MOST_DIRECT
+        is_small = model.width * sum(map(len, self.preconditioners)) <= _MOST_DIRECT
         if not is_small or (jacobian := self._instrument.jacobian(*model.factors)) is None:
             return None
         rows = jacobian.reshape(len(jacobian), -1)[self._used]
@@ -156,10 +157,10 @@ class SensingData:
     def whole(self) -> Sensing:
         return Sensing(self.instrument, self.values, np.ones(len(self.values), bool))
 
-    def split(self) -> tuple[Sensing, Callable[[Model], np.ndarray]] | None:
+    def folds(self) -> list[Fold]:
         count = len(self.values)
         is_held = np.random.default_rng(self.seed).permutation(count) < self.held_share * count
         if is_held.all():
-            return None
+            return []
         problem = Sensing(self.instrument, self.values, ~is_held)
-        return problem, lambda model: problem.residuals(model)[is_held]
+        return [Fold(problem, lambda model: problem.residuals(model)[is_held])]

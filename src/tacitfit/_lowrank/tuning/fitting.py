@@ -1,9 +1,7 @@
 """Choosing the start and the stop on held-out data, and then following the same steps on all of it."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
 from typing import Protocol
 
 import numpy as np
@@ -13,14 +11,13 @@ from tacitfit._flow.progress import Meter
 from tacitfit._flow.reasons import StopReason
 from tacitfit._flow.stopping import choose_index
 from tacitfit._lowrank.flow.model import Model
-from tacitfit._lowrank.flow.recording import Errors, MatrixPoint, held_out_curve, record, visible
+from tacitfit._lowrank.flow.recording import Fold, MatrixPoint, held_out_curve, record, visible
 from tacitfit._lowrank.flow.stepping import BATCH, LEAST_LOSS, FactorFlow, MatrixLoss, Start, Step
-from tacitfit._lowrank.tuning.blend import Parts, blended
-from tacitfit._lowrank.tuning.ladder import StartRun, climb, climb_ladder, open_flow
+from tacitfit._lowrank.tuning.averaging import Parts, averaged, iterate_weights
+from tacitfit._lowrank.tuning.starts import Candidate, open_flow, run_from, search_starts
 from tacitfit._lowrank.tuning.stop_rules import is_exact
 from tacitfit._selection import matrix_rules as rules
-from tacitfit._selection.candidates import Candidate
-from tacitfit._selection.path_blend import combine_points
+from tacitfit._selection.one_standard_error import choose_simplest
 
 DEFAULT_MAX_RANK = 128
 
@@ -28,13 +25,13 @@ DEFAULT_MAX_RANK = 128
 class Data(Protocol):
     def whole(self) -> MatrixLoss: ...
 
-    def split(self) -> tuple[MatrixLoss, Errors] | None:
-        """The loss without the held-out data, and errors on that part; None if either is empty."""
+    def folds(self) -> list[Fold]:
+        """Return no folds if there are too few values to hold some out and fit the rest."""
 
 
 @dataclass(frozen=True)
 class MatrixSettings:
-    """`init_scale` None climbs the ladder. A time for `stop` is in the data's units."""
+    """An `init_scale` of None searches over starts. A time for `stop` is in the data's units."""
 
     init_scale: float | None
     stop: str | float
@@ -49,97 +46,78 @@ class MatrixSettings:
         return self.max_rank or DEFAULT_MAX_RANK
 
     def in_units_of(self, unit: float) -> "MatrixSettings":
-        """For the data divided by `unit`."""
+        """Return the settings for the data divided by `unit`."""
         return self if isinstance(self.stop, str) else replace(self, stop=self.stop * unit)
 
     def start(self, scale: float) -> Start:
-        # From a small start few columns wake, so most of a wide one's work would be wasted.
         width = DEFAULT_MAX_RANK if scale > rules.WIDE_FROM else BATCH if scale > rules.VANISHING else 0
         return Start(scale, width, self.widest, self.seed)
 
 
 @dataclass(frozen=True)
 class Fit:
-    """`rung` is the start that did best, and `best_index` the chosen point of its run."""
+    """`chosen` is the run from the chosen start, and `best_index` the chosen point of that run."""
 
     model: Model
     singular_values: np.ndarray
-    rung: StartRun
+    chosen: Candidate
     best_index: int | None
     loss: float
-    """The blend's held-out loss, or the training loss if nothing was held out."""
+    """The model's held-out loss, or the training loss if nothing was held out."""
     errors: np.ndarray | None
-    """The blend's errors on the held-out data, before its refit on them."""
+    """The model's errors on the held-out data, before its refit on them."""
     rank_threshold: float
-
-
-class _Replay:
-    """A run's steps, taken again on all the data. Its points must be asked for in order."""
-
-    def __init__(
-        self, whole: Callable[[], MatrixLoss], rung: StartRun, first_step: float, meter: Meter
-    ) -> None:
-        self._whole, self._rung, self._first_step, self._meter = whole, rung, first_step, meter
-        self._taken = 0
-
-    @cached_property
-    def _flow(self) -> FactorFlow:
-        return open_flow(self._whole(), self._rung.start)
-
-    def model_at(self, index: int) -> Model:
-        flow = self._flow
-        stretch = flow.problem.first_step / self._first_step  # more data make the flow faster
-        points, self._taken = self._rung.run.points[self._taken : index + 1], index + 1
-        for _ in flow.replay(replace(point.step, length=point.step.length * stretch) for point in points):
-            self._meter("refit on all the data")
-        return flow.problem.tidied(visible(flow))
-
-    def candidates(self) -> list[Candidate[Model]]:
-        return [
-            Candidate(
-                f"start {self._rung.start.scale:g}, step {k + 1}", point.errors, partial(self.model_at, k)
-            )
-            for k, point in enumerate(self._rung.run.points)
-        ]
 
 
 def fit_flow(data: Data, settings: MatrixSettings, meter: Meter) -> Fit:
     if not isinstance(settings.stop, str):
         return _fit_until(data.whole(), settings, settings.stop, meter)
-    split = data.split()
-    if split is None:
+    if not (folds := data.folds()):
         return _fit_null(data.whole(), settings)
-    problem, held_out = split
     if settings.init_scale is None:
-        rungs = climb_ladder(problem, held_out, settings.start, meter)
+        tried = search_starts(folds, settings.start, meter)
     else:
-        rungs = [climb(problem, held_out, settings.start(settings.init_scale), meter)]
-    last = rungs[-1]
+        tried = [run_from(settings.start(settings.init_scale), folds, meter)]
+    problem, last = folds[0].problem, tried[-1]
     # A run that agrees with every value has nothing to learn from the held-out ones.
     if (exact := is_exact(last.run.points[-1])) or settings.is_pilot:
-        point, model = (last.run.points[-1], last.last_model) if exact else (last.best, last.best_model)
+        point, model = (last.run.points[-1], last.last_model) if exact else (last.best, last.best_models[0])
         runs = [[(1.0, problem.tidied(model))]]
         return _finished(problem, runs, last, last.run.points.index(point), point.errors, settings.widest)
 
-    whole = cache(data.whole)
-    by_run = [_Replay(whole, rung, problem.first_step, meter).candidates() for rung in rungs]
-    del split, problem  # frees the training entries
-    best = min(range(len(rungs)), key=lambda number: rungs[number].best.held_loss)
-    index = choose_index(*held_out_curve(rungs[best].run.points), settings.stop)
-    runs, errors = _refitted(by_run if settings.stop == "best" else [[by_run[best][index]]])
-    return _finished(whole(), runs, rungs[best], index, errors, settings.widest)
-
-
-def _refitted(by_run: list[list[Candidate[Model]]]) -> tuple[list[Parts], np.ndarray]:
-    """The points of the best average, each refitted and with its share; and that average's errors."""
-    shares = combine_points([point for run in by_run for point in run])
-    ends = np.cumsum(list(map(len, by_run)))
-    chosen = [
-        [(float(share), point) for share, point in zip(part, run, strict=True) if share]
-        for part, run in zip(np.split(shares, ends[:-1]), by_run, strict=True)
+    first_step = problem.first_step
+    del folds, problem  # frees the training entries
+    # The smaller the start and the narrower the factors, the lower the rank.
+    tried.sort(key=lambda each: (each.start.max_width, each.start.scale))
+    chosen = tried[choose_simplest([np.square(each.best.errors) for each in tried])]
+    index = choose_index(*held_out_curve(chosen.run.points), settings.stop)
+    if settings.stop == "best":
+        weights = iterate_weights(errors := [point.errors for each in tried for point in each.run.points])
+    else:
+        tried, errors = [chosen], [point.errors for point in chosen.run.points]
+        weights = (np.arange(len(errors)) == index).astype(float)
+    whole, by_run = data.whole(), np.split(weights, np.cumsum([len(each.run.points) for each in tried])[:-1])
+    runs = [
+        _replayed(whole, each, its_weights, first_step, meter)
+        for each, its_weights in zip(tried, by_run, strict=True)
+        if its_weights.any()
     ]
-    errors = np.sum([share * point.held_out for run in chosen for share, point in run], axis=0)
-    return [[(share, point.refit()) for share, point in run] for run in chosen if run], errors
+    held = np.sum([float(weights[k]) * errors[k] for k in np.flatnonzero(weights)], axis=0)
+    return _finished(whole, runs, chosen, index, held, settings.widest)
+
+
+def _replayed(
+    whole: MatrixLoss, candidate: Candidate, weights: np.ndarray, first_step: float, meter: Meter
+) -> Parts:
+    """Take a run's steps again on all the data, and return its models at the points that have a weight."""
+    flow, parts = open_flow(whole, candidate.start), []
+    stretch = whole.first_step / first_step  # more data make the flow faster
+    for point, weight in zip(candidate.run.points, np.trim_zeros(weights, "b").tolist(), strict=False):
+        flow.take(replace(point.step, length=point.step.length * stretch))
+        meter("refit on all the data")
+        if weight:
+            parts.append((weight, whole.tidied(visible(flow))))
+    return parts
 
 
 def _fit_until(problem: MatrixLoss, settings: MatrixSettings, time: float, meter: Meter) -> Fit:
@@ -160,21 +138,21 @@ def _fit_null(problem: MatrixLoss, settings: MatrixSettings) -> Fit:
 def _untuned(flow: FactorFlow, start: Start, run: Run[MatrixPoint]) -> Fit:
     model = flow.problem.tidied(visible(flow))
     return _finished(
-        flow.problem, [[(1.0, model)]], StartRun(start, run, model, model), None, None, start.max_width
+        flow.problem, [[(1.0, model)]], Candidate(start, run, model, [model]), None, None, start.max_width
     )
 
 
 def _finished(
     problem: MatrixLoss,
     runs: list[Parts],
-    rung: StartRun,
+    chosen: Candidate,
     best_index: int | None,
     errors: np.ndarray | None,
     max_rank: int,
 ) -> Fit:
-    loss = rung.run.points[-1].train_loss if errors is None else float(np.mean(errors**2, dtype=float))
-    model, values = blended(runs, len(problem.mobilities) == 1, max_rank)
+    loss = chosen.run.points[-1].train_loss if errors is None else float(np.mean(errors**2, dtype=float))
+    model, values = averaged(runs, len(problem.preconditioners) == 1, max_rank)
     # The norm of a matrix whose values have a mean square of one, as the data's do.
     unit_norm = problem.size / math.sqrt(max(problem.null_loss, LEAST_LOSS))
     threshold = unit_norm * max(rules.RANK_SHARE * math.sqrt(loss), rules.RANK_FLOOR)
-    return Fit(model, values, rung, best_index, loss, errors, threshold)
+    return Fit(model, values, chosen, best_index, loss, errors, threshold)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from tacitfit._flow.reasons import StopReason
 from tacitfit._lowrank.flow.recording import MatrixPoint
-from tacitfit._lowrank.sensing.staircase import Staircase
+from tacitfit._lowrank.sensing.greedy import GreedyFlow
 from tacitfit._selection import matrix_rules as rules
 
 
@@ -34,7 +34,7 @@ def _is_spent(points: Sequence[MatrixPoint]) -> bool:
     return now.held_loss > (1 - rules.SPENT_FALL) * points[-span].held_loss
 
 
-def stop_staircase(flow: Staircase, points: Sequence[MatrixPoint]) -> StopReason | None:
+def stop_greedy(flow: GreedyFlow, points: Sequence[MatrixPoint]) -> StopReason | None:
     if is_exact(points[-1]):
         return StopReason.ALL_FITTED_EXACTLY
     if flow.is_finished:
@@ -47,7 +47,7 @@ def stop_staircase(flow: Staircase, points: Sequence[MatrixPoint]) -> StopReason
 
 
 def _best_step(points: Sequence[MatrixPoint]) -> int:
-    """The last step at which the held-out loss fell by enough to matter."""
+    """Return the last step at which the held-out loss fell by enough to matter."""
     best = 0
     for step, point in enumerate(points):
         if point.held_loss < (1 - rules.LEAST_FALL) * points[best].held_loss:

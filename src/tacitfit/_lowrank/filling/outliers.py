@@ -1,6 +1,6 @@
-"""Wild cells: far from the rest of their column, and not explained by the rest of their row.
+"""Outliers: cells that are far from the rest of their column, and not explained by the rest of their row.
 
-They get a weight of zero. That is where a sparse term `g^N - h^N` ends once its weight on a cell has woken,
+They get a weight of zero. That is where a sparse term `g^N - h^N` ends once it is active on a cell,
 since it then takes up the cell's whole residual. Units, bounds and held-out losses never see them.
 """
 
@@ -12,7 +12,7 @@ from tacitfit._flow.progress import Meter
 from tacitfit._lowrank.filling.fences import Fences, is_beyond
 from tacitfit._lowrank.filling.low_rank import CompletionSettings, LowRankFit, fit_low_rank
 from tacitfit._lowrank.predict.completed import Completed
-from tacitfit._lowrank.predict.rows import Filler
+from tacitfit._lowrank.predict.normal import NormalRows
 from tacitfit._operators.entries import CellParts, Cells
 from tacitfit._selection import matrix_rules as rules
 from tacitfit._storage.records import storable
@@ -23,8 +23,8 @@ _SAMPLED_ROWS, _SAMPLED_CELLS = 5000, 200_000
 _PILOT_RANK = 16
 # A row explains a peak if it predicts this share of it, however large the peak is.
 _EXPLAINED = 0.5
-# With this share of its cells wild, a table likely hides more in its columns' tails: the inner fences apply.
-_INFESTED = 0.002
+# With this share of outliers, a table likely hides more in its columns' tails: the inner fences apply.
+_CONTAMINATED = 0.002
 # A misfit within its column's range must be at least this share of the inner fence: two standard deviations.
 _LEAST_MISFIT = 0.4
 # Such cells cost a second fit, so their squares must come to this share of the held-out loss.
@@ -35,8 +35,8 @@ _MOST_REFITS = 3
 
 @storable
 @dataclass(frozen=True)
-class WildRule:
-    """A cell is a suspect beyond `fences`, and is wild if its row misses it by more than `tolerances`.
+class OutlierRule:
+    """A cell is a suspect beyond `fences`, and an outlier if its row misses it by more than `tolerances`.
 
     Both are distances from `centres`, below and above.
     """
@@ -49,24 +49,26 @@ class WildRule:
     def suspects(self, cells: Cells) -> np.ndarray:
         return is_beyond(cells, self.centres, self.fences)
 
-    def marks(self, cells: Cells, filler: Filler) -> np.ndarray:
-        """Which cells are wild. They must be sorted by row, and hold all that is known of a suspect's row."""
-        is_wild = self.suspects(cells)
-        if self.in_time_order and is_wild.any():
-            is_wild &= ~_lasting(cells, is_wild, self.centres)
-        for row in np.unique(cells.rows[is_wild]):
+    def marks(self, cells: Cells, normal: NormalRows) -> np.ndarray:
+        """Mark the outliers. Cells must be sorted by row, and hold all that is known of a suspect's row."""
+        is_outlier = self.suspects(cells)
+        if self.in_time_order and is_outlier.any():
+            is_outlier &= ~_lasting(cells, is_outlier, self.centres)
+        for row in np.unique(cells.rows[is_outlier]):
             span = slice(*np.searchsorted(cells.rows, [row, row + 1]))
-            is_wild[span][is_wild[span].copy()] = self._unexplained(cells.select(span), is_wild[span], filler)
-        return is_wild
+            is_outlier[span][is_outlier[span].copy()] = self._unexplained(
+                cells.select(span), is_outlier[span], normal
+            )
+        return is_outlier
 
-    def _unexplained(self, row: Cells, is_suspect: np.ndarray, filler: Filler) -> np.ndarray:
-        """Each suspect is predicted from the calm cells, and again from those and the other suspects."""
+    def _unexplained(self, row: Cells, is_suspect: np.ndarray, normal: NormalRows) -> np.ndarray:
+        """Predict each suspect from its row's inliers, and again from those and the other suspects."""
         suspects = row.select(is_suspect)
-        predictions = [filler.each_from_the_others(row, ~is_suspect)[is_suspect]]
+        predictions = [normal.each_from_the_others(row, ~is_suspect)[is_suspect]]
         # Equal values are one code for "missing", and do not vouch for each other.
         can_vouch = ~is_suspect | (np.count_nonzero(row.values[:, None] == suspects.values, axis=1) == 1)
         if np.count_nonzero(can_vouch & is_suspect) > 1:
-            predictions.append(filler.each_from_the_others(row, can_vouch)[is_suspect])
+            predictions.append(normal.each_from_the_others(row, can_vouch)[is_suspect])
         peaks = suspects.values - self.centres[suspects.columns]
         tolerances = self.tolerances[(peaks > 0).astype(int), suspects.columns]
         misses = np.abs(suspects.values - predictions).min(axis=0)
@@ -87,50 +89,43 @@ def _lasting(cells: Cells, is_suspect: np.ndarray, centres: np.ndarray) -> np.nd
 
 @storable
 @dataclass(frozen=True)
-class WildCells:
+class Outliers:
     """Those of the fitted rows, and the rule for new rows."""
 
-    rule: WildRule
+    rule: OutlierRule
     rows: np.ndarray
     columns: np.ndarray
     values: np.ndarray
 
-
-@dataclass(frozen=True)
-class ResistantFit:
-    low_rank: LowRankFit
-    rule: WildRule | None
-    wild: Cells
-
-    def to_keep(self) -> WildCells | None:
-        wild = self.wild
-        return None if self.rule is None else WildCells(self.rule, wild.rows, wild.columns, wild.values)
+    def cells(self) -> Cells:
+        return Cells(self.rows, self.columns, self.values, np.ones(len(self.rows)))
 
 
-def fit_resisting(
+def fit_robustly(
     cells: CellParts, settings: CompletionSettings, meter: Meter, *, by_column: bool, in_time_order: bool
-) -> ResistantFit:
-    """The low-rank fit without the wild cells. `by_column` gives each column fences of its own."""
+) -> tuple[LowRankFit, Outliers | None]:
+    """Fit the low rank without the outliers. `by_column` gives each column fences of its own."""
     if not settings.robust or settings.psd:
-        return ResistantFit(fit_low_rank(cells, settings, meter), None, Cells.empty())
+        return fit_low_rank(cells, settings, meter), None
     sample = _sample(cells, by_column)
     fences = Fences.of(sample, cells.shape[1], by_column)
-    rule = WildRule(fences.centres, fences.inner, fences.inner, in_time_order)
-    rule, wild = _screened(cells, rule, fences.outer if settings.robust == "auto" else None, settings, meter)
-    low_rank = fit_low_rank(cells.without(wild), settings, meter)
+    rule = OutlierRule(fences.centres, fences.inner, fences.inner, in_time_order)
+    rule, found = _screened(cells, rule, fences.outer if settings.robust == "auto" else None, settings, meter)
+    low_rank = fit_low_rank(cells.without(found), settings, meter)
     for _ in range(_MOST_REFITS):
-        misfits = _misfits(cells.without(wild), low_rank.matrix, rule, by_column)
+        misfits = _misfits(cells.without(found), low_rank.matrix, rule, by_column)
         if not len(misfits) or (settings.robust == "auto" and not _are_harmful(misfits, low_rank)):
             break
-        wild = Cells.joined([wild, misfits])
-        low_rank = fit_low_rank(cells.without(wild), settings, meter)
-    return ResistantFit(low_rank, rule, wild.sorted())
+        found = Cells.joined([found, misfits])
+        low_rank = fit_low_rank(cells.without(found), settings, meter)
+    found = found.sorted()
+    return low_rank, Outliers(rule, found.rows, found.columns, found.values)
 
 
 def _screened(
-    cells: CellParts, inner: WildRule, outer: np.ndarray | None, settings: CompletionSettings, meter: Meter
-) -> tuple[WildRule, Cells]:
-    """The rule that suits these cells, and the wild ones. Without `outer` fences, the inner ones apply."""
+    cells: CellParts, inner: OutlierRule, outer: np.ndarray | None, settings: CompletionSettings, meter: Meter
+) -> tuple[OutlierRule, Cells]:
+    """Return the rule that suits these cells, and the outliers. Without `outer`, the inner fences apply."""
     rule = inner if outer is None else replace(inner, fences=outer)
     if not len(cells.chosen(_suspects, rule)):
         return rule, Cells.empty()
@@ -143,13 +138,13 @@ def _screened(
         around = Cells.joined(cells.parts)
     else:
         around = cells.chosen(_in_rows, np.unique(suspects.rows)).sorted()
-    wild = around.select(inner.marks(around, pilot.filler()))
-    far = wild.select(rule.suspects(wild))
-    is_infested = len(np.unique(far.values)) > max(_INFESTED * pilot.tally.count, 2)
-    return (inner, wild) if is_infested else (rule, far)
+    found = around.select(inner.marks(around, pilot.normal_rows()))
+    far = found.select(rule.suspects(found))
+    is_contaminated = len(np.unique(far.values)) > max(_CONTAMINATED * pilot.tally.count, 2)
+    return (inner, found) if is_contaminated else (rule, far)
 
 
-def _misfits(cells: CellParts, matrix: Completed, rule: WildRule, by_column: bool) -> Cells:
+def _misfits(cells: CellParts, matrix: Completed, rule: OutlierRule, by_column: bool) -> Cells:
     """Cells that lie within their column's range, but whose residuals are far outside that of the others."""
     sample = _sample(cells, by_column, matrix)
     fences = Fences.of(sample, cells.shape[1], by_column)
@@ -174,7 +169,7 @@ def _residuals(cells: Cells, matrix: Completed) -> Cells:
     return replace(cells, values=cells.values - matrix.cells(cells.rows, cells.columns))
 
 
-def _suspects(cells: Cells, rule: WildRule) -> np.ndarray:
+def _suspects(cells: Cells, rule: OutlierRule) -> np.ndarray:
     return rule.suspects(cells)
 
 
