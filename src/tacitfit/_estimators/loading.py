@@ -27,7 +27,7 @@ def load(path: str | os.PathLike[str]) -> Any:
 def load_for_prediction(path: str | os.PathLike[str]) -> Any:
     """Open a sparse model as an object that only predicts, which is far quicker, and any other as `load`."""
     model = read_model(path)
-    if model.get("estimator") not in _PREDICTORS:
+    if model.get("estimator") not in _PREDICTORS or not model["has_checksum"]:
         return _estimator(model, path)
     predictor = _PREDICTORS[model["estimator"]]()
     with blaming_damage(path):
@@ -45,6 +45,8 @@ def _estimator(model: dict[str, Any], path: str | os.PathLike[str]) -> Any:
         vars(estimator).update(model["attributes"])
         if model["path"] is not None:
             estimator.path_ = _path_from_tree(model["path"])
+        if not model["has_checksum"]:
+            estimator._check_whole(model["attributes"].keys())
     return estimator
 
 

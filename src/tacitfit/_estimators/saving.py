@@ -1,6 +1,7 @@
 """`save`, for every estimator."""
 
 import os
+from collections.abc import Set
 from typing import Any, ClassVar
 
 from sklearn.utils.validation import check_is_fitted
@@ -9,8 +10,7 @@ from tacitfit._flow.path import Path
 from tacitfit._storage.container import ESTIMATORS, write_model
 from tacitfit._storage.records import fields_of
 
-# `_record` is how a table's columns became a completer's input, and `_origin` the file that a command read.
-_SAVED_BY_ALL = ("n_features_in_", "feature_names_in_", "_record", "_origin")
+_SAVED_IF_SET = ("n_features_in_", "feature_names_in_", "_origin")
 
 
 class Saveable:
@@ -26,7 +26,7 @@ class Saveable:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted model to `path`, for `tacitfit.load`."""
         check_is_fitted(self)
-        names = [name for name in (*self._saved, *_SAVED_BY_ALL) if hasattr(self, name)]
+        names = [name for name in (*self._saved, *_SAVED_IF_SET) if hasattr(self, name)]
         model = {
             "estimator": next(kind.__name__ for kind in type(self).__mro__ if kind.__name__ in ESTIMATORS),
             "arguments": self._arguments_to_save(),
@@ -34,6 +34,12 @@ class Saveable:
             "path": _path_to_tree(self._path_to_save()) if hasattr(self, "path_") else None,
         }
         write_model(path, model)
+
+    def _check_whole(self, names: Set[str]) -> None:
+        """Raise an error if these saved attributes are not the ones expected, or do not fit together."""
+        if odd := (names - set(_SAVED_IF_SET)) ^ set(self._saved):
+            raise ValueError(f"its part {min(odd)!r} is lost or unknown")
+        self.summary()  # type: ignore[attr-defined]
 
     def _path_to_save(self) -> Path:
         return self.path_

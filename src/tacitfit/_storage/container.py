@@ -90,7 +90,7 @@ def _checked_model(header: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> 
     version = header["format_version"]
     if version > 1 and header["checksum"] != _checksum(header["model"], arrays):
         raise ValueError("its parts are not the ones that were saved")
-    return migrated(decode(header["model"], arrays), version)
+    return migrated(decode(header["model"], arrays), version) | {"has_checksum": version > 1}
 
 
 def _checksum(tree: Any, arrays: Mapping[str, np.ndarray]) -> int:

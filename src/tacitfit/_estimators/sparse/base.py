@@ -1,7 +1,7 @@
 """What the three sparse estimators share."""
 
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from contextlib import contextmanager
 from dataclasses import replace
 from numbers import Integral
@@ -256,6 +256,13 @@ class SparseEstimator(LinearPredictor, ShowsSummary, Saveable, BaseEstimator):
         if self._origin and len(self._origin.targets) > 1:
             return list(self._origin.targets)
         return [str(output) for output in range(len(np.atleast_2d(self.coef_)))]
+
+    def _check_whole(self, names: Set[str]) -> None:
+        if self.coef_.dtype != float or not np.array_equal(
+            np.atleast_2d(self.coef_).any(axis=0), self.support_
+        ):
+            raise ValueError("its weights do not fit its columns")
+        super()._check_whole(names)
 
     def _arguments_to_save(self) -> dict[str, Any]:
         arguments = super()._arguments_to_save()

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from tacitfit._storage.migrations.layout import check_layout
 from tacitfit._storage.records import Stored
 
 _SPARSE = {"_range": None}
@@ -25,7 +24,6 @@ _NEW_ATTRIBUTES: dict[str, dict[str, Any]] = {
 
 
 def upgrade(model: dict[str, Any]) -> None:
-    check_layout(model)
     model["attributes"] |= {"_record": None, "_origin": None} | deepcopy(_NEW_ATTRIBUTES[model["estimator"]])
     attributes = model["attributes"]
     if "coef_" in attributes:
