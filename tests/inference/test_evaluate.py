@@ -8,6 +8,9 @@ from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import KFold, PredefinedSplit, ShuffleSplit, TimeSeriesSplit, cross_val_predict
 
 from tacitfit import SparseClassifier, SparseCox, SparseRegressor, datasets, evaluate
+from tacitfit._features.sampling import Sampling
+from tacitfit._inference.score_intervals import score_table
+from tacitfit._inference.units import independent_units
 
 X, Y, TRUTH = datasets.make_sparse_problem(150, 20, 3, noise=1, entries="normal")
 FOLDS = KFold(5, shuffle=True, random_state=0)
@@ -34,12 +37,12 @@ def test_predictions_scores_and_baseline_are_those_of_scikit_learns_loop():
     assert "5 nested folds" in repr(result)
 
 
-def test_an_interval_is_as_wide_as_the_standard_error_of_rows_or_of_groups_says():
+def test_an_interval_is_a_little_wider_than_the_standard_error_of_rows_or_of_groups_says():
     groups = np.repeat(np.arange(150), 4)
     result = evaluate(SparseRegressor(), X[groups], Y[groups], groups)
     assert (np.ptp(result.folds.reshape(150, 4), axis=1) == 0).all()
     error = np.abs(result.predictions - Y[groups])[::4].std() / np.sqrt(150)
-    assert np.ptp(result.scores.loc["mae", ["low", "high"]]) == pytest.approx(2 * 1.96 * error, rel=0.15)
+    assert 1.05 < np.ptp(result.scores.loc["mae", ["low", "high"]]) / (2 * 1.96 * error) < 1.35
 
 
 def test_groups_weights_and_offsets_reach_the_inner_fits(random):
@@ -75,7 +78,9 @@ def test_a_column_that_only_marks_the_strata_earns_no_concordance(random):
     y = np.column_stack([random.exponential(np.exp(4 * (X[:, 0] > 0))), np.ones(150)])
     plain, within = (evaluate(SparseCox(), X, y, strata=each) for each in (None, strata))
     assert plain.scores.loc["concordance", "low"] > 0.6 > within.scores.loc["concordance", "score"]
-    assert within.survival[strata == "late"].mean() > 0.8 > 0.2 > within.survival[strata == "early"].mean()
+    assert (
+        within.survival[strata == "late"].mean() > 0.8 > 0.2 > np.nanmean(within.survival[strata == "early"])
+    )
 
 
 def test_the_past_predicts_the_future_and_never_the_reverse():
@@ -116,3 +121,79 @@ def test_scores_are_the_same_wherever_x_is_kept(tmp_path):
 def test_a_bad_argument_is_named(options, message):
     with pytest.raises(ValueError, match=message):
         evaluate(SparseRegressor(), X, Y, **options)
+
+
+def test_a_dask_frame_is_scored_as_a_pandas_one():
+    frame = pd.DataFrame(X).add_prefix("x")
+    lazy = pytest.importorskip("dask.dataframe").from_pandas(frame.assign(y=Y), npartitions=3)
+    expected = evaluate(SparseRegressor(), frame, Y, cv=2).scores
+    assert_allclose(evaluate(SparseRegressor(), lazy.drop(columns="y"), lazy["y"], cv=2).scores, expected)
+
+
+@pytest.mark.filterwarnings("ignore:.*(-999|no target)")
+def test_a_code_in_the_target_is_refused_left_out_or_trusted_as_in_a_fit():
+    y = pd.Series(np.where(np.arange(150) == 7, -999, Y), name="price")
+    with pytest.raises(ValueError, match="row 7: 'price'"):
+        evaluate(SparseRegressor(), X, y)
+    filled = evaluate(SparseRegressor(missing="fill"), X, y, cv=2)
+    assert (filled.folds[7], filled.scores.loc["rmse", "score"] < 1.5) == (-1, True)
+    assert evaluate(SparseRegressor(numeric=["price"]), X, y, cv=2).scores.loc["rmse", "score"] > 50
+
+
+def test_detected_groups_are_held_out_whole_unless_shuffled_folds_are_asked_for():
+    twice = np.tile(np.arange(150), 2)
+    with pytest.warns(UserWarning, match="rows repeat others"):
+        assert_array_equal(*evaluate(SparseRegressor(), X[twice], Y[twice], cv=2).folds.reshape(2, -1))
+    assert np.ptp(
+        evaluate(SparseRegressor(), X[twice], Y[twice], cv="shuffled").folds.reshape(2, -1), 0
+    ).any()
+
+
+def test_a_model_with_no_columns_explains_exactly_nothing():
+    assert evaluate(SparseRegressor(), X[:149], 1e5 * Y[:149] + 3e5, cv=2).scores.loc["r2", "baseline"] == 0
+
+
+def test_the_brier_score_under_censoring_is_that_of_the_uncensored_times(random):
+    X = random.normal(size=(3000, 2))
+    time, censoring = random.exponential(np.exp(-X[:, 0])), random.exponential(1, 3000)
+    result = evaluate(SparseCox(), X, np.column_stack([np.minimum(time, censoring), time < censoring]), cv=2)
+    survived, brier = time > result.horizon, result.scores.loc["brier"]
+    assert brier["score"] == pytest.approx(np.mean((survived - result.survival) ** 2), abs=0.004)
+    assert brier["baseline"] == pytest.approx(survived.var(), abs=0.004)
+    assert 0 < brier["gain_low"] < brier["baseline"] - brier["score"]
+
+
+def table_of(name, by_row, fits=(0, 0, 0), units=None, cases=None):
+    """The intervals for a measure that is a mean over rows, given the scores of the folds' and full fits."""
+    units = np.arange(len(by_row)) if units is None else units
+
+    def scorer(values):
+        return lambda rows: {name: np.mean(np.broadcast_to(values, by_row.shape)[rows])}
+
+    return score_table(scorer(by_row), scorer(0), [*map(scorer, fits)], units, cases, 0.95).loc[name]
+
+
+def test_the_mean_of_a_long_tail_is_covered(random):
+    rows = [table_of("mae", random.lognormal(0, 2, 100)) for _ in range(120)]
+    assert np.mean([row["low"] < np.exp(2) < row["high"] for row in rows]) > 0.85
+
+
+def test_a_perfect_share_has_the_interval_of_clopper_and_pearson():
+    assert_allclose(table_of("accuracy", np.ones(50))[["low", "high"]], [0.025 ** (1 / 50), 1])
+    assert_allclose(table_of("auc", np.ones(50), cases=10)[["low", "high"]], [0.025 ** (1 / 10), 1])
+
+
+def test_an_interval_reaches_the_full_fit_and_allows_for_unsteady_ones():
+    ends = ["low", "high", "gain_low", "gain_high"]
+    assert_allclose(table_of("mae", np.ones(9), fits=[2, 2, 1.7])[ends], [0.7, 1, -1, -0.7])
+    assert_allclose(table_of("mae", np.ones(9), fits=[1.9, 2, 2.1, 2])[ends[:2]], [0.804, 1.196], 1e-3)
+
+
+def test_many_rows_are_pooled_and_keep_their_standard_error(random):
+    row = table_of("mae", 5 + random.normal(size=10_000))
+    assert row["high"] - row["low"] == pytest.approx(1.1 * 2 * 1.96 / 100, rel=0.15)
+
+
+def test_rows_in_time_order_count_by_stretches():
+    units = independent_units(Sampling(100, times=np.arange(100)[::-1] // 2), np.arange(100))
+    assert_array_equal(units, np.arange(100)[::-1] // 10)

@@ -1,4 +1,4 @@
-"""Measures of predictions. A bootstrap repeats them, so they check nothing. An undefined one is NaN."""
+"""Measures of predictions. The jackknife repeats them, so they check nothing. An undefined one is NaN."""
 
 import numpy as np
 
@@ -12,13 +12,15 @@ SCORE_NAMES = {
     "log_loss": "log loss",
     "auc": "area under the ROC curve",
     "concordance": "concordance",
+    "brier": "Brier score",
 }
 
 
 def share_explained(losses: np.ndarray, null_losses: np.ndarray, weights: np.ndarray | None) -> float:
     """From each row's loss under the model and under the mean, averaged over the targets."""
     loss, null = (np.average(each, axis=0, weights=weights) for each in (losses, null_losses))
-    return float(np.mean(1 - loss / null)) if np.all(null > 0) else np.nan
+    # Rounding makes the share of a model that predicts the mean exactly 0.
+    return round(float(np.mean(1 - loss / null)), 10) + 0.0 if np.all(null > 0) else np.nan
 
 
 def number_scores(y: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None) -> dict[str, float]:

@@ -81,6 +81,7 @@ def brier_score(y: np.ndarray, survival: np.ndarray, weights: np.ndarray, horizo
     """The mean squared error of each row's chance of surviving `horizon`. y is time and event.
 
     A row that was censored earlier hands its weight to the rows that were followed longer (Graf and others).
+    Rows whose chance is unknown are left out.
     """
     time, is_event = y[:, 0], y[:, 1] > 0
     # A row that is censored at the time of an event is taken to outlast it, and so is one at the horizon.
@@ -88,5 +89,7 @@ def brier_score(y: np.ndarray, survival: np.ndarray, weights: np.ndarray, horizo
     times, followed = kaplan_meier(np.column_stack([order, ~is_event]), weights)
     followed = followed[np.searchsorted(times[1:], np.minimum(order, horizon), "right")]
     survived = order > horizon
-    weights = weights * (survived | is_event) / np.maximum(followed, 1e-300)
-    return float(weights @ (survived - survival) ** 2 / weights.sum()) if weights.any() else np.nan
+    weights = weights * (survived | is_event) * np.isfinite(survival) / np.maximum(followed, 1e-300)
+    return (
+        float(weights @ np.nan_to_num(survived - survival) ** 2 / weights.sum()) if weights.any() else np.nan
+    )

@@ -1,28 +1,25 @@
 """The nested score: the whole fit, its tuning included, is repeated without each fold."""
 
-from collections.abc import Iterator
-from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+import pandas as pd
 
 from tacitfit._checks import check_share
-from tacitfit._families import family_named
+from tacitfit._estimators.sparse.prepared import Prepared
 from tacitfit._families.family import Family
 from tacitfit._families.rows import labelled, per_row, row_weights
-from tacitfit._features.as_design import check_design
-from tacitfit._features.joined import is_wide, lined_up
-from tacitfit._flow.folds import Split, make_splits
+from tacitfit._families.survival import brier_score
+from tacitfit._features.inputs import checked_input
+from tacitfit._features.joined import lined_up
+from tacitfit._flow.folds import Split, is_count, make_splits
 from tacitfit._flow.progress import progress_meter
 from tacitfit._inference.arguments import own_copy
-from tacitfit._inference.bootstrap import Scorer, score_table
 from tacitfit._inference.evaluation import Evaluation
-from tacitfit._inference.sample import Sample
+from tacitfit._inference.refitting import Refitter
+from tacitfit._inference.score_intervals import Scorer, score_table
+from tacitfit._inference.units import independent_units
 from tacitfit._notes import gathered_notes
-from tacitfit._operators.torch_device import to_numpy
-
-_OUTER_FOLDS = 5
 
 
 def evaluate(
@@ -38,153 +35,143 @@ def evaluate(
     cv: Any = None,
     coverage: float = 0.95,
 ) -> Evaluation:
-    """Score a sparse estimator on rows that neither its fit nor its tuning saw.
+    """Score a sparse estimator by nested cross-validation, on rows that neither its fit nor its tuning saw.
 
     Parameters
     ----------
     estimator : a `SparseRegressor`, `SparseClassifier` or `SparseCox`. It is copied, and left as it is.
-    groups : rows with one label stay in one fold, inner and outer, and are resampled together.
+    groups, times : as for `fit`, which also detects them. The inner and the outer folds follow them.
     sample_weight, offset, strata : as for `fit`. They reach every fit and every score.
-    times : a number or date for each row. Every fold is then predicted from earlier rows only.
     cv : the outer folds. The default is five, or the estimator's own `cv` if that is not a count.
-    coverage : of the bootstrap intervals.
+    coverage : of the intervals, which are for the score of the fit on all these rows, on new ones.
     """
     check_share(coverage=coverage)
     estimator = own_copy(estimator, "evaluate")
-    X = X if is_wide(X) or hasattr(X, "columns") else check_design(X)
-    rows = X.shape[0]
+    if isinstance(cv, str) and is_count(estimator.cv):
+        estimator.cv = cv
+    given = {"sample_weight": sample_weight, "offset": offset, "strata": strata}
+    with estimator._prepared(X, y, groups=groups, times=times, **given) as prepared:
+        outer = _outer_folds(prepared, estimator, cv)
+    family = prepared.response.family
+    observed = family.check(prepared.y, len(prepared.response.weights))
+    refitter = _refitter(estimator, prepared, observed, **given)
+    is_constant = not len(prepared.layout.kept) and not refitter.row_data and prepared.sampling.times is None
+    del prepared  # with its encoded copy of X
 
-    def read(values: Any, name: str, reader: Any) -> Any:
-        return None if values is None else reader(lined_up(X, values, name), name, rows)
-
-    y = to_numpy(lined_up(X, y, "y"))
-    family = estimator._family_for(y)
-    sample = Sample(
-        X,
-        family.check(y, rows),
-        family.name,
-        weights=read(sample_weight, "sample_weight", lambda values, _, rows: row_weights(values, rows)),
-        offset=read(offset, "offset", per_row),
-        fold_groups=read(groups, "groups", _codes),
-        fold_times=read(times, "times", _moments),
-        strata=read(strata, "strata", _codes),
-    )
-    return evaluate_sample(estimator, sample, cv, coverage)
-
-
-def _codes(values: Any, name: str, rows: int) -> np.ndarray:
-    return labelled(values, name, rows)[0]
-
-
-def _moments(values: Any, name: str, rows: int) -> np.ndarray:
-    codes, moments = labelled(values, name, rows)
-    if isinstance(moments[0], str):
-        raise ValueError(f"{name} must be numbers or dates, but has the text {moments[0]!r}.")
-    return codes
-
-
-def evaluate_sample(estimator: Any, sample: Sample, cv: Any = None, coverage: float = 0.95) -> Evaluation:
-    family, weights = family_named(sample.family), sample.row_weights
-    outer = _outer_folds(estimator, family, sample, cv)
-    folds = np.full(len(sample.y), -1)
+    folds = np.full(len(observed), -1)
     for fold, (_, test) in enumerate(outer):
         if (folds[test] >= 0).any():
             raise ValueError("cv must hold each row out at most once, so that it has one prediction.")
         folds[test] = fold
-    classes = np.unique(sample.y[weights > 0]) if family.task == "classes" else None
-    horizon = _median_event_time(sample) if family.task == "survival" else None
+    fits, baselines = _predictions(refitter, outer, is_constant)
+    held, baseline = (_held_out(each, folds, family) for each in (fits, baselines))
+    scores = _scores(family, refitter, observed, folds, [held, baseline, *fits], coverage)
 
-    shape = (
-        sample.y.shape[: 1 if horizon is not None else None]
-        if classes is None
-        else (len(folds), len(classes))
-    )
-    predictions, baseline = np.full((2, *shape), np.nan)
-    survival = np.full(len(folds), np.nan)
-    # The warnings of these fits are not about the user's model, so they are gathered and dropped.
-    with progress_meter(estimator.verbose, "Scoring", len(outer)) as meter, gathered_notes():
-        for train, test in outer:
-            model, kept_alone = _fits(estimator, sample, train)
-            predictions[test], baseline[test] = (
-                _predict(each, sample, test, classes) for each in (model, kept_alone)
-            )
-            if horizon is not None:
-                survival[test] = _survival(model, sample, test, horizon)
-            meter("")
-
-    rows = np.flatnonzero(folds >= 0)
-    if not len(model._facts["kept"]) and sample.offset is None and sample.fold_times is None:
-        baseline[rows] = baseline[rows].mean(
-            axis=0
-        )  # the folds' own constants would rank rows worse than chance
-    observed = sample.y[rows] if classes is None else np.searchsorted(classes, sample.y[rows])
-    # Risks from different fits share no scale, so they are compared only within a fold.
-    within = (
-        folds if sample.strata is None else folds + len(outer) * _codes(sample.strata, "strata", len(folds))
-    )
-
-    def scorer(predicted: np.ndarray) -> Scorer:
-        predicted = predicted[rows]
-        return lambda counts: family.scores(observed, predicted, counts * weights[rows], strata=within[rows])
-
-    units = rows if sample.fold_groups is None else sample.fold_groups[rows]
-    scores = score_table(scorer(predictions), scorer(baseline), units, coverage)
-    method = (
-        f"{len(outer)} nested folds: each of {len(rows):,} rows was predicted by a model tuned without it"
-    )
+    rows = np.count_nonzero(folds >= 0)
+    method = f"{len(outer)} nested folds: each of {rows:,} rows was predicted by a model tuned without it"
+    if refitter.sampling.times is not None:
+        method += ", from earlier rows"
+    elif refitter.sampling.groups is not None:
+        method += " or its group"
     if family.task == "numbers" and observed.ndim > 1:
         method += ", with each figure averaged over the targets"
-    found = predictions, folds, sample.y, weights, classes, horizon, None if horizon is None else survival
+    predictions, survival = held.T if family.task == "survival" else (held, None)
+    found = predictions, folds, observed, refitter.weights, refitter.classes, refitter.horizon, survival
     return Evaluation(family.name, method, scores, *found)
 
 
-def _outer_folds(estimator: Any, family: Family, sample: Sample, cv: Any) -> list[Split]:
-    if cv is None:
-        cv = _OUTER_FOLDS if estimator.cv is None or isinstance(estimator.cv, Integral) else estimator.cv
-    response = family.response(sample.y, sample.row_weights, strata=sample.strata)
+def _outer_folds(prepared: Prepared, estimator: Any, cv: Any) -> list[Split]:
+    response, sampling = prepared.response, prepared.sampling
+    cv = estimator.cv if cv is None and not is_count(estimator.cv) else cv
     folds = make_splits(
-        sample.cv(cv),
+        cv,
         response.target[0],
         response.weights,
         strata=response.balance,
-        groups=sample.fold_groups,
+        groups=sampling.groups,
+        times=sampling.times,
         random_state=estimator.random_state,
     )
-    return (
-        folds if sample.fold_times is None else folds[1:]
-    )  # the first has too little past for its own folds
+    # The first fold in time has too little past for folds of its own.
+    return folds[1:] if sampling.times is not None and is_count(cv) else folds
 
 
-def _fits(estimator: Any, sample: Sample, train: np.ndarray) -> Iterator[Any]:
-    """The estimator, and the same with only its kept columns, fitted on these rows."""
-    part, quiet = sample.take(train), {"cv": sample.cv_within(estimator.cv, train), "verbose": False}
-    for changes in ({}, {"feature_priority": np.zeros(sample.X.shape[1])}):
-        try:
-            yield part.fit(clone(estimator).set_params(**quiet, **changes))
-        except ValueError as error:
-            raise ValueError(f"Scoring must fit again with a fold left out, and cannot: {error}") from error
-
-
-def _predict(model: Any, sample: Sample, rows: np.ndarray, classes: np.ndarray | None) -> np.ndarray:
-    part, among = sample.take(rows), rows if sample.is_in_place else slice(None)
-    if classes is not None:
-        chances = np.zeros((len(rows), len(classes)))
-        chances[:, np.isin(classes, model.classes_)] = model.predict_proba(part.X, offset=part.offset)[among]
-        return chances
-    predicted = model.predict(part.X, offset=part.offset)[among]
-    return predicted - predicted.mean() if model._family.ignores_level else predicted
-
-
-def _median_event_time(sample: Sample) -> float:
-    return float(np.median(sample.y[(sample.y[:, -1] > 0) & (sample.row_weights > 0), -2]))
-
-
-def _survival(model: Any, sample: Sample, rows: np.ndarray, horizon: float) -> np.ndarray:
-    """NaN in a stratum that the fit never saw."""
-    part, among = sample.take(rows), rows if sample.is_in_place else slice(None)
-    strata, is_known = part.strata, np.ones(len(part.y), bool)
+def _refitter(
+    estimator: Any, prepared: Prepared, observed: np.ndarray, sample_weight: Any, offset: Any, strata: Any
+) -> Refitter:
+    X, response, count = prepared.X, prepared.response, len(observed)
+    weights = row_weights(lined_up(X, sample_weight, "sample_weight"), count) * (response.weights > 0)
+    row_data, horizon = {}, None
+    if offset is not None:
+        row_data["offset"] = per_row(lined_up(X, offset, "offset"), "offset", count)
     if strata is not None:
-        is_known = np.isin(strata, model.strata_)
-        strata = np.where(is_known, strata, model.strata_[0])
-    chances = model.predict_survival(part.X, [horizon], offset=part.offset, strata=strata)[:, 0]
-    return np.where(is_known, chances, np.nan)[among]
+        row_data["strata"] = labelled(lined_up(X, strata, "strata"), "strata", count)[0]
+    if response.family.task == "survival":
+        horizon = float(np.median(observed[(observed[:, -1] > 0) & (weights > 0), -2]))
+    # A frame keeps its index, which may hold dates, and y its names, which `numeric` may refer to.
+    X = X if isinstance(X, pd.DataFrame) else checked_input(X)
+    y = prepared.y if isinstance(prepared.y, pd.Series | pd.DataFrame) else observed
+    classes = response.extras.get("classes")
+    return Refitter(estimator, X, y, weights, prepared.sampling, row_data, classes, horizon)
+
+
+def _predictions(
+    refitter: Refitter, outer: list[Split], is_constant: bool
+) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    """Predict all rows from each fold's fit and then from the full fit, and from each fold's baseline."""
+    everything, kept_alone = np.flatnonzero(refitter.weights), np.zeros(refitter.X.shape[1])
+    fits, trains = [], [train for train, _ in outer]
+    # The warnings of these fits are not about the user's model, so they are gathered and dropped.
+    with progress_meter(refitter.estimator.verbose, "Scoring", len(outer) + 1) as meter, gathered_notes():
+        for train in [*trains, everything]:
+            fits.append(refitter.predictions(train))
+            meter("")
+        if is_constant:  # the folds' own constants would rank rows worse than chance
+            return fits, [refitter.predictions(everything, feature_priority=kept_alone)] * len(outer)
+        return fits, [refitter.predictions(train, feature_priority=kept_alone) for train in trains]
+
+
+def _held_out(fits: list[np.ndarray], folds: np.ndarray, family: Family) -> np.ndarray:
+    held = np.full(fits[0].shape, np.nan)
+    for fold in range(folds.max() + 1):
+        rows = folds == fold
+        held[rows] = fits[fold][rows]
+        if family.ignores_level:
+            held[rows, 0] -= held[rows, 0].mean()
+    return held
+
+
+def _scores(
+    family: Family,
+    refitter: Refitter,
+    y: np.ndarray,
+    folds: np.ndarray,
+    predictions: list[np.ndarray],
+    coverage: float,
+) -> pd.DataFrame:
+    """`predictions` are the held-out ones, the baseline's, and those of each fit."""
+    rows = np.flatnonzero(folds >= 0)
+    y = y[rows] if refitter.classes is None else np.searchsorted(refitter.classes, y[rows])
+    weights, units = refitter.weights[rows], independent_units(refitter.sampling, rows)[rows]
+    # Risks from different fits share no scale, so they are compared only within a fold.
+    within = (folds + (folds.max() + 1) * refitter.row_data.get("strata", 0))[rows]
+
+    def scorer(predicted: np.ndarray) -> Scorer:
+        predicted = predicted[rows]
+        if refitter.horizon is None:
+            return lambda counts: family.scores(y, predicted, counts * weights)
+        risk, survival = predicted.T
+
+        def survival_scores(counts: np.ndarray) -> dict[str, float]:
+            scores = family.scores(y, risk, counts * weights, strata=within)
+            if y.shape[1] == 2:  # a row with a start has no chance of surviving from time 0
+                scores["brier"] = brier_score(y, survival, counts * weights, refitter.horizon)
+            return scores
+
+        return survival_scores
+
+    cases = len(y)
+    if family.task != "numbers":
+        cases = np.bincount(y).min() if family.task == "classes" else np.count_nonzero(y[:, -1])
+    model, baseline, *fits = map(scorer, predictions)
+    return score_table(model, baseline, fits, units, min(cases, len(np.unique(units))), coverage)

@@ -23,7 +23,8 @@ class Evaluation:
     folds : each row's outer fold, or -1.
     observed, weights : y and `sample_weight`, as arrays.
     classes : the labels of the columns of `predictions`, for classes.
-    horizon, survival : for survival, the median time of the events, and each row's chance of passing it.
+    horizon, survival : for survival, the median time of the events, and each row's chance of passing it,
+        which the Brier score judges.
     method : a sentence on how the scores were made.
     """
 

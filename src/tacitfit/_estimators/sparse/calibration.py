@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import NormalDist
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -16,7 +16,6 @@ from tacitfit._selection.conformal import HeldOutErrors, Spread, design_effect, 
 from tacitfit._storage.records import storable
 
 if TYPE_CHECKING:
-    from tacitfit._estimators.sparse.predictors import NewRows
     from tacitfit._estimators.sparse.prepared import Prepared
     from tacitfit._sparse.tuning.fitted import Fitted
 
@@ -72,9 +71,9 @@ class Calibration:
         return cls(HeldOutErrors.of(errors, weights, alike), scales, spreads, terms, fills, least, True)
 
     def interval(
-        self, rows: "NewRows", family: Family, encoder: Encoder, coef: np.ndarray, coverage: float
+        self, rows: Any, family: Family, encoder: Encoder, coef: np.ndarray, coverage: float
     ) -> list[np.ndarray]:
-        """Return the lower and the upper bounds, each (rows, targets)."""
+        """Return the lower and the upper bounds for `NewRows`, each (rows, targets)."""
         mean, quantile = family.mean(rows.predictor), self.errors.half_width(coverage)
         half = quantile * self.scales * family.noise(mean)
         inputs = np.vstack([mean[:, 0], dense_columns(rows.design, self.terms).T])
