@@ -1,4 +1,4 @@
-"""Reading a CSV file as far as its numbers, beside `pandas.read_csv`."""
+"""Reading a CSV file into a typed DataFrame, beside `pandas.read_csv`."""
 
 import csv
 import tempfile
@@ -26,8 +26,7 @@ def files():
 
 
 def read(path):
-    table = read_file(path, ReadOptions()).data
-    return [table.parse(name) for name in table.columns]
+    return read_file(path, ReadOptions()).data.frame()
 
 
 def run():
