@@ -1,40 +1,49 @@
-"""How many of the items that a user went on to like are in their top 10."""
+"""NDCG at 10 on a hidden fifth of the clicks, and the CPU time to tune and fit. ALS needs `implicit`."""
 
 import numpy as np
 import pandas as pd
+import scipy.sparse as sp
 
-from benchmarks.completion_problems import RATINGS, real
-from tacitfit import MatrixCompleter
+from benchmarks.measuring import cpu_timed, load_shared
+from benchmarks.peers.clicks import METHODS, ndcg, scored_users, split, top_ten
+from tacitfit import Recommender
+
+LOGS = ("online_retail", "msweb", "filmtrust", "jester5k", "movietweetings100k")
 
 
-def most_popular(given, users):
-    ranked, seen = given.item.value_counts().index, given.groupby("user").item.agg(set)
-    lists = []
-    for user in users:
-        own = seen.get(user, set())
-        lists += [(user, item) for item in ranked[: 10 + len(own)].difference(own, sort=False)[:10]]
-    return pd.DataFrame(lists, columns=["user", "item"])
+def load_clicks(name):
+    """The items with three clicks or more, and then the users with as many."""
+    arrays = load_shared(name)
+    log = pd.DataFrame(
+        {"user": arrays.get("user", arrays.get("row")), "item": arrays.get("item", arrays.get("col"))}
+    )
+    for column in ("item", "user"):
+        log = log[log.groupby(column)[column].transform("size") >= 3]
+    codes = [pd.factorize(log[column], sort=True)[0].astype(np.int32) for column in log]
+    return sp.csr_array((np.ones(len(log), np.float32), codes))
 
 
 def run():
-    for name in RATINGS:
-        split = real(name, seed=0)
-        given = pd.DataFrame({"user": split.rows, "item": split.columns, "value": split.values})
-        is_liked = split.test_values >= np.quantile(split.values, 0.75)
-        liked = pd.DataFrame({"user": split.test_rows, "item": split.test_columns})[is_liked]
-        model, users = MatrixCompleter().fit_entries(given), liked.user.unique()
-        methods = {
-            "recommend": model.recommend(users),
-            "recommend, popularity=0": model.recommend(users, popularity=0),
-            "most popular": most_popular(given, users),
-        }
-        for method, lists in methods.items():
-            found = liked.merge(lists, how="left", indicator=True)
-            raters = given.item.value_counts()[lists.item]
+    Recommender().fit(sp.random_array((300, 300), density=0.05, rng=0)).recommend()  # compiles
+    for name in LOGS:
+        given, hidden = split(load_clicks(name), 0.2, seed=0)
+        users = scored_users(given, hidden)
+        model, seconds = cpu_timed(Recommender().fit, given)
+        lists, listing = cpu_timed(model.recommend, users)
+        lists = (
+            lists.pivot(index="user", columns="rank", values="item").reindex(users).fillna(-1).to_numpy(int)
+        )
+        results = {"Recommender": (lists, seconds, listing)}
+        for method, fit in METHODS.items():
+            scorer, seconds = cpu_timed(fit, given)
+            lists, listing = cpu_timed(top_ten, scorer, given, users)
+            results[method] = lists, seconds, listing
+        for method, (lists, seconds, listing) in results.items():
             yield {
                 "problem": name,
+                "items": given.shape[1],
                 "method": method,
-                "recall_at_10": (found["_merge"] == "both").groupby(found.user).mean().mean(),
-                "fewest_raters": raters.min(),
-                "median_raters": raters.median(),
+                "ndcg_at_10": ndcg(lists, hidden[users]),
+                "fit_seconds": seconds,
+                "list_seconds": listing,
             }

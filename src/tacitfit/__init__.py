@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from tacitfit._estimators.matrix.completer import MatrixCompleter
     from tacitfit._estimators.matrix.pooling import pool
     from tacitfit._estimators.matrix.sensor import MatrixSensor
+    from tacitfit._estimators.recommender import Recommender
     from tacitfit._estimators.sparse.classifier import SparseClassifier
     from tacitfit._estimators.sparse.cox import SparseCox
     from tacitfit._estimators.sparse.regressor import SparseRegressor
@@ -29,6 +30,7 @@ _HOMES = {
     "MatrixCompleter": "_estimators.matrix.completer",
     "MatrixSensor": "_estimators.matrix.sensor",
     "Path": "_flow.path",
+    "Recommender": "_estimators.recommender",
     "SparseClassifier": "_estimators.sparse.classifier",
     "SparseCox": "_estimators.sparse.cox",
     "SparseRegressor": "_estimators.sparse.regressor",
@@ -47,6 +49,7 @@ __all__ = [
     "MatrixCompleter",
     "MatrixSensor",
     "Path",
+    "Recommender",
     "SparseClassifier",
     "SparseCox",
     "SparseRegressor",

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from tacitfit import __version__
-from tacitfit._cli.flags import matrices, models, papers
+from tacitfit._cli.flags import matrices, models, papers, recommend
 from tacitfit._cli.flags.shared import (
     examples,
 )
@@ -58,7 +58,7 @@ _COMMANDS = {
     "fit": ("choose the columns that predict a target, and fit them", models.add_fit),
     "predict": ("apply a saved model to new rows", models.add_predict),
     "complete": ("fill the holes in a table, or the missing entries of a list", matrices.add_complete),
-    "recommend": ("list the best unseen items for each user", matrices.add_recommend),
+    "recommend": ("list the best unseen items for each user", recommend.add_recommend),
     "inspect": ("describe a saved model", models.add_inspect),
     "reproduce": ("run the two papers' experiments", papers.add_reproduce),
 }

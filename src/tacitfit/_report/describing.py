@@ -25,6 +25,8 @@ def describe(model: Any, in_full: bool = False) -> tuple[str, dict[str, Any]]:
     data |= {"remarks": list(summary._notes)}
     data |= {"stop_reason": model.path_.stop_reason} if hasattr(model, "path_") else {}
     parts = [str(summary)]
+    if hasattr(model, "item_ids_"):
+        data |= summary._facts | {"held_out": model.scores_.to_dict("index")}
     if hasattr(model, "singular_values_"):
         details, more = describe_matrix(model, in_full)
         parts, data = parts + details, data | more

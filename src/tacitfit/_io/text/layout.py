@@ -107,8 +107,8 @@ class _Head:
     def is_header(self, index: int) -> bool:
         """It has words above numbers, or numbers that are labels, as years and wavelengths are."""
         if not self.numeric:  # then a name is known by not coming up again in its column
-            columns = zip_longest(*self.rows[index:], fillvalue="")
-            return not any(first and first in others for first, *others in columns)
+            below, names = self.grid[index + 1 :], enumerate(self.rows[index])
+            return not any(name and pc.index(below.column(at), name).as_py() >= 0 for at, name in names)
         if any(map(self.style.is_word, self.in_numeric_columns(index))):
             return True
         first, *rest = (self._numbers(row) for row in range(index, len(self.rows)))
