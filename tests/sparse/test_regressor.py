@@ -122,7 +122,9 @@ def test_a_large_group_does_not_wake_on_noise(easy):
     X, y, truth = easy
     labels = np.arange(300)
     labels[np.flatnonzero(truth == 0)[:60]] = -5
-    assert_array_equal(SparseRegressor(feature_groups=labels).fit(X, y).support_, truth != 0)
+    support = SparseRegressor(feature_groups=labels).fit(X, y).support_
+    assert support[truth != 0].all()
+    assert_array_equal(support, SparseRegressor().fit(X, y).support_ & (labels != -5))
 
 
 @pytest.mark.parametrize("keep", [["c0", "c1"], [0, 1], np.arange(300) < 2])

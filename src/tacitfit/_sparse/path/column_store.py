@@ -1,12 +1,13 @@
 """The columns fetched from X so far. Folds share them, and each has its own centres and scales."""
 
 from copy import copy
+from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import scipy.sparse as sp
 
-from tacitfit._compiling import lean_kernel
+from tacitfit._operators.dense_design import slices
 from tacitfit._operators.design import Design
 from tacitfit._sparse.step.columns import Columns
 
@@ -14,6 +15,7 @@ INTERCEPT = -1
 """The index of a column of ones. It is stored as zeros, and has a mean of -1 subtracted."""
 
 _MOST_FILLED_FOR_SPARSE = 0.2
+_CELLS_AT_A_TIME = 2**17
 
 
 class Scaling(NamedTuple):
@@ -49,7 +51,7 @@ class ColumnStore:
         used, shape = np.flatnonzero(shares[-1]), (len(shares), int(intercept))
         self._typical_rows = used[[0, len(used) // 2, -1]]
         self.indices = np.full(shape[1], INTERCEPT)
-        self._centres, self.scales = np.full(shape, -1.0), np.ones(shape)
+        self.centres, self.scales = np.full(shape, -1.0), np.ones(shape)
         self._dense = np.zeros((shape[1], design.shape[0]))
         self._sparse: sp.csr_array | None = None
         self._arrays: tuple[np.ndarray, ...] = ()
@@ -65,32 +67,43 @@ class ColumnStore:
 
     def view(self, fold: int) -> Columns:
         """Valid until the store next grows."""
-        return Columns(self._centres[fold], self.scales[fold], self._dense, *self._arrays)
+        return Columns(self.centres[fold], self.scales[fold], self._dense, *self._arrays)
 
     def standardized(self, fold: int) -> np.ndarray:
         """A fold's columns, (columns, rows). For a store of only a few."""
         stored = self._dense if self._sparse is None else self._sparse.toarray()
-        return (stored - self._centres[fold, :, None]) * self.scales[fold, :, None]
+        return (stored - self.centres[fold, :, None]) * self.scales[fold, :, None]
 
     def correlate(self, vectors: np.ndarray, first: int = 0) -> np.ndarray:
         """Each fold's `vectors` (folds, outputs, rows) times its columns from `first` on: outputs last."""
         stored = (self._dense if self._sparse is None else self._sparse)[first:]
         products = stored @ vectors.reshape(-1, vectors.shape[2]).T
         products = products.reshape(-1, *vectors.shape[:2]).swapaxes(0, 1)
-        levels = self._centres[:, first:, None] * vectors.sum(axis=2)[:, None]
+        levels = self.centres[:, first:, None] * vectors.sum(axis=2)[:, None]
         return (products - levels) * self.scales[:, first:, None]
 
     def predict(
         self, weights: np.ndarray, first_fold: int, rows: np.ndarray, edges: np.ndarray
     ) -> np.ndarray:
         """See `Engine.predict`."""
-        out = np.zeros((weights.shape[1], weights.shape[3], len(rows)))
-        scratch = np.empty(len(rows)), np.zeros(self._dense.shape[1] * (self._sparse is not None))
-        scaling = self._centres[first_fold:], self.scales[first_fold:]
-        _predict(self.view(0), *scaling, np.ascontiguousarray(weights), rows, edges, *scratch, out)
-        return out
+        _, points, count, outputs = weights.shape
+        out = np.empty((points * outputs, len(rows)))
+        for fold, (own, (begin, end)) in enumerate(zip(weights, pairwise(edges), strict=False), first_fold):
+            raw = own.mT.reshape(len(out), count) * self.scales[fold, :count]
+            if self._sparse is None:
+                for part in slices(end - begin, _CELLS_AT_A_TIME // (count + 1) + 1):
+                    block = self._dense[:count].take(rows[begin:end][part], axis=1)
+                    np.matmul(raw, block, out=out[:, begin:end][:, part])
+            else:
+                out[:, begin:end] = raw @ self._sparse[:count, rows[begin:end]]
+            out[:, begin:end] -= raw @ self.centres[fold, :count, None]
+        return out.reshape(points, outputs, len(rows))
 
-    def append(self, indices: np.ndarray) -> bool:
+    def on_rows(self, rows: np.ndarray) -> np.ndarray:
+        """Return the stored columns on these rows, neither centred nor scaled. They must be dense."""
+        return self._dense.take(rows, axis=1)
+
+    def append(self, indices: np.ndarray, dense: bool = False) -> bool:
         """Fetch these columns, in this order. False if they would pass the memory budget."""
         if not len(indices):
             return True
@@ -107,7 +120,10 @@ class ColumnStore:
             fetched = fetched[order.argsort()]
         is_sparse, self.indices = sp.issparse(fetched), np.concatenate([self.indices, indices])
         self._filled += fetched.count_nonzero() if is_sparse else int(np.count_nonzero(fetched != 0))
-        if self._filled < _MOST_FILLED_FOR_SPARSE * (count - (self.indices[0] == INTERCEPT)) * rows:
+        if (
+            not dense
+            and self._filled < _MOST_FILLED_FOR_SPARSE * (count - (self.indices[0] == INTERCEPT)) * rows
+        ):
             self._append_sparse(indices, sp.csr_array(fetched))
         else:
             self._append_dense(indices, fetched.toarray() if is_sparse else fetched)
@@ -148,43 +164,5 @@ class ColumnStore:
         scale = varies / np.sqrt(np.where(varies & standardize, variance, 1.0))
         if priority is not None:
             scale *= priority[indices]
-        self._centres = np.ascontiguousarray(np.concatenate([self._centres, mean], axis=1))
+        self.centres = np.ascontiguousarray(np.concatenate([self.centres, mean], axis=1))
         self.scales = np.ascontiguousarray(np.concatenate([self.scales, scale], axis=1))
-
-
-@lean_kernel
-def _predict(
-    columns: Columns,
-    centres: np.ndarray,
-    scales: np.ndarray,
-    weights: np.ndarray,
-    rows: np.ndarray,
-    edges: np.ndarray,
-    values: np.ndarray,
-    whole: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    """Most weights are zero, so a column's rows are gathered only when one is not."""
-    _, _, dense, data, indices, indptr = columns
-    for f in range(len(edges) - 1):
-        first, last = np.uint64(edges[f]), np.uint64(edges[f + 1])
-        for j in range(weights.shape[2]):
-            is_gathered = False
-            for point in range(weights.shape[1]):
-                for k in range(weights.shape[3]):
-                    weight = weights[f, point, j, k] * scales[f, j]
-                    if weight == 0:
-                        continue
-                    if not is_gathered:
-                        begin, end = (
-                            (indptr[j], indptr[j + 1]) if len(whole) else (np.uint32(0), np.uint32(0))
-                        )
-                        for at in range(begin, end):
-                            whole[indices[at]] = data[at]
-                        source, is_gathered = whole if len(whole) else dense[j], True
-                        for i in range(first, last):
-                            values[i] = source[rows[i]] - centres[f, j]
-                        for at in range(begin, end):
-                            whole[indices[at]] = 0.0
-                    for i in range(first, last):
-                        out[point, k, i] += weight * values[i]

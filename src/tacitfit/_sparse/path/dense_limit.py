@@ -18,7 +18,7 @@ from tacitfit._sparse.step.columns import Columns
 from tacitfit._sparse.step.linear_step import linear_steps, quadratic_steps
 from tacitfit._sparse.step.objective import Objective
 
-_FIRST_MOVE = 0.1
+FIRST_MOVE = 0.1
 """The share of its way that the fastest direction has gone at the first time."""
 _STEPS_PER_ROUND = 3
 _LEAST_GROWTH = 2
@@ -55,7 +55,7 @@ class DenseLimit(Engine):
 
     def first_time(self) -> float:
         stiffness = self._directions.top_variance[-1] or self.problem.units.variance
-        return _FIRST_MOVE / (stiffness * self.problem.units.curvature)
+        return FIRST_MOVE / (stiffness * self.problem.units.curvature)
 
     def rounds(self, times: np.ndarray) -> Iterator[Round]:
         yield self.null_round()

@@ -1,56 +1,69 @@
 """The squared loss through a working set's Gram matrix, which makes a step's cost free of the rows."""
 
-from typing import NamedTuple
+from typing import Self
 
 import numpy as np
 
 from tacitfit._families.loss import Loss
+from tacitfit._flow.folds import Split
+from tacitfit._operators.dense_design import slices
+from tacitfit._sparse.path.column_store import INTERCEPT, ColumnStore
 from tacitfit._sparse.step.columns import Columns
 from tacitfit._sparse.step.objective import Objective
 from tacitfit._sparse.step.steppers import Strides
 
-_MOST_COLUMNS = 2048
-_FEWEST_ROWS, _ROWS_FOR_A_COLUMN = 1000, 10
-"""With fewer, products with the columns cost less than keeping the matrix."""
+_CELLS_AT_A_TIME = 2**17
 
 
-def pays(columns: Columns) -> bool:
-    rows = columns.dense.shape[1]
-    return (
-        not columns.is_sparse
-        and rows >= _FEWEST_ROWS
-        and 0 < len(columns.scale) <= min(rows / _ROWS_FOR_A_COLUMN, _MOST_COLUMNS)
-    )
+class FoldGrams:
+    """Each fold's Gram matrix, as a sum over the parts of the rows that the folds have in common.
 
+    So five folds and the full fit cost one product. Subtracting from the whole would lose a fold's digits
+    to a huge value in the rows that it holds out.
+    """
 
-class Gram(NamedTuple):
-    matrix: np.ndarray
-    moments: np.ndarray
-    null_loss: float
+    def __init__(self, losses: list[Loss], splits: list[Split]) -> None:
+        target, _, offset, _ = losses[-1].data
+        self._shares, self._errors = np.array([loss.data.share for loss in losses]), target - offset
+        parts = np.zeros(target.shape[1])  # rows that are in the same folds get the same number
+        for (train, _), mark in zip(splits, np.random.default_rng(0).random(len(splits)), strict=True):
+            parts += mark * np.bincount(train, minlength=len(parts))
+        used = np.flatnonzero(self._shares[-1])
+        order = used[parts[used].argsort(kind="stable")]
+        self._parts = np.split(order, np.flatnonzero(np.diff(parts[order])) + 1)
+        self._matrices, self._moments = np.empty((len(losses), 0, 0)), np.empty((len(losses), 0, len(target)))
+        self._null_losses = self._shares @ np.square(self._errors).sum(axis=0) / 2
 
-    @classmethod
-    def of_nothing(cls, loss: Loss) -> "Gram":
-        target, share, offset, _ = loss.data
-        return cls(
-            np.empty((0, 0)), np.empty((len(target), 0)), float(np.sum((target - offset) ** 2 @ share)) / 2
-        )
+    def objective(self, fold: int) -> Objective:
+        return Objective.of_gram(self._matrices[fold], self._moments[fold].T.copy(), self._null_losses[fold])
 
-    def extended(self, columns: Columns, loss: Loss) -> "Gram":
-        (centre, scale, dense, *_), known = columns, len(self.matrix)
-        if known == len(dense):
+    def extended(self, store: ColumnStore) -> Self:
+        """Take in the columns that the store has gained."""
+        (folds, known, _), count = self._matrices.shape, len(store)
+        if known == count:
             return self
-        weighted = dense[known:] - centre[known:, None]
-        weighted *= loss.data.share
-        matrix = np.empty((len(dense), len(dense)))
-        matrix[:known, :known] = self.matrix
-        products = weighted @ dense.T - weighted.sum(axis=1)[:, None] * centre
-        matrix[known:] = products * scale * scale[known:, None]
-        matrix[:known, known:] = matrix[known:, :known].T
-        moments = (loss.data.target - loss.data.offset) @ weighted.T * scale[known:]
-        return Gram(matrix, np.concatenate([self.moments, moments], axis=1), self.null_loss)
-
-    def objective(self) -> Objective:
-        return Objective.of_gram(*self)
+        matrices = np.zeros((folds, count, count))
+        matrices[:, :known, :known], new = self._matrices, matrices[:, known:]
+        for part in self._parts:
+            products = np.zeros(new.shape[1:])
+            for piece in slices(len(part), max(_CELLS_AT_A_TIME // count, count)):
+                block = store.on_rows(part[piece])
+                block *= np.sqrt(self._shares[-1, part[piece]])
+                products += block[known:] @ block.T
+            for own, shares in zip(new, self._shares[:, part[0]], strict=True):
+                if shares:
+                    own += shares / self._shares[-1, part[0]] * products
+        for own, means, scales in zip(
+            new, store.centres * (store.indices != INTERCEPT), store.scales, strict=True
+        ):
+            own -= means[known:, None] * means
+            own *= scales[known:, None] * scales
+        if not known and store.indices[0] == INTERCEPT:
+            matrices[:, 0, 0] = 1.0
+        matrices[:, :known, known:] = new[:, :, :known].mT
+        moments = store.correlate(self._shares[:, None] * self._errors, known)
+        self._matrices, self._moments = matrices, np.concatenate([self._moments, moments], axis=1)
+        return self
 
 
 def residuals(columns: Columns, loss: Loss, strides: Strides, times: np.ndarray) -> np.ndarray:

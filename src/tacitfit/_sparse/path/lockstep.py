@@ -29,6 +29,8 @@ _ROOM = 2
 """Columns that may join for each that is active. Of correlated columns, most that look due never enter."""
 _STEP_COST, _PASS_OVERHEAD = 30, 4e6
 """In cells of a pass: a step's cost for each entry of its Hessian, and the Python around a round."""
+_FEWEST_FOR_GRAM, _ROWS_FOR_A_COLUMN, _MOST_IN_GRAM = 1000, 10, 2048
+"""With fewer rows, products with the columns cost less than keeping their Gram matrices."""
 
 
 class Lockstep(Engine):
@@ -44,7 +46,7 @@ class Lockstep(Engine):
         ]
         self._residuals = np.stack([np.zeros_like(null.residuals), null.residuals], axis=1)
         """(folds, 2, outputs, rows): their integral, which times X gives the duals, and the latest."""
-        self._grams: dict[int, gram.Gram] = {}
+        self._grams: gram.FoldGrams | None = None
 
     def first_time(self) -> float:
         units, mirror_map = self.stepper.units, self.stepper.mirror_map
@@ -107,6 +109,9 @@ class Lockstep(Engine):
                 return None
             known = min(len(self._points[f].dual) for f in folds) // self._outputs
             duals = self.store.correlate(self._residuals[:, 0], known).reshape(len(ends), -1)
+            if self._gram_pays():
+                grams = self._grams or gram.FoldGrams(self.problem.losses, self.problem.splits)
+                self._grams = grams.extended(self.store)
             advance = partial(self._advance, times, duals, ends)
             strides.update(zip(folds, self._for_folds(advance, folds, len(self.store)), strict=True))
             if not self._screen.is_outside.any():
@@ -118,6 +123,17 @@ class Lockstep(Engine):
             joiners = overdue.soonest(np.inf, len(self.store) + self._spare())
         self._points, self._residuals = [each.end for each in strides.values()], ends
         return self._reported(times, list(strides.values())), self._screen.take_outlook()
+
+    def _gram_pays(self) -> bool:
+        rows, count = self.problem.design.shape[0], len(self.store)
+        is_dense_and_squared = self.problem.response.family.is_squared and not self.store.view(0).is_sparse
+        is_long = rows >= _FEWEST_FOR_GRAM and 0 < count <= min(rows / _ROWS_FOR_A_COLUMN, _MOST_IN_GRAM)
+        return is_dense_and_squared and is_long
+
+    def _objective(self, fold: int) -> Objective:
+        if self._grams and self._gram_pays():
+            return self._grams.objective(fold)
+        return Objective.of(self.store.view(fold), self.problem.losses[fold])
 
     def _join(self, groups: np.ndarray) -> bool:
         layout, (starts, free) = self.problem.layout, self._blocks
@@ -133,14 +149,11 @@ class Lockstep(Engine):
         new = len(columns.scale) * self._outputs - len(point.dual)
         dual = np.concatenate([point.dual, duals[fold, duals.shape[1] - new :]])
         point = Point(dual, np.concatenate([point.weights, np.zeros(new)]), *point[2:])
-        if self.problem.response.family.is_squared and gram.pays(columns):
-            known = self._grams.get(fold) or gram.Gram.of_nothing(loss)
-            known = self._grams[fold] = known.extended(columns, loss)
-            strides = self.stepper(known.objective(), self._blocks, point, times)
+        objective = self._objective(fold)
+        strides = self.stepper(objective, self._blocks, point, times)
+        if objective.is_gram:
             ends[fold] = gram.residuals(columns, loss, strides, times)
         else:
-            objective = Objective.of(columns, loss)
-            strides = self.stepper(objective, self._blocks, point, times)
             ends[fold, 0], ends[fold, 1] = strides.residual_sum, objective.derivatives.residual
         ends[fold, 0] += self._residuals[fold, 0]
         return strides

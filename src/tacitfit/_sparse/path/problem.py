@@ -9,6 +9,7 @@ from tacitfit._flow.folds import Split
 from tacitfit._operators.design import Design
 from tacitfit._sparse.path import screening
 from tacitfit._sparse.path.column_store import ColumnStore, Scaling
+from tacitfit._sparse.path.gram import FoldGrams
 from tacitfit._sparse.path.layout import Layout
 from tacitfit._sparse.path.null_model import fit_null_models
 from tacitfit._sparse.step.resolution import Units
@@ -67,6 +68,15 @@ class SparseProblem:
         """Each fold's columns' kurtosis over an ordinary one, and at least 1. It takes one pass."""
         ratios = self.design.kurtoses(self.shares, self.scaling.centre) / _ORDINARY_KURTOSIS
         return np.where((ratios > 1) & (ratios < np.inf), ratios, 1.0)
+
+    @cached_property
+    def whole(self) -> tuple[ColumnStore, FoldGrams | None]:
+        """All the columns, and for the squared loss their Gram matrices. Runs share them."""
+        store = self.store.copy()
+        store.append(self.layout.members, dense=True)
+        return store, FoldGrams(self.losses, self.splits).extended(
+            store
+        ) if self.response.family.is_squared else None
 
     def correlate(self, residuals: np.ndarray, folds: list[int] | slice = slice(None)) -> np.ndarray:
         """One pass: these folds' residuals (folds, vectors, rows) times X, centred but not scaled."""

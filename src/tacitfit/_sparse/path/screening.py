@@ -8,7 +8,7 @@ import numpy as np
 from tacitfit._compiling import kernel, lean_kernel
 from tacitfit._sparse.path.layout import Layout
 from tacitfit._sparse.step.mirror_map import MirrorMap, from_radius, radius_below
-from tacitfit._sparse.step.steppers import ActiveSet, Point, Stepper
+from tacitfit._sparse.step.steppers import Point, Stepper
 
 _BINS = 128
 _EARLY = 0.97
@@ -87,7 +87,7 @@ class Screen:
         _shorten(now, later, wait, _EARLY * self._entry_radius(later, negligible), waits)
 
     def _entry_radius(self, radii: np.ndarray, negligible: float) -> float:
-        if isinstance(self._stepper, ActiveSet):
+        if self._stepper.enters_at_one:
             return 1.0
         return _radius_that_matters(self._stepper.mirror_map, radii, negligible)
 

@@ -89,7 +89,7 @@ def _enter(objective: Objective, space: Workspace, size: int, column: int) -> No
 
 
 @lean_inner
-def _move(
+def newton_move(
     space: Workspace, size: int, free: int, miss: np.ndarray, sign: np.ndarray, weights: np.ndarray
 ) -> int:
     """Take Newton's step, dropping each weight that reaches zero on the way. Returns how many are left."""
@@ -124,7 +124,6 @@ def advance(
     free: int,
     positive: bool,
     is_quadratic: bool,
-    redundant: float,
     times: np.ndarray,
     dual: np.ndarray,
     weights: np.ndarray,
@@ -203,7 +202,7 @@ def advance(
                     top = max(top, excess[j])
             for a in range(size):
                 miss[a] = gradient[members[a]] + (dual[members[a]] - sign[members[a]]) / step
-            entered, size, stayed = size - previous, _move(space, size, free, miss, sign, weights), 0
+            entered, size, stayed = size - previous, newton_move(space, size, free, miss, sign, weights), 0
             for j in range(count):
                 stayed += before[j] == 0 and weights[j] != 0
             if entered:  # of collinear columns, most that look due leave again
@@ -228,7 +227,7 @@ def advance(
             dual[j] = sign[j] if active[j] else goal if positive else max(goal, -1.0)
             points[0, t, j] = points[1, t, j] = weights[j]
         measures[0, t], measures[1, t] = max(loss, 0.0), 1.0 if is_quadratic else curvature
-        prune(space, size, free, redundant / times[t + 1], points[0, t])
+        prune(space, size, free, times[t + 1], points[0, t])
         if not is_quadratic:
             confirm(objective, space, 1 / times[t + 1], weights, points[0, t])
     space.status[0], space.status[1] = size, age

@@ -9,11 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from numba import typeof
 
-from tacitfit._compiling import address_of, compiler, inner, routine
+from tacitfit._compiling import address_of, compiler, routine
 
 _NO_NUMBERS, _NO_INDICES = np.empty(0), np.empty(0, np.uint32)
-_FEWEST_FOR_BLAS = 6
-"""Outputs. With fewer, gathering the columns costs more than a matrix product saves."""
 
 
 class Columns(NamedTuple):
@@ -39,11 +37,11 @@ class Columns(NamedTuple):
 def product_addresses(is_sparse: bool, outputs: int) -> tuple[int, int]:
     """Of `combine(columns, weights, out)` and `project(columns, vectors, wanted, out)`.
 
-    The first writes a predictor for each output, and zero weights cost it nothing.
-    The second writes the wanted columns' products with each vector.
+    The first writes a predictor for each output. The second writes at least the wanted columns' products
+    with each vector. Several outputs go through BLAS, which is quickest on all the columns at once.
     """
     combine, project = (_combine_sparse, _project_sparse) if is_sparse else (_combine_dense, _project_dense)
-    if outputs >= _FEWEST_FOR_BLAS and not is_sparse:
+    if outputs > 1 and not is_sparse:
         combine, project = _combine_many, _project_many
     table = np.empty((0, 0))
     columns, line, mask = typeof(Columns.of(table)), typeof(_NO_NUMBERS), typeof(np.empty(0, bool))
@@ -55,71 +53,58 @@ def product_addresses(is_sparse: bool, outputs: int) -> tuple[int, int]:
 @routine
 def _combine_dense(columns: Columns, weights: np.ndarray, out: np.ndarray) -> float:
     centre, scale, dense, _, _, _ = columns
-    (outputs, rows), count = out.shape, len(weights) // len(out)
-    for k in range(outputs):
-        for i in range(rows):
-            out[k, i] = 0.0
-        level, waiting, first = 0.0, 0.0, 0
-        for j in range(count + 1 if count else 0):  # the last turn reads column 0, so there must be one
-            weight, slot = (weights[j * outputs + k] * scale[j], j) if j < count else (0.0, 0)
-            level -= weight * centre[j] if j < count else 0.0
-            if j < count and waiting == 0:  # two at a time, because loading and storing `out` is the cost
-                waiting, first = weight, slot
-            elif j == count or weight != 0:
-                for i in range(rows):
-                    out[k, i] += level + waiting * dense[first, i] + weight * dense[slot, i]
-                level, waiting = 0.0, 0.0
+    predictor, count = out[0], len(weights)
+    for i in range(len(predictor)):
+        predictor[i] = 0.0
+    level, waiting, first = 0.0, 0.0, 0
+    for j in range(count + 1 if count else 0):  # the last turn reads column 0, so there must be one
+        weight, slot = (weights[j] * scale[j], j) if j < count else (0.0, 0)
+        level -= weight * centre[j] if j < count else 0.0
+        if j < count and waiting == 0:  # two at a time, because loading and storing `out` is the cost
+            waiting, first = weight, slot
+        elif j == count or weight != 0:
+            for i in range(len(predictor)):
+                predictor[i] += level + waiting * dense[first, i] + weight * dense[slot, i]
+            level, waiting = 0.0, 0.0
     return 0.0
 
 
 @routine
 def _project_dense(columns: Columns, vectors: np.ndarray, wanted: np.ndarray, out: np.ndarray) -> float:
     centre, scale, dense, _, _, _ = columns
-    outputs, rows = vectors.shape
     for j in range(len(wanted)):
-        mean = centre[j]
-        for k in range(outputs * wanted[j]):
-            product = 0.0
-            for i in range(rows):
-                product += (dense[j, i] - mean) * vectors[k, i]
-            out[j * outputs + k] = product * scale[j]
+        if wanted[j]:
+            product, mean = 0.0, centre[j]
+            for i in range(vectors.shape[1]):
+                product += (dense[j, i] - mean) * vectors[0, i]
+            out[j] = product * scale[j]
     return 0.0
-
-
-@inner
-def _gathered(columns: Columns, chosen: np.ndarray) -> np.ndarray:
-    centre, scale, dense, _, _, _ = columns
-    block = np.empty((len(chosen), dense.shape[1]))
-    for at, j in enumerate(chosen):
-        for i in range(dense.shape[1]):
-            block[at, i] = (dense[j, i] - centre[j]) * scale[j]
-    return block
 
 
 @compiler(no_cfunc_wrapper=False)
 def _combine_many(columns: Columns, weights: np.ndarray, out: np.ndarray) -> float:
-    outputs, count = len(out), 0
-    used, table = np.zeros(len(columns.scale) + 1, np.int64), np.zeros((len(columns.scale) + 1, outputs))
-    for j in range(len(weights) // outputs):
-        used[count], has_weight = j, False
-        for k in range(outputs):
-            table[count, k] = weights[j * outputs + k]
-            has_weight |= table[count, k] != 0
-        count += has_weight
-    if count:
-        np.dot(table[:count].T, _gathered(columns, used[:count]), out)
-    else:
-        out.fill(0.0)
+    centre, scale, dense, _, _, _ = columns
+    (outputs, rows), count = out.shape, len(scale)
+    table, levels = np.empty((outputs, count)), np.zeros(outputs)
+    for k in range(outputs):
+        for j in range(count):
+            table[k, j] = weights[j * outputs + k] * scale[j]
+            levels[k] += table[k, j] * centre[j]
+    np.dot(table, dense, out)
+    for k in range(outputs):
+        for i in range(rows):
+            out[k, i] -= levels[k]
     return 0.0
 
 
 @compiler(no_cfunc_wrapper=False)
 def _project_many(columns: Columns, vectors: np.ndarray, wanted: np.ndarray, out: np.ndarray) -> float:
-    chosen = np.nonzero(wanted)[0]
-    products = _gathered(columns, chosen) @ vectors.T
-    for at, j in enumerate(chosen):
-        for k in range(len(vectors)):
-            out[j * len(vectors) + k] = products[at, k]
+    centre, scale, dense, _, _, _ = columns
+    products = dense @ vectors.T
+    for k in range(len(vectors)):
+        level = vectors[k].sum()
+        for j in range(len(scale)):
+            out[j * len(vectors) + k] = (products[j, k] - centre[j] * level) * scale[j]
     return 0.0
 
 

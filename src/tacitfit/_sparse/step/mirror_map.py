@@ -21,6 +21,10 @@ class MirrorMap(NamedTuple):
     positive: bool
 
 
+NO_MIRROR_MAP = MirrorMap(1.0, 0.0, 1.0, False)
+"""Stands in where none is used."""
+
+
 def make_mirror_map(depth: int, start: float, unit: float, positive: bool) -> MirrorMap:
     """The mirror map on which a weight reaches the size `unit` at a radius near 1."""
     power = 0.0 if depth == 2 else depth / (depth - 2)
@@ -126,3 +130,22 @@ def knee(mirror_map: MirrorMap, stiffness: float) -> float:
         )
     # Near zero the signed mirror map is straight, so however stiff it is, it has no knee there.
     return grown if mirror_map.positive else max(grown, 2 * mirror_map.start)
+
+
+@lean_inner
+def tangent_at(
+    mirror_map: MirrorMap, stiffness: float, goal: float, least: float
+) -> tuple[float, float, float]:
+    """Solve radius + stiffness * weight = goal, and return the radius, its weight and their slope.
+
+    The radius is kept from falling under `least`. Newton's method comes down to it without overshooting.
+    """
+    radius = max(min(goal, radius_of(mirror_map, max(goal, 0.0) / stiffness + mirror_map.start)), least)
+    radius = min(radius, 1 - 1e-12) if mirror_map.power else radius
+    while True:
+        weight, shrunk = from_radius(mirror_map, radius)[0], shrunk_at(mirror_map, radius)
+        slope = growth_slope(mirror_map, radius, weight + shrunk) + shrink_slope(mirror_map, radius, shrunk)
+        lower = max(radius - (radius + stiffness * weight - goal) / (1 + stiffness * slope), least)
+        if not (radius - lower) * slope > 1e-2 * weight:
+            return radius, weight, slope
+        radius = lower

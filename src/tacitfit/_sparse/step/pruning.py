@@ -12,16 +12,18 @@ from tacitfit._sparse.step import cholesky
 from tacitfit._sparse.step.objective import Objective, to_weights, value_at
 from tacitfit._sparse.step.vectors import dot
 
+_REDUNDANT = 0.5
+"""A column is pruned if, left out, it would be pulled by less than this share of what enters one now."""
 _DUPLICATE = 1e9
 """The inflation of a column's variance at which others repeat it. Duplicates keep their equal shares."""
 
 
 @lean_inner
-def prune(space: Any, size: int, free: int, least: float, weights: np.ndarray) -> None:
+def prune(space: Any, size: int, free: int, time: float, weights: np.ndarray) -> None:
     """Drop the least useful weights one by one, and let the others take up their work."""
     keep_small()
     members, upper, column = space.spare_members, space.upper, space.vectors[1]
-    whole = size
+    whole, least = size, _REDUNDANT / time
     for a in range(size):
         members[a] = space.members[a]
     a = size - 1

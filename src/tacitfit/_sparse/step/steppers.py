@@ -11,12 +11,11 @@ from tacitfit._sparse.step.blocks import Blocks, hold_back
 from tacitfit._sparse.step.implicit_step import implicit_step
 from tacitfit._sparse.step.mirror_map import MirrorMap, radius_below
 from tacitfit._sparse.step.objective import Objective
+from tacitfit._sparse.step.quadratic_model import QuadraticModel
 from tacitfit._sparse.step.resolution import Units
 
 _TOLERANCE = 1e-2
 """Of Newton's method, in the duals. One step's own error is larger."""
-_REDUNDANT = 0.5
-"""A column is pruned if, left out, it would be pulled by less than this share of what enters one now."""
 
 
 class Point(NamedTuple):
@@ -28,6 +27,7 @@ class Point(NamedTuple):
     failed_patience: float = 0.0
     """See `newton_step`."""
     factor: active_set.ActiveFactor | None = None
+    model: QuadraticModel | None = None
 
 
 class Strides(NamedTuple):
@@ -51,6 +51,11 @@ class Stepper:
 
     lateness: ClassVar[float] = 0.03
     """By what share a column outside the working set may overshoot the radius at which it enters."""
+
+    @property
+    def enters_at_one(self) -> bool:
+        """Whether it takes the mirror map for a corner."""
+        return False
 
     def negligible(self, time: float, point: Point) -> float:
         return self.units.negligible(time, point.loss, point.curvature)
@@ -99,6 +104,10 @@ class ActiveSet(Stepper):
 
     is_quadratic: bool
 
+    @property
+    def enters_at_one(self) -> bool:
+        return True
+
     def __call__(self, objective: Objective, blocks: Blocks, point: Point, times: np.ndarray) -> Strides:
         dual, weights = point.dual, point.weights
         if len(dual) > active_set.MOST_COLUMNS:
@@ -107,7 +116,7 @@ class ActiveSet(Stepper):
         factor = (point.factor or active_set.ActiveFactor.empty(objective)).with_room(len(dual))
         space = factor.workspace(objective, self.is_quadratic)
         residual_sum = np.zeros(objective.predictor.shape)
-        kind = blocks.free, self.mirror_map.positive, self.is_quadratic, _REDUNDANT
+        kind = blocks.free, self.mirror_map.positive, self.is_quadratic
         active_set.advance(objective, space, *kind, times, dual, weights, points, measures, residual_sum)
         losses, curvatures = measures.tolist()
         negligible = np.array(list(map(self.units.negligible, times[1:].tolist(), losses, curvatures)))

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tacitfit._sparse.path.dense_limit import DenseLimit
 from tacitfit._sparse.path.engine import Engine
+from tacitfit._sparse.path.engines import dense_engine, sparse_engine
 from tacitfit._sparse.path.lockstep import Lockstep
 from tacitfit._sparse.path.preconditioner import Basis, mobility
 from tacitfit._sparse.path.problem import SparseProblem
-from tacitfit._sparse.step.mirror_map import MirrorMap, clock_speed, is_corner, make_mirror_map
-from tacitfit._sparse.step.steppers import ActiveSet, Stepper
+from tacitfit._sparse.step.mirror_map import NO_MIRROR_MAP, clock_speed, make_mirror_map
+from tacitfit._sparse.step.steppers import Stepper
 
 TIME_RATIO, LONGEST_RATIO = 1.2, 2.0
 """Of a time to the one before. Steps start short, to part the true columns from the first false ones."""
@@ -19,7 +19,6 @@ _SHORT_STEPS, _LENGTHENING = 10, 0.02
 """After these, each ratio is this much larger: a run that is still going is sharing work among neighbours."""
 _LONGEST_RUN, _LONGEST_DENSE_RUN = 1e9, 1e13
 """As ratios of the last time to the first."""
-_NO_MIRROR_MAP = MirrorMap(1.0, 0.0, 1.0, False)
 
 
 class Candidate(NamedTuple):
@@ -43,22 +42,19 @@ class Candidate(NamedTuple):
 
     def engine(self, problem: SparseProblem) -> tuple[Engine, float]:
         """With its time per unit of the public clock."""
-        units, response = problem.units, problem.response
+        units = problem.units
         if self.dense:
             speeds = mobility(problem, self.basis, self.focus, self.damping)
-            return DenseLimit(problem, speeds), 2 / units.curvature
+            return dense_engine(problem, speeds), 2 / units.curvature
         mirror_map = make_mirror_map(
             self.depth, self.start * units.weight, units.large_weight, problem.positive
         )
         speed = clock_speed(mirror_map, self.depth, self.start) / units.gradient
-        wakes_singly = len(response.offset) == 1 and len(problem.layout) == len(problem.layout.members)
-        if wakes_singly and is_corner(mirror_map, units.large_weight):
-            return Lockstep(problem, ActiveSet(mirror_map, units, response.family.is_squared)), speed
-        return Lockstep(problem, Stepper(mirror_map, units)), speed
+        return sparse_engine(problem, mirror_map), speed
 
     def null_engine(self, problem: SparseProblem) -> Engine:
         """One that is never advanced."""
-        return Lockstep(problem, Stepper(_NO_MIRROR_MAP, problem.units))
+        return Lockstep(problem, Stepper(NO_MIRROR_MAP, problem.units))
 
     def times(self, first: float, last: float | None) -> np.ndarray:
         """A run to a fixed `last` has the grid of one that chooses its stop, so that it can repeat it."""

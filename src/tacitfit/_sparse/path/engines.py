@@ -1,0 +1,52 @@
+"""Which engine and stepper follow the flow on a problem."""
+
+from tacitfit._sparse.path.dense_limit import DenseLimit
+from tacitfit._sparse.path.engine import Engine
+from tacitfit._sparse.path.lockstep import Lockstep
+from tacitfit._sparse.path.long_table import LongDenseLimit, LongTable
+from tacitfit._sparse.path.preconditioner import Preconditioner
+from tacitfit._sparse.path.problem import SparseProblem
+from tacitfit._sparse.step.mirror_map import MirrorMap, is_corner
+from tacitfit._sparse.step.model_stepper import ProximalNewton
+from tacitfit._sparse.step.steppers import ActiveSet, Stepper
+
+_ROWS_FOR_A_COLUMN = 2
+"""With at least this many, a Gram matrix is smaller than its columns in every fold."""
+_MOST_COLUMNS, _MOST_CELLS = 512, 2**21
+"""Of a table that is copied whole. Past them, screening saves more than it costs."""
+
+
+def sparse_engine(problem: SparseProblem, mirror_map: MirrorMap) -> Engine:
+    """Return the engine for a start that is finite."""
+    units, layout, is_squared = problem.units, problem.layout, problem.response.family.is_squared
+    if _is_long(problem) and _is_small(problem):
+        return LongTable(problem, ProximalNewton(mirror_map, units))
+    corner, has_groups = is_corner(mirror_map, units.large_weight), len(layout) < len(layout.members)
+    if (
+        corner
+        and not has_groups
+        and len(problem.response.offset) == 1
+        and (is_squared or not _is_long(problem))
+    ):
+        return Lockstep(problem, ActiveSet(mirror_map, units, is_squared))
+    # A gentle start on a wide table has more active columns than rows, and is best solved on the rows.
+    stepper = ProximalNewton if corner or has_groups or _is_long(problem) else Stepper
+    return Lockstep(problem, stepper(mirror_map, units))
+
+
+def dense_engine(problem: SparseProblem, preconditioner: Preconditioner) -> Engine:
+    """Return the engine for the large start."""
+    has_one_hessian = len(problem.response.offset) == 1 or problem.response.family.is_squared
+    if _is_long(problem) and _is_small(problem) and has_one_hessian and preconditioner.taps is None:
+        return LongDenseLimit(problem, preconditioner.scales[:, 0])
+    return DenseLimit(problem, preconditioner)
+
+
+def _is_long(problem: SparseProblem) -> bool:
+    rows, columns = problem.design.shape
+    return rows >= _ROWS_FOR_A_COLUMN * columns
+
+
+def _is_small(problem: SparseProblem) -> bool:
+    rows, columns = problem.design.shape
+    return len(problem.layout) > 0 and columns <= _MOST_COLUMNS and rows * columns <= _MOST_CELLS
