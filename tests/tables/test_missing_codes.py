@@ -65,7 +65,7 @@ def test_among_many_skewed_counts_a_maximum_of_99_is_chance():
     counts = RANDOM.poisson(2, (50, 300)).astype(float)
     counts[0] = np.arange(20, 320)
     assert found(*counts.T) == [] and found(counts[:, 79]) == [99]
-    assert found([0, 1, -1, -9], [3, 0, -6, 2]) == [] and found([0, 1, -1, -9]) == [-9]
+    assert found([0, 1, -1, -9], [3, 0, -6.3, 2]) == [] and found([0, 1, -1, -9]) == [-9]
 
 
 @pytest.fixture

@@ -24,7 +24,7 @@ _FAR = 1.5
 _FAR_BELOW_ZERO = 0.25
 """The same for a lone negative code in a column that is otherwise never negative. Repeats need no gap."""
 _CROWDED = 0.1
-"""With more whole-number extremes near a code than this share of its size, one hits it by chance."""
+"""With more rounded extremes near a code than this share of its size, one hits it by chance."""
 _SHARING_COLUMNS = 3
 """A table's own code, such as -200, is the least value of this many columns, and at most -99."""
 _TILE_CELLS = 2**16  # small enough to stay in the cache from the minimum to the maximum
@@ -143,9 +143,9 @@ def _shared_floors(least: np.ndarray, beside: Any) -> np.ndarray:
 
 def _reached_by_chance(maxima: np.ndarray) -> float:
     """Return a size just past the largest code that one of these columns' maxima could hit by chance."""
-    whole = maxima[maxima % 1 == 0]
+    rounded = maxima[np.isclose(maxima, maxima.round(1), rtol=1e-7, atol=0)]
     crowded = (
-        code for code in (9, *_NINES) if np.sum((code / 2 < whole) & (whole < 2 * code)) > _CROWDED * code
+        code for code in (9, *_NINES) if np.sum((code / 2 < rounded) & (rounded < 2 * code)) > _CROWDED * code
     )
     return max(crowded, default=-1) + 1
 
