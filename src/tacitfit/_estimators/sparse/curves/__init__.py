@@ -1,0 +1,1 @@
+"""`curves=` and `interactions=` on the sparse estimators."""

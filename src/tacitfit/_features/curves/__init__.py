@@ -1,0 +1,1 @@
+"""Curves and pairs: the axes that they lie on, their bases, the search for them, and the fitted terms."""
