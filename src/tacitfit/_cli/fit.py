@@ -79,6 +79,8 @@ def _estimator(args: Namespace, training: Training, family: str) -> Any:
         "init_scale": "auto" if args.init_scale is None else args.init_scale,
         "stop": args.stop,
         "cv": args.folds,
+        "curves": args.curves,
+        "interactions": args.interactions,
         "ensemble": args.ensemble,
         "max_features": args.max_features,
         "positive": args.positive,

@@ -70,15 +70,15 @@ class Categories:
 
     @property
     def features(self) -> list[str]:
-        return [f"{self.name}={_shown(level)}" for level in self.levels[self.has_reference :]]
+        return [f"{self.name}={shown_level(level)}" for level in self.levels[self.has_reference :]]
 
     @property
     def reference(self) -> str:
-        return _shown(self.levels[0])
+        return shown_level(self.levels[0])
 
     @property
     def rule(self) -> str:
-        others = listing([*map(_shown, self.levels[self.has_reference :])])
+        others = listing([*map(shown_level, self.levels[self.has_reference :])])
         return f"{others} against {self.reference!r}" if self.has_reference else f"one of {others}"
 
     def codes(self, cells: pd.Series) -> np.ndarray:
@@ -108,5 +108,5 @@ class Booleans(Categories):
 Column = Numbers | Categories
 
 
-def _shown(level: str) -> str:
+def shown_level(level: str) -> str:
     return "(missing)" if level == NO_VALUE else level

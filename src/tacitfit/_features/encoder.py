@@ -14,6 +14,7 @@ import scipy.sparse as sp
 
 from tacitfit._features import holes
 from tacitfit._features.columns import MOST_DENSE_LEVELS, RARE, Booleans, Categories, Column, Numbers
+from tacitfit._features.dates import Dates, with_days
 from tacitfit._features.frames import find_columns, numbers_in, source_of, style_of, with_text_names
 from tacitfit._features.gaps import Encoded, Gaps
 from tacitfit._features.holes import Missing
@@ -53,16 +54,21 @@ class Encoder:
         numeric: Collection[str] = (),
         kept: Collection[str] = (),
         group_id: str | None = None,
+        dated: Collection[str] = (),
     ) -> tuple[Self, Encoded]:
         """Learn how to encode a table, and encode it. Columns that a model cannot use are left out.
 
         Those in `numeric` are numbers as they stand, and numbers in `kept` are never an id or counter.
         `group_id` is an id, whatever it looks like. In a predictor, an id or counter of a numeric type
         keeps its place as a constant term, so that the weights line up with a numeric frame's columns.
+        Dates are left out too, other than those in `dated`.
         """
         frame = with_text_names(frame)
         kinds = column_kinds(frame, numeric)
         kinds |= {group_id: Kind.ID} if group_id else {}
+        dates = [name for name, kind in kinds.items() if kind is Kind.DATES and name in dated]
+        frame, numeric = with_days(frame, dates), {*numeric, *dates}
+        kinds |= dict.fromkeys(dates, Kind.NUMBERS)
         labels = {name for name, kind in kinds.items() if kind in _LABELS and frame[name].dtype.kind in "iuf"}
         kinds |= dict.fromkeys(labels.intersection(kept), Kind.NUMBERS)
         labels = set() if missing == "leave" else labels.difference(kept)
@@ -71,7 +77,10 @@ class Encoder:
         block = np.where([name in labels for name in names], 0, block) if labels else block
         codes, is_code = MissingCodes.learn(block, [at for at, name in enumerate(names) if name in numeric])
         fills = holes.medians(block, is_code).tolist() if missing == "fill" else [np.nan] * len(names)
-        learned: dict[str, Column | None] = dict(zip(names, map(Numbers, names, fills), strict=True))
+        learned: dict[str, Column | None] = {
+            name: (Dates if name in dates else Numbers)(name, fill)
+            for name, fill in zip(names, fills, strict=True)
+        }
         for name, kind in kinds.items():
             if kind in (Kind.CATEGORIES, Kind.BOOLEANS):
                 form = Booleans if kind is Kind.BOOLEANS else Categories
@@ -140,6 +149,8 @@ class Encoder:
             frame = frame.copy(deep=False)
             frame.attrs = frame.attrs | {"missing": [*frame.attrs.get("missing", ()), *self.marks]}
         found = find_columns(frame, names, set(names if needed is None else needed))
+        dates = (column.name for column in self.columns if isinstance(column, Dates))
+        frame = with_days(frame, [found[name] for name in dates if name in found])
         numbers = [column.name for column in self.columns if isinstance(column, Numbers)]
         is_read = np.array([name in found for name in numbers], bool)
         block = numbers_in(frame, [found[name] for name in compress(numbers, is_read)])

@@ -31,15 +31,15 @@ def checked_input(X: Any) -> Any:
 
 
 def learn_input(
-    X: Any, missing: holes.Missing, *, numeric: Any, keep: Any, group_id: Any, n_jobs: int | None
+    X: Any, missing: holes.Missing, *, numeric: Any, keep: Any, dated: Any, group_id: Any, n_jobs: int | None
 ) -> tuple[Encoder, Encoded, Terms]:
-    """Learn the encoder for a training X. `numeric` and `keep` are the estimator's arguments."""
+    """Learn the encoder for a training X. `numeric`, `keep` and `dated` name columns, as `Encoder` says."""
 
     def learn_table(frame: pd.DataFrame, first: int) -> tuple[Encoder, Encoded, list[str]]:
         names = with_text_names(frame).columns.tolist()
         id_name = None if group_id is None else names[frame.columns.tolist().index(group_id)]
         chosen = (_names_in(each, names, first) for each in (numeric, keep))
-        return *Encoder.learn(frame, missing, *chosen, id_name), names
+        return *Encoder.learn(frame, missing, *chosen, id_name, _names_in(dated, names, first)), names
 
     if is_table(X):
         encoder, encoded, names = learn_table(X, 0)

@@ -26,7 +26,7 @@ class Kind(Enum):
     ID = "an id, not a measurement"
     COUNTER = "it only counts the rows"
     TEXT = "free text, which a model of numbers cannot use"
-    DATES = "dates, which a linear model cannot use"
+    DATES = "dates, which only a model with curves can use"
     NESTED = "lists or records, not single values"
     EMPTY = "no values"
     CONSTANT = "fewer than two values that repeat"

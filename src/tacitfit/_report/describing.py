@@ -31,13 +31,17 @@ def describe(model: Any, in_full: bool = False) -> tuple[str, dict[str, Any]]:
         details, more = describe_matrix(model, in_full)
         parts, data = parts + details, data | more
     if isinstance(origin, TrainingFile):
-        if model.support_.any():
+        if model._curves:
+            parts[0] += f"\nA term's importance is how far it typically moves {weight_scale(model)}."
+        elif model.support_.any():
             parts[0] += f"\nA weight is the change in {weight_scale(model)} for one unit of its column."
         parts.insert(0, _training_file(origin))
     if score := origin and origin.score:
         parts.append(score_summary(score, model))
     if hasattr(model, "coef_table"):
         data |= {"chosen": _chosen(model), "ensemble": model._members}
+        if model._curves is not None:
+            data["terms"] = model.coef_table().reset_index().to_dict("records")
         parts += [settings_summary(model)] * in_full
         encoder = model._encoder
         is_filled_array = not encoder.is_named and encoder.matrix.fills is not None

@@ -65,6 +65,8 @@ def add_fit(parser: argparse.ArgumentParser) -> None:
     add("--strata", metavar="COL", help="each of its values gets a baseline hazard of its own")
     add("--ties", type=str.lower, choices=("breslow", "efron"), help="for tied times (default: breslow)")
     add = parser.add_argument_group("model").add_argument
+    add("--curves", action="store_true", help="let each column of numbers or dates have a curve")
+    add("--interactions", type=at_least(0), default=0, metavar="N", help="add up to N pairs of columns")
     add("--ensemble", action="store_true", help="average several fits, for the best prediction")
     add(
         "--family",

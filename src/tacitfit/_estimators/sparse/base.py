@@ -18,6 +18,10 @@ from tacitfit._estimators.notebook import ShowsSummary
 from tacitfit._estimators.rollback import rolling_back
 from tacitfit._estimators.saving import Saveable
 from tacitfit._estimators.sparse import arguments as checking
+from tacitfit._estimators.sparse.curves.arguments import dates_to_read, request_of, wants_curves
+from tacitfit._estimators.sparse.curves.hint import bending_features
+from tacitfit._estimators.sparse.curves.search import curved_pilot, fit_curves
+from tacitfit._estimators.sparse.curves.tables import contributions_table, terms_table
 from tacitfit._estimators.sparse.diagnosing import diagnose
 from tacitfit._estimators.sparse.predictors import LinearPredictor
 from tacitfit._estimators.sparse.prepared import Prepared
@@ -30,6 +34,7 @@ from tacitfit._families.family import Family, Response
 from tacitfit._families.rows import row_weights
 from tacitfit._features.as_design import as_design
 from tacitfit._features.frames import as_pandas
+from tacitfit._features.gaps import Encoded
 from tacitfit._features.inputs import checked_input, learn_input
 from tacitfit._features.joined import genotypes_in, lined_up
 from tacitfit._features.sampling import Sampling
@@ -58,6 +63,7 @@ class SparseEstimator(LinearPredictor, ShowsSummary, Saveable, BaseEstimator):
         "_range",
         "_encoder",
         "_diagnostics",
+        "_curves",
     )
     # With metadata routing on, these reach the inner folds and the score with no request from the user.
     __metadata_request__fit: ClassVar = {"offset": True, "groups": True, "times": True}
@@ -66,6 +72,8 @@ class SparseEstimator(LinearPredictor, ShowsSummary, Saveable, BaseEstimator):
     penalty = "l1"
     """There is none. `SelectFromModel` reads this as "zeros are exact", and keeps every other column."""
 
+    curves: Any
+    interactions: Any
     cv: Any
     stop: float | str
     missing: Any
@@ -114,7 +122,9 @@ class SparseEstimator(LinearPredictor, ShowsSummary, Saveable, BaseEstimator):
         with rolling_back(self):
             plan = checking.plan(self)
             with self._prepared(X, y, **row_data) as prepared:
-                fitted = prepared.fit(*plan)
+                fitted, self._curves = (
+                    fit_curves(prepared, *plan) if prepared.curves else (prepared.fit(*plan), None)
+                )
                 self._store(prepared, fitted, has_offset=row_data["offset"] is not None)
                 self._finish(prepared, fitted)
             for remark in (*self._facts["notes"], *self._diagnostics):
@@ -130,6 +140,7 @@ class SparseEstimator(LinearPredictor, ShowsSummary, Saveable, BaseEstimator):
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         checking.check_switches(self)
+        has_curves = wants_curves(self)
         raw, X = (X := as_pandas(X)), checked_input(X)
         row_data = {name: lined_up(raw, values, name) for name, values in row_data.items()}
         check_file_cells(y := lined_up(raw, y, "y"), self._family_for, row_data)
@@ -144,6 +155,7 @@ class SparseEstimator(LinearPredictor, ShowsSummary, Saveable, BaseEstimator):
             self.missing,
             numeric=self.numeric,
             keep=self.keep,
+            dated=dates_to_read(self),
             group_id=sampling.id_column,
             n_jobs=self.n_jobs,
         )
@@ -174,9 +186,9 @@ class SparseEstimator(LinearPredictor, ShowsSummary, Saveable, BaseEstimator):
                 positive=self.positive,
                 meter=meter,
             )
-            response = response.family.refined(
-                response, lambda each: replace(first, response=each).pilot().predictor.T
-            )
+            first = replace(first, curves=request_of(self, first) if has_curves else None)
+            pilot = curved_pilot if has_curves else lambda each: each.pilot().predictor.T
+            response = response.family.refined(response, lambda each: pilot(replace(first, response=each)))
             yield replace(first, response=response)
 
     def _usable_target(self, X: Any, y: Any, weights: np.ndarray) -> tuple[Any, np.ndarray]:
@@ -207,6 +219,8 @@ class SparseEstimator(LinearPredictor, ShowsSummary, Saveable, BaseEstimator):
         self.coef_ = fitted.coef.reshape(*response.shape, -1)
         self.intercept_ = fitted.intercept if response.shape else float(fitted.intercept[0])
         self.support_ = fitted.coef.any(axis=0)
+        for axis in (axis for term in self._curves or () for axis in term.axes):
+            self.support_[slice(*axis.features)] = True
         self.selection_frequency_ = fitted.frequency
         self.depth_, self.init_scale_ = fitted.candidate.depth, fitted.candidate.start
         self.average_, self.stop_time_ = fitted.average, float(path.times[path.best_index])
@@ -223,6 +237,7 @@ class SparseEstimator(LinearPredictor, ShowsSummary, Saveable, BaseEstimator):
             "effects": fitted.effects,
             "tuning_loss": fitted.held_loss,
             "suggests_ensemble": fitted.could_spread,
+            "suggests_curves": bending_features(prepared, fitted),
             "notes": family.notes(response, fitted.folds) + separation_notes(prepared, fitted),
         }
 
@@ -247,10 +262,19 @@ class SparseEstimator(LinearPredictor, ShowsSummary, Saveable, BaseEstimator):
 
         It has the term's `column`, the `reference` level that a category is compared with, the `weight`,
         the odds, rate, mean or hazard ratio if the family has one, `kept`, and the share of `folds` that
-        chose the term. Several classes or targets have a weight each.
+        chose the term. Several classes or targets have a weight each. With curves, a term is a column or a
+        pair, and has its `shape` in a word and its `importance`: its standard deviation over the rows.
         """
         check_is_fitted(self)
-        return weights_table(self)
+        return weights_table(self) if self._curves is None else terms_table(self)
+
+    def contributions(self, X: Any) -> pd.DataFrame:
+        """Return what each term adds for each row. With `intercept_` they sum to the linear predictor.
+
+        Several classes or targets make an outer level of the columns.
+        """
+        rows = self._new_rows(X, 0.0)
+        return contributions_table(self, X, Encoded(rows.design, rows.gaps))
 
     def _output_names(self) -> list[str]:
         if self._origin and len(self._origin.targets) > 1:
@@ -266,11 +290,15 @@ class SparseEstimator(LinearPredictor, ShowsSummary, Saveable, BaseEstimator):
 
     def _arguments_to_save(self) -> dict[str, Any]:
         arguments = super()._arguments_to_save()
-        for name in ("feature_groups", "keep", "feature_priority", "numeric"):
+        for name in ("feature_groups", "keep", "feature_priority", "numeric", "curves"):
             if isinstance(value := arguments[name], Mapping):
                 arguments[name] = dict(value)
-            elif not (value is None or isinstance(value, str | Integral | list | tuple | pd.Series)):
+            elif not (
+                value is None or isinstance(value, str | Integral | np.bool_ | list | tuple | pd.Series)
+            ):
                 arguments[name] = np.asarray(list(value), object).tolist()
+        if pd.api.types.is_list_like(self.interactions):
+            arguments["interactions"] = [tuple(pair) for pair in self.interactions]
         return arguments | {"cv": cv_to_tree(arguments["cv"], self._facts["folds"])}
 
     @classmethod

@@ -34,6 +34,8 @@ class SparseClassifier(ClassifierMixin, ClassPredictor, SparseEstimator):
         self,
         *,
         class_weight: Any = None,
+        curves: Any = False,
+        interactions: Any = 0,
         ensemble: bool = False,
         depth: int | str = "auto",
         init_scale: float | str = "auto",

@@ -39,6 +39,8 @@ class SparseCox(SurvivalPredictor, SparseEstimator):
         self,
         *,
         ties: str = "breslow",
+        curves: Any = False,
+        interactions: Any = 0,
         ensemble: bool = False,
         depth: int | str = "auto",
         init_scale: float | str = "auto",

@@ -17,9 +17,10 @@ from tacitfit._families.classes import Multinomial
 from tacitfit._families.family import Family
 from tacitfit._families.rows import labelled, offsets, per_row
 from tacitfit._families.survival import Baselines
+from tacitfit._features.curves.terms import Term
 from tacitfit._features.diagnostics import Diagnostic
 from tacitfit._features.encoder import Encoder
-from tacitfit._features.gaps import Gaps
+from tacitfit._features.gaps import Encoded, Gaps
 from tacitfit._features.inputs import new_input
 from tacitfit._features.joined import lined_up
 from tacitfit._features.matrix_columns import is_in_memory
@@ -42,6 +43,8 @@ class LinearPredictor:
     support_: np.ndarray
     n_jobs: int | None
     _encoder: Encoder
+    _curves: list[Term] | None
+    """With curves, these terms alone make the predictor, and `coef_` only describes them."""
     _origin: TrainingFile | None
     _diagnostics: list[Diagnostic]
     _range: TrainingRange | None
@@ -65,6 +68,10 @@ class LinearPredictor:
         predictor = products + self.intercept_ + self._encoder.average_effects(encoded.gaps, coef)
         if not np.isfinite(predictor).all():
             raise ValueError("Input X contains NaN or infinity.")
+        if self._curves is not None:
+            rows, predictor = Encoded(design, encoded.gaps), np.zeros_like(predictor) + self.intercept_
+            for term in self._curves:
+                predictor += term.effect(rows)
         if self._range:
             self._range.note_far_rows(design, coef, predictor, self._encoder.feature_names)
         return NewRows(design, encoded.gaps, predictor + offsets(offset, len(predictor), len(coef)).T)
@@ -151,7 +158,7 @@ class SurvivalPredictor(LinearPredictor):
         return family_named("cox")
 
     def predict(self, X: Any, offset: Any = None) -> np.ndarray:
-        """The log of the relative risk, `X @ coef_`. Within a stratum, higher means an earlier event."""
+        """The log of the relative risk. Within a stratum, higher means an earlier event."""
         return self._linear(X, offset)[:, 0]
 
     def predict_survival(

@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from tacitfit._families.family import Response
+from tacitfit._features.curves.request import Request
 from tacitfit._features.encoder import Encoder
 from tacitfit._features.gaps import Encoded, Gaps
 from tacitfit._features.sampling import Sampling
@@ -39,6 +40,7 @@ class Prepared:
     standardize: bool
     positive: bool
     meter: Meter
+    curves: Request | None = None
 
     @property
     def gaps(self) -> Gaps:
@@ -59,8 +61,8 @@ class Prepared:
         block = self.design.columns(terms)
         return (block.toarray() if isinstance(block, sp.csr_array) else block)[:, self.response.weights > 0]
 
-    def fit(self, search: Search, settings: Settings) -> Fitted:
-        problem = SparseProblem(
+    def problem(self) -> SparseProblem:
+        return SparseProblem(
             self.design,
             self.response,
             self.layout,
@@ -69,7 +71,10 @@ class Prepared:
             positive=self.positive,
             priority=self.priority,
         )
-        return fit_problem(problem, search, settings, self.meter)
+
+    def fit(self, search: Search, settings: Settings) -> Fitted:
+        """Fit the linear model."""
+        return fit_problem(self.problem(), search, settings, self.meter)
 
     def pilot(self) -> Fitted:
         """A quick fit, which is never dense."""

@@ -23,6 +23,8 @@ class SparseRegressor(RegressorMixin, RegressionPredictor, SparseEstimator):
     ----------
     family : "gaussian", "huber" (resists outliers in y), or with a log link "poisson" (counts) or "gamma"
         (positive amounts). A y of several columns gives one model for each, on a shared support.
+    curves : True gives each column of numbers or dates a curve, if the data bend it; or a list of columns.
+    interactions : the most pairs of columns to add, found from held-out residuals; or a list of pairs.
     ensemble : average several fits into one linear model, for the best prediction.
     depth, init_scale : N in `w = u^N - v^N`, and a weight's size at the start. "auto" gives a short list of
         columns, unless `init_scale=inf`, which is dense and acts like ridge, predicts clearly better.
@@ -47,7 +49,8 @@ class SparseRegressor(RegressorMixin, RegressionPredictor, SparseEstimator):
     Attributes
     ----------
     coef_, intercept_ : on the scale of the columns as given. A DataFrame's text or categorical column has a
-        weight for each level but its reference, and `feature_names_in_` names them all.
+        weight for each level but its reference, and `feature_names_in_` names them all. With curves,
+        `coef_` has each one's overall slope, and `contributions` has the terms that add to `intercept_`.
     support_ : a mask of the columns that have a weight.
     selection_frequency_ : the share of folds in which each column has a weight at the chosen stop.
         It is NaN for kept columns and in a dense model, where nothing was chosen.
@@ -62,6 +65,8 @@ class SparseRegressor(RegressorMixin, RegressionPredictor, SparseEstimator):
         self,
         *,
         family: str = "gaussian",
+        curves: Any = False,
+        interactions: Any = 0,
         ensemble: bool = False,
         depth: int | str = "auto",
         init_scale: float | str = "auto",

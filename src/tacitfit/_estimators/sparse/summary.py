@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tacitfit._estimators.sparse.curves.tables import term_rows
 from tacitfit._estimators.summary import Summary, format_cell
+from tacitfit._notes import listing
 
 
 def summarize(model: Any) -> Summary:
@@ -26,7 +28,12 @@ def summarize(model: Any) -> Summary:
         facts["Huber threshold"] = ", ".join(map(format_cell, known["threshold"]))
     if getattr(model, "fit_intercept", False):
         facts["intercept"] = ", ".join(map(format_cell, np.atleast_1d(model.intercept_).tolist()))
-    return Summary(type(model).__name__, facts, _rows(model), _notes(model))
+    return Summary(
+        type(model).__name__,
+        facts,
+        _rows(model) if model._curves is None else term_rows(model),
+        _notes(model),
+    )
 
 
 def settings_summary(model: Any) -> Summary:
@@ -46,7 +53,7 @@ def _counts(model: Any) -> dict[str, str]:
     if not model._encoder.references:
         return {"columns used": terms}
     columns = f"{len(model._encoder.used(model.support_))} of {len(model._encoder.names)}"
-    return {"columns used": columns} | ({} if terms == columns else {"terms used": terms})
+    return {"columns used": columns} | ({} if terms == columns or model._curves else {"terms used": terms})
 
 
 def _notes(model: Any) -> list[str]:
@@ -64,6 +71,11 @@ def _notes(model: Any) -> list[str]:
     if known.get("suggests_ensemble"):
         notes.append(
             "Many columns seem to matter a little, so ensemble=True (--ensemble) may predict better."
+        )
+    if bent := known.get("suggests_curves"):
+        names = listing(_names(model, np.array(bent)))
+        notes.append(
+            f"The held-out errors bend with {names}, so curves=True (--curves) should predict better."
         )
     return [*notes, *known.get("notes", []), *map(str, model._diagnostics)]
 

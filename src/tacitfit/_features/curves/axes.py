@@ -7,7 +7,7 @@ from typing import Literal, Self
 import numpy as np
 
 from tacitfit._features.columns import Categories, shown_level
-from tacitfit._features.curves.dates import CYCLES, WEEKDAYS, Dates, cycles_in
+from tacitfit._features.dates import CYCLES, WEEKDAYS, Dates, cycles_in
 from tacitfit._features.encoder import Encoder
 from tacitfit._features.gaps import Encoded
 from tacitfit._storage.records import storable

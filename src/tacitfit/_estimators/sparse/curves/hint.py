@@ -12,13 +12,13 @@ from tacitfit._sparse.tuning.fitted import Fitted
 _MOST_ROWS, _FEWEST_COLUMNS, _SHARE_OF_CELLS = 1000, 16, 0.03
 """The check reads a small part of X, the model's strongest columns first, so that it costs little."""
 _FALSE_ALARMS, _CLEAR_GAIN = 1e-3, 0.05
-"""The share of linear truths that may get the hint, and the share of the error that the bends must explain."""
+"""The share of linear truths that may get the hint, and that of the error which bends must explain."""
 
 
 def bending_features(prepared: Prepared, fitted: Fitted) -> list[int]:
     """Return the features that would clearly predict better as curves, from the most bent down."""
     matrix, response = prepared.encoded.matrix, prepared.response
-    if not is_in_memory(matrix):
+    if prepared.curves or not is_in_memory(matrix):
         return []
     is_open = np.ones(matrix.shape[1], bool)
     is_open[prepared.layout.kept] = False

@@ -17,7 +17,7 @@ from tacitfit._sparse.tuning.held_out import HeldOut
 from tacitfit._sparse.tuning.run import Settings
 
 _PATIENCE, _LEAST_GAIN = 3, 0.5
-"""A run ends when so many steps have raised the held-out likelihood ratio by less than half a column's luck."""
+"""A run ends when so many steps add less to the held-out likelihood ratio than half a lucky column."""
 _FEWEST_STEPS, _MOST_STEPS = 8, 60
 """Weights take the first few to leave their start. The last is at 1e15 times the first time."""
 _SOARED = 1.5

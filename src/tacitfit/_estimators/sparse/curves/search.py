@@ -27,7 +27,7 @@ _LEAST_PAIR_SCORE = 0.0
 
 
 def fit_curves(prepared: Prepared, search: Search, settings: Settings) -> tuple[Fitted, list[Term]]:
-    """Return the simplest of the linear model, curves, and curves with pairs, by the one-standard-error rule."""
+    """Choose among the linear model, curves, and curves with pairs, by the one-standard-error rule."""
     linear, response = prepared.fit(search, settings), prepared.response
     finder = _Search(prepared, settings)
     runs, held_out, expansion = finder.runs(), finder.held_out, finder.expansion

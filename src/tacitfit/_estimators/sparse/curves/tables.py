@@ -1,7 +1,7 @@
 """A model's terms as tables: what each adds for a row, and how strong and what shape each is."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,23 +10,20 @@ import scipy.sparse as sp
 from tacitfit._features.curves.terms import Term
 from tacitfit._features.gaps import Encoded
 
-if TYPE_CHECKING:
-    from tacitfit._estimators.sparse.predictors import NewRows
 
-
-def contributions_table(model: Any, X: Any, rows: "NewRows") -> pd.DataFrame:
-    encoded, coef = Encoded(rows.design, rows.gaps), np.atleast_2d(model.coef_)
+def contributions_table(model: Any, X: Any, rows: Encoded) -> pd.DataFrame:
+    count, coef = rows.matrix.shape[0], np.atleast_2d(model.coef_)
     if model._curves is None:
-        effects = _linear_effects(model, encoded)
+        effects = _linear_effects(model, rows)
     else:
-        effects = {term.name: term.effect(encoded) for term in model._curves}
-    values = np.reshape(list(effects.values()), (len(effects), len(rows.predictor), len(coef)))
+        effects = {term.name: term.effect(rows) for term in model._curves}
+    values = np.reshape(list(effects.values()), (len(effects), count, len(coef)))
     names: pd.Index = pd.Index(list(effects), name="term")
     if len(coef) > 1:
         outputs = getattr(model, "classes_", None)
         names = pd.MultiIndex.from_product([range(len(coef)) if outputs is None else outputs, names])
     index = X.index if isinstance(X, pd.DataFrame) else None
-    return pd.DataFrame(values.transpose(1, 2, 0).reshape(len(rows.predictor), -1), index, names)
+    return pd.DataFrame(values.transpose(1, 2, 0).reshape(count, -1), index, names)
 
 
 def _linear_effects(model: Any, rows: Encoded) -> dict[str, np.ndarray]:

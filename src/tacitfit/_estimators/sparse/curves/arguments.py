@@ -1,19 +1,17 @@
 """Checking `curves` and `interactions`, and refusing by name what they cannot be combined with."""
 
-from dataclasses import dataclass
 from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from tacitfit._estimators.sparse.prepared import Prepared
 from tacitfit._features.columns import Categories
+from tacitfit._features.curves.request import Request
 from tacitfit._features.joined import genotypes_in
 from tacitfit._features.terms import listed
 from tacitfit._notes import option
-
-if TYPE_CHECKING:
-    from tacitfit._estimators.sparse.prepared import Prepared
 
 _MUST_BE_DEFAULT = {
     "device": (None, "curves are fitted on this machine's processor, not on a GPU or a cluster"),
@@ -25,16 +23,6 @@ _MUST_BE_DEFAULT = {
     "depth": ("auto", "curves have a depth of their own"),
     "init_scale": ("auto", "curves have a start of their own"),
 }
-
-
-@dataclass(frozen=True)
-class Request:
-    may_bend: np.ndarray
-    """A mask of the features."""
-    pairs: list[tuple[int, int]]
-    """Those that the user named, as each column's first feature."""
-    most_pairs: int
-    """How many to search for."""
 
 
 def wants_curves(model: Any) -> bool:
@@ -65,7 +53,7 @@ def dates_to_read(model: Any) -> Any:
     return listed(model.curves) + [column for pair in named for column in pair]
 
 
-def request_of(model: Any, prepared: "Prepared") -> Request:
+def request_of(model: Any, prepared: Prepared) -> Request:
     if hasattr(prepared.X, "dask"):
         raise ValueError(
             f"{_names()} cannot be used on a Dask array or a cluster. Load the rows into memory."
@@ -116,7 +104,7 @@ def _columns(curves: Any, width: int) -> list[Any]:
     return np.flatnonzero(items).tolist()
 
 
-def _feature(prepared: "Prepared", column: Any, argument: str) -> int:
+def _feature(prepared: Prepared, column: Any, argument: str) -> int:
     """Return a column's first feature."""
     terms = prepared.terms
     if not len(found := terms.find(column, argument)):

@@ -1,6 +1,6 @@
 """A date as a number of days, and the cycles of the calendar in it."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -56,8 +56,15 @@ def cycles_in(days: np.ndarray) -> Iterator[Any]:
             yield name
 
 
-def days_in(cells: pd.Series) -> np.ndarray:
-    """Return a column's dates as days since 1970, with NaN where there is none."""
+def with_days(frame: pd.DataFrame, names: Collection[str]) -> pd.DataFrame:
+    """Return the table with these columns' dates as days since 1970, and NaN where there is none."""
+    frame = frame.copy(deep=False) if names else frame
+    for name in names:
+        frame[name] = _days(frame[name])
+    return frame
+
+
+def _days(cells: pd.Series) -> np.ndarray:
     if isinstance(cells.dtype, pd.PeriodDtype):
         cells = cells.dt.to_timestamp()
     elif cells.dtype.kind != "M":
