@@ -23,8 +23,8 @@ def simulate(n_clicks):
 
 
 def measure():
-    Recommender().fit(*simulate(2000)).recommend()  # compiles
-    model, seconds = timed(Recommender().fit, *simulate(int(1.03 * N_CLICKS)))  # some are repeats
+    Recommender().fit(*simulate(2000)).recommend(0)  # compiles
+    model, seconds = timed(Recommender().fit, *simulate(int(1.21 * N_CLICKS)))  # some are repeats
     listing = timed(model.recommend, model.user_ids_[:1000])[1]
     return {
         "clicks": model.summary()._facts["clicks"],

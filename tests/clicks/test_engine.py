@@ -1,6 +1,7 @@
 """The engine, against plain gradient descent, dense algebra and other libraries."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose
@@ -10,7 +11,7 @@ from sklearn.metrics import ndcg_score
 from sklearn.metrics.pairwise import cosine_similarity
 
 from tacitfit._clicks import fitting
-from tacitfit._clicks.flow import N_NEIGHBOURS, RANK, ClickFlow, random_start
+from tacitfit._clicks.flow import LONGEST_HISTORY, N_NEIGHBOURS, RANK, ClickFlow, random_start
 from tacitfit._clicks.shortlist import Shortlister, Shortlists
 from tacitfit._clicks.stacking import Stack
 from tacitfit._threads import Workers
@@ -24,7 +25,8 @@ def follow(log):
 
 
 def item_weights(flow, stop):
-    linear = flow.linear_term(sp.eye_array(len(flow.eigenvectors), format="csr"))
+    items = np.arange(len(flow.eigenvectors), dtype=np.int32)
+    linear = flow.linear_term(sp.eye_array(len(items), format="csr"), np.tile(items, (len(items), 1)))
     return flow.eigenvectors * flow.filters[stop] @ flow.eigenvectors.T + flow.slopes[stop] * linear
 
 
@@ -64,14 +66,27 @@ def test_neighbours_are_the_largest_cosines(make_log):
     assert_allclose(np.sort(found)[:, -N_NEIGHBOURS:], np.sort(cosines)[:, -N_NEIGHBOURS:], atol=1e-5)
 
 
-def test_a_shortlist_holds_the_best_unseen_items_of_the_mean_flow(make_log):
-    flow, _ = follow(make_log(n_items=400, n_tastes=2, size=12))
-    baskets = flow.clicks[:5]
+def test_a_user_who_clicks_everything_makes_no_neighbours():
+    n_items = LONGEST_HISTORY + 1
+    flow, _ = follow(pd.DataFrame({"user": [0] * n_items + [1, 1], "item": [*range(n_items), 3, 5]}))
+    assert np.transpose(flow.neighbours.nonzero()).tolist() == [[3, 5], [5, 3]]
+
+
+@pytest.mark.parametrize(("n_items", "n_exact"), [(200, 100), (1200, 20)])
+def test_a_shortlist_holds_the_best_unseen_items_of_the_mean_flow(make_log, n_items, n_exact):
+    flow, _ = follow(make_log(n_users=600, n_items=n_items, n_tastes=2, size=8))
+    baskets = flow.clicks[:20]
     [lists] = Shortlister(flow).map(lambda lists: lists, baskets, Workers())
-    mean = np.mean([item_weights(flow, stop) for stop in range(5)], axis=0)
-    scores = baskets.toarray() * flow.item_scales @ mean / flow.item_scales
-    scores[baskets.nonzero()] = -np.inf
-    assert_allclose(np.take_along_axis(scores, lists.items, 1), -np.sort(-scores)[:, :100], atol=1e-5)
+    by_stop = [
+        baskets.toarray() * flow.item_scales @ item_weights(flow, stop) / flow.item_scales
+        for stop in range(5)
+    ]
+    mean = np.where(baskets.toarray(), -np.inf, np.mean(by_stop, axis=0))
+    assert all(map(set.issuperset, map(set, lists.items), np.argsort(-mean)[:, :n_exact]))
+    last = np.take_along_axis(by_stop[-1], lists.items, 1)
+    assert_allclose(
+        np.sinh(lists.features[:, 4]), 2 * last / np.sqrt(np.mean(last**2, 1))[:, None], atol=1e-3
+    )
 
 
 def test_the_stack_is_the_mode_of_its_posterior():

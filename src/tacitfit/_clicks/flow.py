@@ -2,8 +2,8 @@
 
 Every cell of the matrix Z is known, so the flow on |Z - Z B|^2 from B = 0 is a spectral filter: by time t it
 has learned the share 1 - exp(-t e) of each eigenvector of Z'Z with eigenvalue e. The leading eigenvectors are
-kept. The others are still in their linear stage, which a product with Z'Z gives, so no items-by-items matrix
-is formed.
+kept. The others are still in their linear stage, which products with Z and Z' give, so no items-by-items
+matrix is formed.
 """
 
 from dataclasses import dataclass
@@ -14,13 +14,15 @@ import numpy as np
 import scipy.linalg
 import scipy.sparse as sp
 
-from tacitfit._clicks.kernels import Rows, add_gram_product, csr_arrays, find_neighbours
+from tacitfit._clicks.kernels import Rows, add_gram_product, csr_arrays, find_neighbours, gather_gram_product
 from tacitfit._storage.records import storable
 from tacitfit._threads import Workers
 
 RANK = 256
 N_STOPS = 5
 N_NEIGHBOURS = 50
+# A user with more clicks makes no items neighbours. Their pairs would cost the most, and say the least.
+LONGEST_HISTORY = 2000
 # The preconditioner: a user or an item with n clicks is scaled by n^(-1/4). That is halfway from no scaling,
 # which learns only the popular items, to unit length, which learns the noise in the rare ones.
 COUNT_POWER = 0.25
@@ -53,12 +55,12 @@ class ClickFlow:
             (np.maximum(counts, 1) ** -COUNT_POWER).astype(np.float32)
             for counts in (np.diff(clicks.indptr), item_counts(clicks))
         )
-        scaled = _scaled(clicks, user_scales, item_scales)
-        eigenvalues, eigenvectors = _leading_eigenpairs(csr_arrays(scaled), start, workers)
+        matrix = scaled(clicks, user_scales, item_scales)
+        eigenvalues, eigenvectors = _leading_eigenpairs(csr_arrays(matrix), start, workers)
         learned = np.geomspace(1, max(1, _LAST_LEARNED * len(eigenvalues)), N_STOPS).round().astype(int)
         stop_times = 1 / eigenvalues.take(learned, mode="clip")
         slopes = -np.expm1(-stop_times * eigenvalues[-1]) / eigenvalues[-1] * (len(start) > RANK)
-        neighbours = _nearest_neighbours(scaled, workers)
+        neighbours = _nearest_neighbours(matrix, workers)
         return cls(
             clicks, user_scales, item_scales, eigenvalues, eigenvectors, stop_times, slopes, neighbours
         )
@@ -73,24 +75,28 @@ class ClickFlow:
     def leverages(self) -> np.ndarray:
         """The diagonal of B at the last stop: how much of each item is predicted from the item itself."""
         kept = np.einsum("ik,ik,k->i", self.eigenvectors, self.eigenvectors, self.filters[-1])
-        return kept + self.slopes[-1] * self._norms**2
+        return kept + self.slopes[-1] * self.norms**2
 
-    def linear_term(self, baskets: sp.csr_array) -> np.ndarray:
-        """Multiply scaled baskets, one in each row, by Z'Z."""
-        return gram_product(csr_arrays(self._scaled), baskets.toarray(order="F").T, Workers()).T
+    def linear_term(self, baskets: sp.csr_array, items: np.ndarray) -> np.ndarray:
+        """Return the product of each scaled basket with Z'Z, at the items in its row of `items`."""
+        product = np.empty(items.shape, np.float32)
+        gather_gram_product(csr_arrays(baskets), self._by_item, self.clicks.shape[0], items, product)
+        return product
 
     def cosines(self, item: int) -> np.ndarray:
         """Return the cosine between this item's scaled clicks and those of every item."""
-        basket = sp.csr_array(([1], ([0], [item])), (1, len(self._norms)), np.float32)
-        return self.linear_term(basket)[0] / (self._norms * self._norms[item])
+        basket = sp.csr_array(([1], ([0], [item])), (1, len(self.norms)))
+        products = self.linear_term(basket, np.arange(len(self.norms), dtype=np.int32)[None])[0]
+        return products / (self.norms * self.norms[item])
 
     @cached_property
-    def _scaled(self) -> sp.csr_array:
-        return _scaled(self.clicks, self.user_scales, self.item_scales)
+    def norms(self) -> np.ndarray:
+        """The length of each column of Z."""
+        return _column_norms(scaled(self.clicks, self.user_scales, self.item_scales))
 
     @cached_property
-    def _norms(self) -> np.ndarray:
-        return _column_norms(self._scaled)
+    def _by_item(self) -> Rows:
+        return csr_arrays(scaled(self.clicks, self.user_scales, self.item_scales).T.tocsr())
 
 
 def item_counts(clicks: sp.csr_array) -> np.ndarray:
@@ -101,7 +107,7 @@ def random_start(n_items: int, random: np.random.Generator) -> np.ndarray:
     return random.standard_normal((n_items, min(n_items, RANK)), np.float32)
 
 
-def gram_product(matrix: Rows, block: np.ndarray, workers: Workers) -> np.ndarray:
+def _gram_product(matrix: Rows, block: np.ndarray, workers: Workers) -> np.ndarray:
     """Return `Z.T @ Z @ block`. Threads take whole columns, so their number cannot change the sums."""
     product = np.empty(block.shape, np.float32)
 
@@ -114,9 +120,9 @@ def gram_product(matrix: Rows, block: np.ndarray, workers: Workers) -> np.ndarra
     return product
 
 
-def _scaled(clicks: sp.csr_array, user_scales: np.ndarray, item_scales: np.ndarray) -> sp.csr_array:
-    values = clicks.data * np.repeat(user_scales, np.diff(clicks.indptr)) * item_scales[clicks.indices]
-    return sp.csr_array((values, clicks.indices, clicks.indptr), clicks.shape)
+def scaled(matrix: sp.csr_array, row_scales: np.ndarray, column_scales: np.ndarray) -> sp.csr_array:
+    values = matrix.data * np.repeat(row_scales, np.diff(matrix.indptr)) * column_scales[matrix.indices]
+    return sp.csr_array((values, matrix.indices, matrix.indptr), matrix.shape)
 
 
 def _column_norms(matrix: sp.csr_array) -> np.ndarray:
@@ -129,8 +135,8 @@ def _leading_eigenpairs(matrix: Rows, start: np.ndarray, workers: Workers) -> tu
     """Approximate Z'Z by subspace iteration and a Nystrom step, which is exact for up to RANK items."""
     basis = np.eye(len(start), dtype=np.float32) if len(start) <= RANK else start
     for _ in range(_POWER_ITERATIONS * (len(start) > RANK)):
-        basis = _orthonormal(gram_product(matrix, basis, workers))
-    product = gram_product(matrix, basis, workers)
+        basis = _orthonormal(_gram_product(matrix, basis, workers))
+    product = _gram_product(matrix, basis, workers)
     sizes, rotation = _positive_eigenpairs(basis.T @ product)
     factor = product @ (rotation / np.sqrt(sizes))
     eigenvalues, rotation = _positive_eigenpairs(factor.T @ factor)
@@ -138,11 +144,12 @@ def _leading_eigenpairs(matrix: Rows, start: np.ndarray, workers: Workers) -> tu
 
 
 def _orthonormal(columns: np.ndarray) -> np.ndarray:
-    """Cholesky QR. A small ridge keeps it from failing where columns depend on others."""
+    """Cholesky QR with pivoting, which drops the columns that depend on others."""
     gram = (columns.T @ columns).astype(float)
-    gram[np.diag_indices_from(gram)] *= 1 + len(gram) * np.finfo(np.float32).eps
-    inverse, _ = scipy.linalg.lapack.dtrtri(scipy.linalg.cholesky(gram))
-    return columns @ inverse.astype(np.float32)
+    upper, order, rank, _ = scipy.linalg.lapack.dpstrf(gram, _NULL * gram.max())
+    inverse = np.zeros((len(gram), rank), np.float32)
+    inverse[order[:rank] - 1] = scipy.linalg.lapack.dtrtri(np.triu(upper[:rank, :rank]))[0]
+    return columns @ inverse
 
 
 def _positive_eigenpairs(symmetric: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -151,9 +158,10 @@ def _positive_eigenpairs(symmetric: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     return values[kept], vectors[:, kept]
 
 
-def _nearest_neighbours(scaled: sp.csr_array, workers: Workers) -> sp.csr_array:
-    n_items, norms = scaled.shape[1], _column_norms(scaled)
-    by_user, by_item = csr_arrays(scaled), csr_arrays(scaled.T.tocsr())
+def _nearest_neighbours(matrix: sp.csr_array, workers: Workers) -> sp.csr_array:
+    n_items, norms = matrix.shape[1], _column_norms(matrix)
+    matrix = matrix[np.diff(matrix.indptr) <= LONGEST_HISTORY]
+    by_user, by_item = csr_arrays(matrix), csr_arrays(matrix.T.tocsr())
     ids, cosines = (np.zeros((n_items, N_NEIGHBOURS), kind) for kind in (np.int32, np.float32))
 
     def fill(first: int) -> None:

@@ -7,8 +7,8 @@ from typing import TypeVar
 import numpy as np
 import scipy.sparse as sp
 
-from tacitfit._clicks.flow import N_STOPS, ClickFlow, item_counts
-from tacitfit._clicks.kernels import find_largest, gather_products
+from tacitfit._clicks.flow import N_STOPS, ClickFlow, item_counts, scaled
+from tacitfit._clicks.kernels import add_sparse_product, csr_arrays, find_largest, gather_products
 from tacitfit._threads import Workers
 
 Result = TypeVar("Result")
@@ -41,17 +41,21 @@ class Shortlister:
 
     def __init__(self, flow: ClickFlow) -> None:
         self.flow, clicks = flow, flow.clicks
-        self.counts = item_counts(clicks)
+        self.counts, user_counts = item_counts(clicks), np.diff(clicks.indptr)
+        counts, log_user_counts = self.counts.clip(1), np.repeat(np.log(user_counts.clip(1)), user_counts)
+        activity = np.bincount(clicks.indices, log_user_counts, len(counts)) / counts
         # An item that shares no user with another says nothing of them, and its scores are rounding error.
-        self._input_scales = flow.item_scales * (np.diff(flow.neighbours.indptr) > 0)
-        self._sharp_neighbours = flow.neighbours.power(_NEIGHBOUR_POWER)
-        user_counts, counts = np.diff(clicks.indptr), np.maximum(self.counts, 1)
-        activity = np.bincount(
-            clicks.indices, np.repeat(np.log(user_counts.clip(1)), user_counts), len(counts)
+        self._input_scales = flow.item_scales * (activity > 0)
+        self._outputs = flow.eigenvectors / flow.item_scales[:, None]
+        self._sharp_neighbours = csr_arrays(flow.neighbours.power(_NEIGHBOUR_POWER))
+        # To shortlist, the linear term is cut to the neighbours. In full it would cost a pass over the log.
+        self._mean_filter = flow.filters.mean(axis=0) + flow.slopes.mean() * flow.eigenvalues
+        self._near_linear_term = csr_arrays(
+            scaled(flow.neighbours, flow.slopes.mean() * flow.norms, flow.norms / flow.item_scales)
         )
         # Dividing a score by 1 - leverage would leave the item's own column out, as EASE does.
         leave_one_out = -np.log1p(-flow.leverages.clip(0, _MOST_LEVERAGE))
-        self._item_features = np.array([np.log(counts), activity / counts, leave_one_out], np.float32)
+        self._item_features = np.array([np.log(counts), activity, leave_one_out], np.float32)
 
     def map(
         self,
@@ -78,38 +82,32 @@ class Shortlister:
     def _shortlists(
         self, baskets: sp.csr_array, seen: sp.csr_array, length: int, bonuses: np.ndarray
     ) -> Shortlists:
-        flow, has_linear_term = self.flow, self.flow.slopes.any()
-        values = baskets.data * self._input_scales[baskets.indices]
-        scaled = sp.csr_array((values, baskets.indices, baskets.indptr), baskets.shape)
-        leading = scaled @ flow.eigenvectors
-        mean = (leading * flow.filters.mean(axis=0)) @ flow.eigenvectors.T
-        if has_linear_term:
-            linear = flow.linear_term(scaled)
-            mean += flow.slopes.mean() * linear
-        mean /= flow.item_scales
-        mean += bonuses
-        items = _best_unseen(mean, seen, length)
+        flow = self.flow
+        inputs = scaled(baskets, np.ones(baskets.shape[0], np.float32), self._input_scales)
+        leading = inputs @ flow.eigenvectors
+        scores = (leading * self._mean_filter) @ self._outputs.T
+        add_sparse_product(csr_arrays(inputs), self._near_linear_term, scores)
+        scores[seen.tocoo().coords] = -np.inf
+        items = _best_columns(scores, bonuses, length)
 
         listed = np.ascontiguousarray(items[:, :SHORTLIST])
         features = np.empty((len(items), N_SCORES + len(self._item_features), listed.shape[1]), np.float32)
-        gather_products(leading[:, None] * flow.filters, flow.eigenvectors, listed, features)
-        if has_linear_term:
-            features[:, :N_STOPS] += flow.slopes[:, None] * np.take_along_axis(linear, listed, 1)[:, None]
-        features[:, :N_STOPS] /= flow.item_scales[listed][:, None]
-        features[:, N_STOPS] = np.take_along_axis((baskets @ self._sharp_neighbours).toarray(), listed, 1)
+        gather_products(leading[:, None] * flow.filters, self._outputs, listed, features)
+        if flow.slopes.any():
+            linear = flow.linear_term(inputs, listed) / flow.item_scales[listed]
+            features[:, :N_STOPS] += flow.slopes[:, None] * linear[:, None]
+        scores.fill(0)
+        add_sparse_product(csr_arrays(baskets), self._sharp_neighbours, scores)
+        features[:, N_STOPS] = np.take_along_axis(scores, listed, 1)
         features[:, :N_SCORES] = _on_a_log_scale(features[:, :N_SCORES], listed >= 0)
         features[:, N_SCORES:] = self._item_features[:, listed].swapaxes(0, 1)
         return Shortlists(items, features, np.diff(baskets.indptr))
 
 
-def _best_unseen(scores: np.ndarray, seen: sp.csr_array, n: int) -> np.ndarray:
-    """Return the columns of each row's `n` largest scores in order, with -1 where they run out.
-
-    Seen cells of `scores` are overwritten with minus infinity, which rules a column out.
-    """
-    scores[seen.tocoo().coords] = -np.inf
+def _best_columns(scores: np.ndarray, bonuses: np.ndarray, n: int) -> np.ndarray:
+    """The columns of each row's `n` largest scores plus bonuses, in order, with -1 for minus infinity."""
     columns, largest = np.full((len(scores), n), -1, np.int32), np.full((len(scores), n), -np.inf, np.float32)
-    find_largest(scores, columns, largest)
+    find_largest(scores, bonuses, columns, largest)
     return np.take_along_axis(columns, np.argsort(-largest, axis=1), 1)
 
 

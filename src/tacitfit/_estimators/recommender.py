@@ -73,7 +73,7 @@ class Recommender(Saveable, ShowsSummary, BaseEstimator):
         self._flow, self._stack, self._scores = fitted
         self.user_ids_, self.item_ids_ = log.user_ids, log.item_ids
         self._skipped, self._is_timed = log.skipped, log.times is not None
-        vars(self).pop("_shortlister", None)
+        self.__dict__.pop("_shortlister", None)
         return self
 
     def recommend(self, users: Any = None, n: int = 10, *, min_count: int = 1) -> pd.DataFrame:
@@ -115,7 +115,7 @@ class Recommender(Saveable, ShowsSummary, BaseEstimator):
         [place] = positions(self.item_ids_, as_ids("item", [item]))
         if place < 0:
             raise ValueError(
-                f"The model has no item {item!r}; its items are like {listing(self.item_ids_[:2])}."
+                f"The model has no item {item!r}; its items are like {listing([*self.item_ids_[:2]])}."
             )
         cosines = self._flow.cosines(place)
         cosines[place] = 0
