@@ -1,5 +1,8 @@
 """Gradient descent on w = u^N - v^N, from Li, Nguyen, Hegde and Wong (arXiv 2108.05574)."""
 
+from functools import partial
+from typing import Any
+
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
@@ -10,6 +13,8 @@ from tacitfit._compiling import compiler
 from tacitfit._features.frames import with_nan
 from tacitfit._flow.path import Path
 from tacitfit._flow.snapshots import SparseRows
+from tacitfit._operators.matrix_free import Operator, dot
+from tacitfit._operators.matrix_free_checks import checked_real_problem, is_operator
 from tacitfit.descent._runs import BLOW_UP, divergence, recorded_iterations
 
 # Compiled code cannot see Ctrl-C, so one call reads about this many entries of X and returns.
@@ -19,7 +24,7 @@ NEGLIGIBLE = 1e-290
 
 
 def sparse_descent(
-    X: ArrayLike,
+    X: Any,
     y: ArrayLike,
     *,
     depth: int = 3,
@@ -37,6 +42,7 @@ def sparse_descent(
 
     Parameters
     ----------
+    X : a matrix, or a real SciPy or PyLops linear operator.
     alpha : the start of every entry of u and v. `sparse_path` calls `alpha**depth` its `init_scale`.
     step : the step size. The default is the paper's usual choice, `1 / (5 depth^2)`.
     positive : leave out v, which gives the paper's non-negative model.
@@ -50,9 +56,14 @@ def sparse_descent(
     ------
     FloatingPointError if the step is so large that the iteration diverges.
     """
-    design, target = (
-        np.require(part, float, ["C", "W"]) for part in check_X_y(with_nan(X), with_nan(y), y_numeric=True)
-    )
+    design: Operator | np.ndarray
+    if is_operator(X):
+        design, target = checked_real_problem(X, with_nan(y))
+        product, advance = design.forward, partial(_advance_by_products, design)
+    else:
+        checked = check_X_y(with_nan(X), with_nan(y), y_numeric=True)
+        design, target = (np.require(part, float, ["C", "W"]) for part in checked)
+        product, advance = design.dot, partial(_advance, design)
     check_count("depth", depth, 2)
     step = 1 / (5 * depth**2) if step is None else step
     check_positive(alpha=alpha, step=step)
@@ -62,15 +73,15 @@ def sparse_descent(
     u = np.full(n_features, float(alpha))
     v = np.zeros(n_features) if positive else u.copy()  # zero is a fixed point of the update
     w = u**depth - v**depth
-    loss = np.mean((design @ w - target) ** 2)
+    loss = np.mean((product(w) - target) ** 2)
     ceiling = BLOW_UP * max(loss, np.mean(target**2))
-    steps_per_call = max(1, ENTRIES_PER_CALL // (design.size + 1000))
+    steps_per_call = max(1, ENTRIES_PER_CALL // (len(target) * n_features + 1000))
 
     rows, losses, done = np.empty((len(iterations), n_features)), np.empty(len(iterations)), 0
     for index, iteration in enumerate(iterations):
         while done < iteration:
             count = min(steps_per_call, iteration - done)
-            taken, loss = _advance(design, target, u, v, w, int(depth), float(step), count, ceiling)
+            taken, loss = advance(target, u, v, w, int(depth), float(step), count, ceiling)
             done += taken
             if not loss <= ceiling:
                 raise divergence(step, done)
@@ -100,20 +111,49 @@ def _advance(
     n = len(y)
     residual = X @ w - y
     for taken in range(1, count + 1):
-        gradient = residual @ X / n
-        u_power, v_power = _power(u, depth - 2), _power(v, depth - 2)
-        for j in range(len(w)):
-            u[j] *= 1 - 2 * depth * step * gradient[j] * u_power[j]
-            v[j] *= 1 + 2 * depth * step * gradient[j] * v_power[j]
-        u_power, v_power = _power(u, depth), _power(v, depth)
-        for j in range(len(w)):
-            weight = u_power[j] - v_power[j]
-            w[j] = 0.0 if abs(weight) < NEGLIGIBLE else weight
+        _update(residual @ X / n, u, v, w, depth, step)
         residual = X @ w - y
         loss = residual @ residual / n
         if not loss <= ceiling:
             return taken, loss
     return count, loss
+
+
+def _advance_by_products(
+    X: Operator,
+    y: np.ndarray,
+    u: np.ndarray,
+    v: np.ndarray,
+    w: np.ndarray,
+    depth: int,
+    step: float,
+    count: int,
+    ceiling: float,
+) -> tuple[int, float]:
+    """Do as `_advance` does, with an operator, which compiled code cannot call."""
+    residual, loss = X.forward(w) - y, 0.0
+    for taken in range(1, count + 1):
+        _update(X.adjoint(residual) / len(y), u, v, w, depth, step)
+        if not np.isfinite(w).all():
+            return taken, np.inf
+        residual = X.forward(w) - y
+        if not (loss := dot(residual, residual) / len(y)) <= ceiling:
+            return taken, loss
+    return count, loss
+
+
+@compiler(fastmath=False)
+def _update(
+    gradient: np.ndarray, u: np.ndarray, v: np.ndarray, w: np.ndarray, depth: int, step: float
+) -> None:
+    u_power, v_power = _power(u, depth - 2), _power(v, depth - 2)
+    for j in range(len(w)):
+        u[j] *= 1 - 2 * depth * step * gradient[j] * u_power[j]
+        v[j] *= 1 + 2 * depth * step * gradient[j] * v_power[j]
+    u_power, v_power = _power(u, depth), _power(v, depth)
+    for j in range(len(w)):
+        weight = u_power[j] - v_power[j]
+        w[j] = 0.0 if abs(weight) < NEGLIGIBLE else weight
 
 
 @compiler(entry=False, fastmath=False)

@@ -15,6 +15,9 @@ from tacitfit._features.frames import with_nan
 from tacitfit._flow.path import Path
 from tacitfit._flow.reasons import StopReason
 from tacitfit._flow.snapshots import SparseRows
+from tacitfit._operators.design import Design
+from tacitfit._operators.matrix_free_checks import checked_real_problem, is_operator
+from tacitfit._operators.matrix_free_design import MatrixFreeDesign
 from tacitfit._sparse.path.layout import Layout
 from tacitfit._sparse.path.lockstep import Lockstep
 from tacitfit._sparse.path.problem import SparseProblem
@@ -23,7 +26,7 @@ from tacitfit._sparse.step.steppers import ErrorControlled
 from tacitfit._sparse.tuning.candidate import TIME_RATIO
 from tacitfit._sparse.tuning.fitted import train_losses
 from tacitfit._sparse.tuning.run import joined
-from tacitfit._threads import worker_threads
+from tacitfit._threads import Workers, worker_threads
 
 _DEFAULT_SPAN, _DEFAULT_COUNT = 1e3, 100
 
@@ -45,7 +48,8 @@ def sparse_path(
 
     Parameters
     ----------
-    times : increasing times to record. By default 100, from before the first weight wakes to 1000 times that.
+    X : a matrix, or a real SciPy or PyLops linear operator. Only the columns that enter are stored.
+    times : increasing times to record. By default 100, from before the first entry to 1000 times that.
     positive : follow `w = u^depth` alone.
     rtol : the error allowed in one step, relative to the largest weight. A smaller one refines the grid.
     """
@@ -53,19 +57,25 @@ def sparse_path(
     check_positive(init_scale=init_scale, rtol=rtol)
     if not 1e-9 <= rtol <= 0.1:
         raise ValueError(f"rtol must be between 1e-9 and 0.1; got {rtol!r}.")
-    X, y = check_design(X), check_array(with_nan(y), ensure_2d=False, dtype=float, input_name="y")
-    if y.ndim != 1:
-        raise ValueError(f"y must be one column; got shape {y.shape}.")
-    check_consistent_length(X, y)
     with worker_threads(None) as workers:
+        design, y = _checked_problem(X, with_nan(y), workers)
         response = Response(
             family_named("gaussian"), y[None], np.ones(len(y)), np.zeros((1, len(y))), intercept=False
         )
-        layout = Layout.of(X.shape[1])
-        problem = SparseProblem(
-            as_design(X, workers), response, layout, [], standardize=False, positive=positive
-        )
+        layout = Layout.of(design.shape[1])
+        problem = SparseProblem(design, response, layout, [], standardize=False, positive=positive)
         return exact_path(problem, depth, init_scale, None if times is None else _check_times(times), rtol)
+
+
+def _checked_problem(X: Any, y: Any, workers: Workers) -> tuple[Design, np.ndarray]:
+    if is_operator(X):
+        operator, y = checked_real_problem(X, y)
+        return MatrixFreeDesign(operator, workers), y
+    X, y = check_design(X), check_array(y, ensure_2d=False, dtype=float, input_name="y")
+    if y.ndim != 1:
+        raise ValueError(f"y must be one column; got shape {y.shape}.")
+    check_consistent_length(X, y)
+    return as_design(X, workers), y
 
 
 def _check_times(times: Sequence[float] | np.ndarray) -> np.ndarray:
@@ -90,12 +100,12 @@ def exact_path(
     first = engine.first_time() / speed
     if times is None:
         times = np.geomspace(first, _DEFAULT_SPAN * first, _DEFAULT_COUNT)
-    # Extra stops keep the rounds short enough to predict who wakes in them.
+    # Extra stops keep the rounds short enough to predict which columns enter in them.
     extra = first * TIME_RATIO ** np.arange(math.log(max(times[-1] / first, 1), TIME_RATIO))
     stops = np.union1d(np.append(extra, 0.0) * speed, times * speed)
     rounds = list(engine.rounds(stops[1:]))
     if engine.out_of_memory:
-        raise MemoryError("More columns woke than fit in the memory budget. Ask for earlier times.")
+        raise MemoryError("More columns entered than fit in the memory budget. Ask for earlier times.")
     weights = joined(rounds, 0.0)[np.searchsorted(stops, times * speed)]
     width, outputs = problem.design.shape[1], len(problem.response.offset)
     return Path(
