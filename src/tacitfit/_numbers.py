@@ -165,18 +165,17 @@ def has_leading_zero(text: str) -> bool:
     return len(text) > 1 and text[0] == "0" and text.isdecimal()
 
 
-def are_spoiled_numbers(name: str, known: np.ndarray, words: pd.Series) -> bool:
-    """Whether a column with these numbers and these words is a measurement, and so the words are errors."""
-    distinct = words.unique()
-    n_filled, n_distinct = len(known) + len(words), len(np.unique(known)) + len(distinct)
+def are_spoiled_numbers(name: str, known: np.ndarray, distinct: Sequence[str], n_words: int) -> bool:
+    """Whether a column with these numbers, and `n_words` cells of these words, is a spoiled measurement."""
+    n_filled, n_distinct = len(known) + n_words, len(np.unique(known)) + len(distinct)
     if ID_NAME.search(name) and n_distinct > FEW_VALUES:
         return False
-    if len(known) >= len(words) or len(distinct) < n_distinct / 2:
+    if len(known) >= n_words or len(distinct) < n_distinct / 2:
         return True
     sample = distinct[:_SAMPLED_WORDS]
     is_varied = n_distinct > min(FEW_VALUES, n_filled / 2)
     has_units = sum(bool(_MEASUREMENT.fullmatch(word)) for word in sample) > len(sample) / 2
-    return is_varied and has_units and not looks_like_dates(words)
+    return is_varied and has_units and not looks_like_dates(pd.Series(sample))
 
 
 def find_decimal_mark(cells: pa.Array, separator: str, source: object) -> str:

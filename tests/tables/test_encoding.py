@@ -6,6 +6,7 @@ import scipy.sparse as sp
 from tacitfit._features.columns import MOST_DENSE_LEVELS
 from tacitfit._features.encoder import Encoder
 from tacitfit._features.kinds import Kind, kind_of
+from tacitfit._features.levels import Factor
 from tacitfit._io.entries import find_entry_columns
 from tacitfit._names import Names
 
@@ -51,7 +52,7 @@ def learn(frame):
     ],
 )
 def test_kinds_of_column(column, name, cells, kind):
-    assert kind_of(column(cells, name).iloc[:, 0]) is kind
+    assert kind_of(Factor(column(cells, name).iloc[:, 0])) is kind
 
 
 @pytest.mark.parametrize(
@@ -65,7 +66,7 @@ def test_kinds_of_column(column, name, cells, kind):
 )
 def test_numbers_with_words_are_never_made_categories_unasked(column, cells):
     with pytest.raises(ValueError, match="--categorical"):
-        kind_of(column(cells).c)
+        kind_of(Factor(column(cells).c))
 
 
 def test_new_rows_are_filled_with_the_training_median(column):

@@ -13,7 +13,7 @@ from tacitfit._cli.result import Result
 from tacitfit._cli.sparse.new_rows import model_input
 from tacitfit._estimators.loading import load_for_prediction
 from tacitfit._features.frames import first_cell
-from tacitfit._features.levels import level_codes, spelling
+from tacitfit._features.levels import Factor, spelling
 from tacitfit._features.origin import TrainingFile, encoder_of, origin_of
 from tacitfit._io.reading import Contents
 from tacitfit._io.table import Table
@@ -112,7 +112,7 @@ def _strata(model: Any, contents: Contents, name: str | None) -> dict[str, np.nd
     table, name = _side_column(contents, name, "strata")
     levels = [spelling(label, NumberStyle()) for label in labels]
     cells = table.only([name]).frame(levels={name: levels})[name]
-    codes = level_codes(cells, levels, match_case=len({*map(loose, levels)}) < len(levels))
+    codes = Factor(cells).codes(levels, match_case=len({*map(loose, levels)}) < len(levels))
     if (codes < 0).any():
         raise ValueError(f"{first_cell(cells, codes < 0)}, but the model's strata are {listing(levels)}.")
     return {"strata": labels[codes]}

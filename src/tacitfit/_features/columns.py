@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
 from tacitfit._features.frames import style_of
-from tacitfit._features.levels import NO_VALUE, find_levels, level_codes, spelling
+from tacitfit._features.levels import NO_VALUE, Factor, spelling
 from tacitfit._notes import listing
 from tacitfit._storage.records import storable
 
@@ -45,13 +44,13 @@ class Categories:
     values: list[Any] | None = None  # the levels as the training column held them, where that was not text
 
     @classmethod
-    def learn(cls, cells: pd.Series, is_predictor: bool) -> Self | None:
+    def learn(cls, factor: Factor, is_predictor: bool) -> Self | None:
         """Put the commonest level first, unless the column is ordered. Return None if too few repeat.
 
         In a predictor, having no value is a level like any other; in a column to be filled, it is a hole.
         """
-        found, match_case = find_levels(cells)
-        codes = level_codes(cells, found, match_case)
+        cells, (found, match_case) = factor.cells, factor.levels()
+        codes = factor.codes(found, match_case)
         counts = np.bincount(codes, minlength=len(found))
         is_level = (counts > 1) & [is_predictor or level != NO_VALUE for level in found]
         kept = np.flatnonzero(is_level)[: None if is_predictor else MOST_DENSE_LEVELS].tolist()
@@ -81,9 +80,9 @@ class Categories:
         others = listing([*map(shown_level, self.levels[self.has_reference :])])
         return f"{others} against {self.reference!r}" if self.has_reference else f"one of {others}"
 
-    def codes(self, cells: pd.Series) -> np.ndarray:
+    def codes(self, factor: Factor) -> np.ndarray:
         """Return each row's position in `levels`, or -1."""
-        return level_codes(cells, self.levels, self.match_case)
+        return factor.codes(self.levels, self.match_case)
 
 
 @storable
@@ -91,17 +90,17 @@ class Booleans(Categories):
     """A boolean column has one term, under the column's own name, which is 1 for True."""
 
     @classmethod
-    def learn(cls, cells: pd.Series, is_predictor: bool) -> Self:
-        codes = level_codes(cells, levels := ["False", "True"], match_case=False)
+    def learn(cls, factor: Factor, is_predictor: bool) -> Self:
+        codes = factor.codes(levels := ["False", "True"], match_case=False)
         share = float(np.sum(codes == 1) / max(1, np.sum(codes >= 0)))
-        return cls(cells.name, levels, [share], match_case=False, values=[False, True])
+        return cls(factor.name, levels, [share], match_case=False, values=[False, True])
 
     @property
     def features(self) -> list[str]:
         return [self.name]
 
-    def codes(self, cells: pd.Series) -> np.ndarray:
-        codes = level_codes(cells, [*self.levels, "0", "1"], match_case=False)
+    def codes(self, factor: Factor) -> np.ndarray:
+        codes = factor.codes([*self.levels, "0", "1"], match_case=False)
         return np.where(codes < 0, -1, codes % 2)
 
 

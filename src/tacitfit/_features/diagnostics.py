@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,8 +12,6 @@ from tacitfit._numbers import number_text
 from tacitfit._storage.records import storable
 
 _SAMPLED_ROWS = 2000  # settle each of these questions, at a cost that does not grow with the table
-_SAMPLED_CELLS = 250_000
-_EXAMINED_COLUMNS = 20
 _FEWEST_ROWS = 20  # in fewer, a column can follow the target by chance
 _LEAK_SHARE = 0.97  # of the target's variation; a real predictor seldom explains as much alone
 _LEAK_SHARE_OF_CLASSES = 0.9  # one or two rows in a hundred on the wrong side cost the rest
@@ -45,47 +44,43 @@ class Diagnostic:
         )
 
 
-def sampled_rows(n_rows: int, most: int = _SAMPLED_ROWS) -> np.ndarray | slice:
-    return slice(None) if n_rows <= most else np.random.default_rng(0).integers(n_rows, size=most)
+def sampled_rows(n_rows: int) -> slice:
+    return slice(None, None, 1 + n_rows // _SAMPLED_ROWS)
 
 
-def odd_numbers(block: np.ndarray, names: Sequence[str]) -> Iterator[Diagnostic]:
-    """Look in encoded numbers for an extreme that repeats but is no usual code, and for dates as numbers."""
-    most = max(min(_SAMPLED_ROWS, _SAMPLED_CELLS // max(1, block.shape[1])), 2 * _MEASURED)
-    sample = block[sampled_rows(len(block), most)]
-    ends = np.array([np.fmin.reduce(sample), np.fmax.reduce(sample)], float)
-    with np.errstate(invalid="ignore"):
-        sizes = np.where((ends % 1 == 0) & (np.ptp(ends, axis=0) > 2), np.abs(ends), 0).max(axis=0)
+def odd_numbers(block: np.ndarray, terms: np.ndarray, names: Sequence[str]) -> Iterator[Diagnostic]:
+    """Look in these terms for an extreme that repeats but is no usual code, and for dates as numbers."""
+    ranked = np.sort(block[sampled_rows(len(block))][:, terms].T.astype(float))
     found: dict[tuple[str, str], list[str]] = {}
-    for column in np.argsort(-sizes, kind="stable")[: min(_EXAMINED_COLUMNS, np.count_nonzero(sizes))]:
-        distinct, counts = np.unique(block[sampled_rows(len(block)), column], return_counts=True)
-        for sign in _signs(distinct.astype(float), counts) if len(distinct) > _MEASURED else ():
-            found.setdefault(sign, []).append(names[column])
+    is_measured = np.count_nonzero(np.diff(ranked), axis=1) >= _MEASURED
+    for term, values in zip(terms[is_measured], ranked[is_measured], strict=True):
+        for sign in _signs(values):
+            found.setdefault(sign, []).append(names[term])
     for (kind, detail), columns in list(found.items())[:LISTED]:
         yield Diagnostic(kind, columns, detail)
 
 
-def _signs(distinct: np.ndarray, counts: np.ndarray) -> Iterator[tuple[str, str]]:
-    if _DAY_NUMBERS[0] <= distinct[0] and distinct[-1] <= _DAY_NUMBERS[1] and not (distinct % 1).any():
+def _signs(ranked: np.ndarray) -> Iterator[tuple[str, str]]:
+    if _DAY_NUMBERS[0] <= ranked[0] and ranked[-1] <= _DAY_NUMBERS[1] and not (ranked % 1).any():
         yield "day numbers", ""
-    for end, next_in, far_end in ((0, 1, -1), (-1, -2, 0)):
-        code, is_far = (
-            distinct[end],
-            abs(distinct[end] - distinct[next_in]) > abs(distinct[next_in] - distinct[far_end]),
-        )
-        if counts[end] > 1 and code and code % 1 == 0 and (is_far or code < 0 < distinct[next_in]):
-            yield "repeated extreme", number_text(code)
+    for values in (ranked, ranked[::-1]):
+        if (code := values[0]) and code == values[1] and code % 1 == 0:
+            next_in = values[np.argmax(values != code)]
+            if abs(code - next_in) > abs(next_in - values[-1]) or code < 0 < next_in:
+                yield "repeated extreme", number_text(code)
 
 
-def leaks(columns: pd.DataFrame, targets: Mapping[str, np.ndarray]) -> Iterator[Diagnostic]:
+def leaks(
+    columns: Sequence[pd.Series], targets: Mapping[str, np.ndarray], rows: np.ndarray
+) -> Iterator[Diagnostic]:
     """Look for a column that alone explains nearly all of a target. Only a measured target holds floats."""
-    rows = sampled_rows(len(columns))
-    for target, y in targets.items() if len(columns) >= _FEWEST_ROWS else ():
-        if names := [name for name, cells in columns.items() if _is_leak(cells.iloc[rows], y[rows])]:
-            yield Diagnostic("leak", list(map(str, names)), target)
+    rows = rows[sampled_rows(len(rows))]
+    for target, y in targets.items() if len(rows) >= _FEWEST_ROWS else ():
+        if names := [str(cells.name) for cells in columns if _is_leak(cells.array[rows], y[rows])]:
+            yield Diagnostic("leak", names, target)
 
 
-def _is_leak(cells: pd.Series, y: np.ndarray) -> bool:
+def _is_leak(cells: Any, y: np.ndarray) -> bool:
     is_classes = y.dtype.kind != "f"
     if (y == y[0]).all():
         return False
@@ -104,9 +99,7 @@ def _is_leak(cells: pd.Series, y: np.ndarray) -> bool:
     x, y = x[~np.isnan(x)], y[~np.isnan(x)]
     with np.errstate(all="ignore"):
         if not is_classes:  # on any rising or falling scale
-            return bool(
-                max(np.corrcoef(x, y)[0, 1] ** 2, np.corrcoef(_ranks(x), _ranks(y))[0, 1] ** 2) > _LEAK_SHARE
-            )
+            return bool(np.diagonal(np.corrcoef([x, _ranks(x), y, _ranks(y)]) ** 2, 2).max() > _LEAK_SHARE)
         # The spread of the classes' mean ranks, over what it would be if they did not overlap.
         codes = pd.factorize(y)[0]
         apart = (1 - np.sum((np.bincount(codes) / len(y)) ** 3)) / 12
@@ -114,7 +107,8 @@ def _is_leak(cells: pd.Series, y: np.ndarray) -> bool:
 
 
 def _ranks(values: np.ndarray) -> np.ndarray:
-    return pd.Series(values).rank().to_numpy()
+    _, positions, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return (counts.cumsum() - counts / 2)[positions]
 
 
 def _between(values: np.ndarray, groups: np.ndarray) -> float:

@@ -19,7 +19,7 @@ from tacitfit._features.frames import find_columns, numbers_in, source_of, style
 from tacitfit._features.gaps import Encoded, Gaps
 from tacitfit._features.holes import Missing
 from tacitfit._features.kinds import Kind, column_kinds
-from tacitfit._features.levels import is_hole
+from tacitfit._features.levels import Factor, FactorsByName
 from tacitfit._features.matrix_columns import MatrixColumns, Positions
 from tacitfit._features.missing_codes import MissingCodes
 from tacitfit._memory import check_fits
@@ -64,7 +64,7 @@ class Encoder:
         Dates are left out too, other than those in `dated`.
         """
         frame = with_text_names(frame)
-        kinds = column_kinds(frame, numeric)
+        kinds = column_kinds(factors := FactorsByName(frame), numeric)
         kinds |= {group_id: Kind.ID} if group_id else {}
         dates = [name for name, kind in kinds.items() if kind is Kind.DATES and name in dated]
         frame, numeric = with_days(frame, dates), {*numeric, *dates}
@@ -84,7 +84,7 @@ class Encoder:
         for name, kind in kinds.items():
             if kind in (Kind.CATEGORIES, Kind.BOOLEANS):
                 form = Booleans if kind is Kind.BOOLEANS else Categories
-                learned[name] = form.learn(frame[name], is_predictor=missing != "leave")
+                learned[name] = form.learn(factors[name], is_predictor=missing != "leave")
                 kinds[name] = kind if learned[name] else Kind.CONSTANT
         columns = [column for name in kinds if (column := learned.get(name))]
         left_out = {name: kind for name, kind in kinds.items() if name in labels or not learned.get(name)}
@@ -92,7 +92,7 @@ class Encoder:
         ids = [name for name, kind in kinds.items() if kind is Kind.ID]
         encoder = cls(columns, missing, None, codes, list(style_of(frame).missing), ids)
         found = {column.name: column.name for column in columns}
-        return encoder, encoder._encode(frame, found, block, is_code, is_training=True)
+        return encoder, encoder._encode(factors, found, block, is_code, is_training=True)
 
     @cached_property
     def names(self) -> list[str]:
@@ -156,7 +156,7 @@ class Encoder:
         block = numbers_in(frame, [found[name] for name in compress(numbers, is_read)])
         block = style_of(frame).without_marks(block)
         is_code = self.codes.of_columns(is_read).find(block) if self.codes else None
-        return self._encode(frame, found, block, is_code, is_training=False)
+        return self._encode(FactorsByName(frame), found, block, is_code, is_training=False)
 
     def average_effects(self, gaps: Gaps, coef: np.ndarray) -> np.ndarray | float:
         """Return what the gaps in categories add to the linear predictor: the mean effect of their levels."""
@@ -179,13 +179,14 @@ class Encoder:
 
     def _encode(
         self,
-        frame: pd.DataFrame,
+        factors: FactorsByName,
         found: dict[str, str],
         block: np.ndarray,
         is_code: np.ndarray | None,
         is_training: bool,
     ) -> Encoded:
         """`found` has the frame's name for each column to read, and `block` those that hold numbers."""
+        frame = factors.frame
         spans = [(column, span.start - self._matrix_width) for column, span in self.spans()]
         numbers = {at: column for column, at in spans if isinstance(column, Numbers) and column.name in found}
         names = [column.name for column in numbers.values()]
@@ -195,7 +196,7 @@ class Encoder:
         empty, indicators = dict(gaps.missing), []
         for column, start in spans:
             if isinstance(column, Categories) and column.name in found:
-                codes = self._levels(column, frame[found[column.name]], gaps, empty, is_training)
+                codes = self._levels(column, factors[found[column.name]], gaps, empty, is_training)
                 indicators.append((column, start, codes))
         holes.report_holes(empty, self.missing, frame)
         if self.missing != "leave":
@@ -205,16 +206,16 @@ class Encoder:
     def _levels(
         self,
         column: Categories,
-        cells: pd.Series,
+        factor: Factor,
         gaps: Gaps,
         empty: dict[str, np.ndarray],
         is_training: bool,
     ) -> np.ndarray:
         """Return each row's level, or -1 at a gap, which is recorded. Holes to refuse join `empty`."""
-        codes = column.codes(cells)
+        codes = column.codes(factor)
         is_unknown = codes < 0
         if self.missing == "error" or is_unknown.any():
-            has_no_value = is_hole(cells)
+            has_no_value = factor.is_hole()
             if self.missing == "error" and has_no_value.any():
                 empty[column.name] = has_no_value
             if is_training and RARE in column.levels:

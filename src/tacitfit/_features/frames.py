@@ -105,12 +105,17 @@ def parse_numbers(cells: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     if cells.dtype.kind in "biuf":
         return cells.to_numpy(float, na_value=np.nan), no_words
     codes, distinct = factorized(cells)
-    read = style_of(cells).read
+    values, is_word = parse_values(distinct, style_of(cells))
+    return values[codes], is_word[codes]
+
+
+def parse_values(distinct: Sequence[Any], style: NumberStyle) -> tuple[np.ndarray, np.ndarray]:
+    """Do as `parse_numbers` for these values, and then for a null."""
     values = [
-        float(each) if isinstance(each, bool | np.bool_) else read(str(each).strip()) for each in distinct
+        float(each) if isinstance(each, bool | np.bool_) else style.read(str(each).strip())
+        for each in distinct
     ]
-    is_word = np.array([value is None for value in values] + [False])
-    return np.array([*values, np.nan], float)[codes], is_word[codes]
+    return np.array([*values, np.nan], float), np.array([value is None for value in values] + [False])
 
 
 def numbers_in(frame: pd.DataFrame, names: Sequence[str]) -> np.ndarray:
@@ -137,9 +142,9 @@ def _only_numbers(cells: pd.Series) -> np.ndarray:
 def factorized(cells: pd.Series) -> tuple[np.ndarray, list[Any]]:
     """Return each row's position among the distinct values, or -1 for a null, and those values."""
     try:
-        codes, distinct = pd.factorize(cells)
+        codes, distinct = cells.array.factorize()
     except (TypeError, NotImplementedError) as error:
         raise ValueError(
             f"Column {cells.name!r} of {source_of(cells)} holds neither numbers nor text: {error}"
         ) from error
-    return codes, distinct.tolist()
+    return codes, np.asarray(distinct, object).tolist()

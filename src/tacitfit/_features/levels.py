@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,32 +17,69 @@ NO_VALUE = ""
 EXACT_DIGITS = 15  # that a float is sure to keep
 
 
-def find_levels(cells: pd.Series) -> tuple[list[str], bool]:
-    """Return the column's levels as text, commonest first, and whether letter case tells them apart."""
-    texts, codes = _spellings(cells)
-    counts: Counter[str] = Counter()
-    for text, count in zip(texts, np.bincount(codes, minlength=len(texts)).tolist(), strict=True):
-        counts[text] += count
-    match_case = _case_matters(counts)
-    alike = defaultdict(list)
-    for text, _ in (+counts).most_common():
-        alike[_key(text, match_case)].append(text)
-    if merged := [f"{listing(others)} as {first!r}" for first, *others in alike.values() if others]:
-        note(f"In {cells.name!r}, read {'; '.join(merged[:3])}{' and so on' * (len(merged) > 3)}.")
-    groups = sorted(alike.values(), key=lambda group: (-sum(counts[text] for text in group), loose(group[0])))
-    return [group[0] for group in groups], match_case
+class Factor:
+    """A column by its distinct values, so that its rows are searched only once."""
+
+    def __init__(self, cells: pd.Series) -> None:
+        self.cells, self.name = cells, cells.name
+
+    @cached_property
+    def _factorized(self) -> tuple[np.ndarray, list[Any]]:
+        return factorized(self.cells)
+
+    @property
+    def distinct(self) -> list[Any]:
+        """The values that are not null."""
+        return self._factorized[1]
+
+    def by_row(self, values: Any) -> np.ndarray:
+        """Give each row the one of `values` that goes with its one of `texts`."""
+        return np.asarray(values)[self._factorized[0]]
+
+    @cached_property
+    def texts(self) -> list[str]:
+        """The spelling of each distinct value, and last that of a null."""
+        style = style_of(self.cells)
+        return [*(spelling(value, style) for value in self.distinct), NO_VALUE]
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """How many rows hold each of `texts`."""
+        return np.roll(np.bincount(self._factorized[0] + 1, minlength=len(self.distinct) + 1), -1)
+
+    def levels(self) -> tuple[list[str], bool]:
+        """Return the levels as text, commonest first, and whether letter case tells them apart."""
+        counts: Counter[str] = Counter()
+        for text, count in zip(self.texts, self.counts.tolist(), strict=True):
+            counts[text] += count
+        match_case = _case_matters(counts)
+        alike = defaultdict(list)
+        for text, _ in (+counts).most_common():
+            alike[_key(text, match_case)].append(text)
+        if merged := [f"{listing(others)} as {first!r}" for first, *others in alike.values() if others]:
+            note(f"In {self.name!r}, read {'; '.join(merged[:3])}{' and so on' * (len(merged) > 3)}.")
+        groups = sorted(
+            alike.values(), key=lambda group: (-sum(map(counts.__getitem__, group)), loose(group[0]))
+        )
+        return [group[0] for group in groups], match_case
+
+    def codes(self, levels: Sequence[str], match_case: bool) -> np.ndarray:
+        """Return each row's position in `levels`, or -1."""
+        position = {_key(level, match_case): index for index, level in enumerate(levels)}
+        return self.by_row([position.get(_key(text, match_case), -1) for text in self.texts])
+
+    def is_hole(self) -> np.ndarray:
+        return self.by_row([text == NO_VALUE for text in self.texts])
 
 
-def level_codes(cells: pd.Series, levels: Sequence[str], match_case: bool) -> np.ndarray:
-    """Return each row's position in `levels`, or -1."""
-    position = {_key(level, match_case): index for index, level in enumerate(levels)}
-    texts, codes = _spellings(cells)
-    return np.array([position.get(_key(text, match_case), -1) for text in texts], int)[codes]
+class FactorsByName(dict[str, Factor]):
+    """A frame's columns by name. Each is made when it is first asked for."""
 
+    def __init__(self, frame: pd.DataFrame) -> None:
+        self.frame = frame
 
-def is_hole(cells: pd.Series) -> np.ndarray:
-    texts, codes = _spellings(cells)
-    return np.array([text == NO_VALUE for text in texts])[codes]
+    def __missing__(self, name: str) -> Factor:
+        return self.setdefault(name, Factor(self.frame[name]))
 
 
 def spelling(value: Any, style: NumberStyle) -> str:
@@ -53,13 +91,6 @@ def spelling(value: Any, style: NumberStyle) -> str:
     if number is None or not np.isfinite(number) or len(text) > EXACT_DIGITS or has_leading_zero(text):
         return tidy(text)
     return number_text(number)
-
-
-def _spellings(cells: pd.Series) -> tuple[list[str], np.ndarray]:
-    codes, distinct = factorized(cells)
-    style = style_of(cells)
-    texts = [*(spelling(value, style) for value in distinct), NO_VALUE]
-    return texts, codes % len(texts)
 
 
 def _key(text: str, match_case: bool) -> str:

@@ -27,7 +27,7 @@ _CROWDED = 0.1
 """With more rounded extremes near a code than this share of its size, one hits it by chance."""
 _SHARING_COLUMNS = 3
 """A table's own code, such as -200, is the least value of this many columns, and at most -99."""
-_TILE_CELLS = 2**16  # small enough to stay in the cache from the minimum to the maximum
+_TILE_CELLS = 2**15  # small enough to stay in the cache from the minimum to the maximum
 
 
 @storable
@@ -47,15 +47,12 @@ class MissingCodes:
 
         `beside` is the rest of their table, which may show that it has a code of its own.
         """
-        least, most = _ends(block)
+        least, most = ends = _ends(block)
         codes = np.union1d(USUAL_CODES, _shared_floors(least, beside))
-        by_chance = (
-            -_reached_by_chance(-least[~_is_in(least, codes)]),
-            _reached_by_chance(most[~_is_in(most, codes)]),
-        )
+        is_low_code, is_high_code = _is_in(ends, codes)
+        by_chance = -_reached_by_chance(-least[~is_low_code]), _reached_by_chance(most[~is_high_code])
         low, high = _limits(least, most, by_chance)
-        suspects = np.setdiff1d(np.flatnonzero(_is_in(least, codes) | _is_in(most, codes)), list(trusted))
-        for column in suspects:
+        for column in set(np.flatnonzero(is_low_code | is_high_code).tolist()).difference(trusted):
             low[column], high[column] = _limits_of_rest(block[:, column], codes, by_chance)
         low[list(trusted)], high[list(trusted)] = -np.inf, np.inf
         learned = cls(codes, low, high)
@@ -70,6 +67,8 @@ class MissingCodes:
         return type(self)(self.codes, self.low[columns], self.high[columns])
 
     def _mask(self, block: np.ndarray, columns: np.ndarray) -> np.ndarray | None:
+        if not len(columns):
+            return None
         values = block[:, columns]
         is_code = ((values < self.low[columns]) | (values > self.high[columns])) & _is_in(values, self.codes)
         if not is_code.any():
@@ -111,7 +110,10 @@ def _text(value: Any) -> str:
 
 
 def _is_in(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    return np.isin(values.astype(np.float32), codes.astype(np.float32))  # the table may have been float32
+    is_in = np.abs(values) >= np.abs(codes).min()
+    if is_in.any():  # the table may have been float32
+        is_in[is_in] = np.isin(values[is_in].astype(np.float32), codes.astype(np.float32))
+    return is_in
 
 
 def _ends(block: np.ndarray) -> np.ndarray:
@@ -119,35 +121,38 @@ def _ends(block: np.ndarray) -> np.ndarray:
     ends = np.full((2, block.shape[1]), np.nan)
     is_by_rows = block.strides[0] > block.strides[1]
     step = max(1, _TILE_CELLS // max(1, block.shape[is_by_rows]))
-    if is_by_rows:
-        step = max(step, 8)
     for start in range(0, block.shape[not is_by_rows] if block.size else 0, step):
         part = slice(start, start + step)
-        tile, (least, most) = (block[part], ends) if is_by_rows else (block[:, part], ends[:, part])
-        np.fmin(least, np.fmin.reduce(tile), out=least)
-        np.fmax(most, np.fmax.reduce(tile), out=most)
+        tile, own_ends = (block[part], ends) if is_by_rows else (block[:, part], ends[:, part])
+        for end, extreme in zip(own_ends, (np.fmin, np.fmax), strict=True):
+            extreme(end, extreme.reduce(tile) if len(tile) > 1 else tile[0], out=end)
     return np.where(np.isinf(ends), np.nan, ends)
 
 
 def _shared_floors(least: np.ndarray, beside: Any) -> np.ndarray:
     """Return the minima that several columns share, and that outnumber all others of about their size."""
     floors = least[(least <= -99) & (least % 1 == 0)]
-    if len(floors) and isinstance(beside, pd.DataFrame):
+    if not len(floors):
+        return floors
+    if isinstance(beside, pd.DataFrame):
         beside = beside.select_dtypes("number", exclude="timedelta").to_numpy(float, na_value=np.nan)
-    if len(floors) and type(beside) is np.ndarray and beside.dtype.kind in "if":
+    if type(beside) is np.ndarray and beside.dtype.kind in "if":
         floors = np.append(floors, _ends(beside)[0])
     distinct, counts = np.unique(floors[floors <= -99], return_counts=True)
-    nearby = np.diff(np.searchsorted(np.sort(floors), np.outer(distinct, [2, 0.5]))).ravel()
+    nearby = _count_near(-floors, -distinct)
     return distinct[(counts >= _SHARING_COLUMNS) & (2 * counts > nearby) & (distinct % 1 == 0)]
 
 
 def _reached_by_chance(maxima: np.ndarray) -> float:
     """Return a size just past the largest code that one of these columns' maxima could hit by chance."""
-    rounded = maxima[np.isclose(maxima, maxima.round(1), rtol=1e-7, atol=0)]
-    crowded = (
-        code for code in (9, *_NINES) if np.sum((code / 2 < rounded) & (rounded < 2 * code)) > _CROWDED * code
-    )
-    return max(crowded, default=-1) + 1
+    rounded, codes = maxima[abs(maxima - maxima.round(1)) < 1e-7 * maxima], np.array([9, *_NINES])
+    return codes[_count_near(rounded, codes) > _CROWDED * codes].max(initial=-1) + 1
+
+
+def _count_near(values: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Count the values from half to twice each positive size."""
+    below_half, below_twice = np.searchsorted(np.sort(values), [sizes / 2, 2 * sizes])
+    return below_twice - below_half
 
 
 def _limits(least: Any, most: Any, by_chance: Sequence[float]) -> tuple[Any, Any]:

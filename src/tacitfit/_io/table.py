@@ -133,9 +133,8 @@ class Table:
         texts = self._text_with_nulls(name)
         if not is_word.any():
             return texts if texts.count() else values
-        if (typed := typed_words(texts)) is texts and are_spoiled_numbers(
-            name, known, texts[is_word].dropna()
-        ):
+        typed, words = typed_words(texts), texts[is_word].dropna()
+        if typed is texts and are_spoiled_numbers(name, known, words.unique(), len(words)):
             way_out = "If the column is not a measurement, use --categorical or --drop."
             raise ValueError(f"{self.not_a_number(name, is_word)} {way_out}")
         return typed

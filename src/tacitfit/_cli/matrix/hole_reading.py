@@ -12,6 +12,7 @@ from tacitfit._cli.matrix.entry_holes import EntryHoles
 from tacitfit._cli.matrix.table_holes import TableHoles
 from tacitfit._estimators.matrix.time_finding import find_time_axis
 from tacitfit._features.kinds import Kind, column_kinds
+from tacitfit._features.levels import FactorsByName
 from tacitfit._features.missing_codes import without_codes
 from tacitfit._io.entries import entries_from_matrix, entries_from_table, find_entry_columns, id_labels
 from tacitfit._io.reading import read_file, table_from_matrix
@@ -103,7 +104,7 @@ def _table_holes(table: Table, args: Namespace, numeric: list[str], with_categor
         frame = frame.astype(dict.fromkeys(categorical, "category")) if categorical else frame
         index = _index(table, frame, time, ids)
         frame = frame.drop(columns=[*ids, *filter(None, [time])])
-        kinds = column_kinds(frame, numeric)
+        kinds = column_kinds(FactorsByName(frame), numeric)
         left_out = _left_out(frame, kinds, table.has_header, args.ordered, with_categories)
         frame = frame.drop(columns=left_out).set_axis(_labelled(table, kinds) if index is None else index)
         below = _limits(frame, limits, args.below)

@@ -10,6 +10,7 @@ import tacitfit
 from tacitfit._features.columns import Categories
 from tacitfit._features.encoder import Encoder
 from tacitfit._features.kinds import Kind, kind_of
+from tacitfit._features.levels import Factor
 from tacitfit._features.origin import encoder_of, origin_of
 from tacitfit._io.reading import Contents
 from tacitfit._io.table import Table
@@ -54,7 +55,10 @@ def _by_name(table: Table, encoder: Encoder, needed: set[str]) -> Any:
 
 def _by_position(table: Table, width: int) -> np.ndarray:
     names = list(table.columns)
-    if names[:1] == ["column 1"] and kind_of(table.only(names[:1]).frame()[names[0]]) is not Kind.NUMBERS:
+    if (
+        "column 1" in names[:1]
+        and kind_of(Factor(table.only(names[:1]).frame()[names[0]])) is not Kind.NUMBERS
+    ):
         del names[0]  # row names, which would shift every column
     _check_width(width, table.source, len(names))
     note(f"The model has no column names, so it took {listing(names)} in that order.")

@@ -10,7 +10,7 @@ import pandas as pd
 from tacitfit._families import family_named, family_of_classes
 from tacitfit._families.family import Family
 from tacitfit._features.frames import first_cell, parse_numbers, source_of, style_of
-from tacitfit._features.levels import NO_VALUE, find_levels, level_codes, spelling
+from tacitfit._features.levels import NO_VALUE, Factor, spelling
 from tacitfit._features.missing_codes import without_codes
 from tacitfit._io.table import Table
 from tacitfit._names import loose
@@ -116,7 +116,7 @@ def _guess_family(targets: pd.DataFrame, roles: dict[str, str]) -> tuple[str, st
         return "gaussian", "there are several targets"
     cells = targets.iloc[:, 0].dropna()
     if cells.dtype.kind != "f":
-        labels = find_levels(cells)[0]
+        labels = Factor(cells).levels()[0]
         return family_of_classes(len(labels)).name, f"{cells.name!r} holds the labels {listing(labels)}"
     values, counts = np.unique(cells, return_counts=True)
     if len(values) == 2:
@@ -134,11 +134,11 @@ def _guess_family(targets: pd.DataFrame, roles: dict[str, str]) -> tuple[str, st
 
 def labels_of(cells: pd.Series) -> pd.Series:
     """Give each label one spelling. Whole numbers stay numbers, so that they sort as numbers."""
-    levels, match_case = find_levels(cells)
+    levels, match_case = (factor := Factor(cells)).levels()
     is_whole = all(level.removeprefix("-").isdecimal() and not has_leading_zero(level) for level in levels)
     labels = [int(level) if is_whole else None if level == NO_VALUE else level for level in levels]
     result = pd.Series(
-        pd.Series(labels).to_numpy()[level_codes(cells, levels, match_case)], cells.index, name=cells.name
+        pd.Series(labels).to_numpy()[factor.codes(levels, match_case)], cells.index, name=cells.name
     )
     result.attrs = cells.attrs
     return result
@@ -160,7 +160,7 @@ def _class_labels(cells: pd.Series, family: str) -> pd.Series:
 
 def _event_flags(cells: pd.Series, event_values: list[str]) -> np.ndarray:
     """Return 1 for an event, and 0 for a censored row."""
-    levels, match_case = find_levels(cells)
+    levels, match_case = (factor := Factor(cells)).levels()
     words = _EVENT_WORDS
     if event_values:
         words = dict.fromkeys(map(loose, levels), 0.0)
@@ -170,9 +170,7 @@ def _event_flags(cells: pd.Series, event_values: list[str]) -> np.ndarray:
                     f"--event-value: {cells.name!r} is never {value!r}; it holds {listing(levels)}."
                 )
             words[word] = 1.0
-    flags = np.array([words.get(loose(level), -1) for level in levels])[
-        level_codes(cells, levels, match_case)
-    ]
+    flags = np.array([words.get(loose(level), -1) for level in levels])[factor.codes(levels, match_case)]
     if (flags < 0).any():
         raise ValueError(
             f"{first_cell(cells, flags < 0)}, but --event takes 1 or yes for an event, 0 or no if censored. "

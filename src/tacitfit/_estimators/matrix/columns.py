@@ -10,7 +10,7 @@ from tacitfit._features.columns import MOST_DENSE_LEVELS, Categories, Numbers
 from tacitfit._features.encoder import Encoder
 from tacitfit._features.frames import source_of
 from tacitfit._features.kinds import Kind, kind_of
-from tacitfit._features.levels import is_hole
+from tacitfit._features.levels import Factor
 from tacitfit._features.terms import listed
 from tacitfit._lowrank.filling.valid_values import ValidValues, find_codes
 from tacitfit._names import Names
@@ -47,9 +47,12 @@ def learn_encoder(
 
 def _holds_remarks(cells: pd.Series) -> bool:
     """Tell text whose values seldom repeat, or that has only one, from a category."""
-    if isinstance(cells.dtype, pd.CategoricalDtype) or kind_of(cells) is not Kind.CATEGORIES:
+    if (
+        isinstance(cells.dtype, pd.CategoricalDtype)
+        or kind_of(factor := Factor(cells)) is not Kind.CATEGORIES
+    ):
         return False
-    counts = cells[~is_hole(cells)].value_counts().to_numpy()
+    counts = cells[~factor.is_hole()].value_counts().to_numpy()
     levels = np.sort(counts[counts > 1])[-MOST_DENSE_LEVELS:]
     return len(levels) < 2 or levels.sum() < max(_COVERED * counts.sum(), _ROWS_PER_LEVEL * len(levels))
 
@@ -98,12 +101,12 @@ def _with_numbers(cells: pd.Series, values: np.ndarray) -> Any:
 def _with_levels(cells: pd.Series, column: Categories, indicators: np.ndarray) -> pd.Series:
     if column.has_reference:
         indicators = np.column_stack([1 - indicators.sum(axis=1), indicators])
-    if not (is_filled := is_hole(cells) & ~np.isnan(indicators[:, 0])).any():
+    if not (is_filled := Factor(cells).is_hole() & ~np.isnan(indicators[:, 0])).any():
         return cells
     is_typed = isinstance(cells.dtype, pd.CategoricalDtype)
     own = pd.Series(list(cells.cat.categories if is_typed else cells.dropna().unique()), dtype=object)
     values = np.fromiter([False, True] if column.has_reference else column.values or column.levels, object)
-    codes = column.codes(own)
+    codes = column.codes(Factor(own))
     values[codes[codes >= 0]] = own[codes >= 0]
     filled = cells.astype(object).mask(is_filled, values[indicators.argmax(axis=1)])
     if is_typed:

@@ -11,18 +11,27 @@ from tacitfit._features.matrix_columns import is_in_memory
 from tacitfit._features.targets import target_names
 from tacitfit._sparse.tuning.fitted import Fitted
 
+_EXAMINED_TERMS = 100
+"""The first so many, and the strongest so many, which bounds the cost on a wide X."""
 _MOST_LEAKS = 3
 """A leak is among the strongest columns of the model."""
 
 
 def diagnose(prepared: Prepared, fitted: Fitted) -> list[Diagnostic]:
     """Examine an X that is in memory: its numbers for codes, and a table's strongest columns for leaks."""
-    matrix, rows = prepared.encoded.matrix, np.flatnonzero(prepared.response.weights)
-    found = list(odd_numbers(matrix, prepared.encoder.feature_names)) if is_in_memory(matrix) else []
+    matrix, strongest = prepared.encoded.matrix, strongest_terms(fitted)
+    found: list[Diagnostic] = []
+    if is_in_memory(matrix):
+        first = np.arange(min(matrix.shape[1], _EXAMINED_TERMS))
+        found += odd_numbers(
+            matrix, np.union1d(first, strongest[:_EXAMINED_TERMS]), prepared.encoder.feature_names
+        )
     if is_table(prepared.X):
-        strongest = pd.unique(prepared.terms.source[strongest_terms(fitted)])[:_MOST_LEAKS]
-        targets = {name: values[rows] for name, values in _targets(prepared).items()}
-        found += leaks(with_text_names(prepared.X).iloc[:, strongest].iloc[rows], targets)
+        frame = with_text_names(prepared.X)
+        names = frame.columns[pd.unique(prepared.terms.source[strongest])[:_MOST_LEAKS]]
+        found += leaks(
+            [frame[name] for name in names], _targets(prepared), np.flatnonzero(prepared.response.weights)
+        )
     return found
 
 
