@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from tacitfit._estimators.sparse.classifier import SparseClassifier
     from tacitfit._estimators.sparse.cox import SparseCox
     from tacitfit._estimators.sparse.regressor import SparseRegressor
+    from tacitfit._estimators.sparse.sensor import SparseSensor
     from tacitfit._estimators.sparse.variant_weights import variant_weights
     from tacitfit._features.joined import join_columns
     from tacitfit._flow.path import Path
@@ -34,6 +35,7 @@ _HOMES = {
     "SparseClassifier": "_estimators.sparse.classifier",
     "SparseCox": "_estimators.sparse.cox",
     "SparseRegressor": "_estimators.sparse.regressor",
+    "SparseSensor": "_estimators.sparse.sensor",
     "discover": "_inference.discover",
     "evaluate": "_inference.evaluate",
     "join_columns": "_features.joined",
@@ -53,6 +55,7 @@ __all__ = [
     "SparseClassifier",
     "SparseCox",
     "SparseRegressor",
+    "SparseSensor",
     "datasets",
     "descent",
     "discover",

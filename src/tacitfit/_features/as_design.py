@@ -17,6 +17,7 @@ from tacitfit._operators.design import Design
 from tacitfit._operators.genotype_design import GenotypeDesign
 from tacitfit._operators.genotypes import Genotypes
 from tacitfit._operators.joined_design import JoinedDesign
+from tacitfit._operators.matrix_free_checks import is_operator
 from tacitfit._operators.sparse_design import SparseDesign
 from tacitfit._operators.spreading import spread_matrix
 from tacitfit._operators.torch_device import is_tensor, to_numpy
@@ -29,6 +30,8 @@ def _is_dask_array(X: Any) -> bool:
 
 def check_design(X: Any) -> Any:
     """X in a form that `as_design` takes. An array of real numbers is not copied, wherever it is kept."""
+    if is_operator(X):
+        raise ValueError("X is a linear operator, and this model needs its entries. Use SparseSensor.")
     if isinstance(X, Joined):
         covariates = check_array(X.covariates.to_numpy(), ensure_all_finite=False, ensure_min_features=0)
         names = X.covariates.columns
