@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from tacitfit._features.joined import join_columns
     from tacitfit._flow.path import Path
     from tacitfit._inference.discover import discover
+    from tacitfit._inference.effects import effects
     from tacitfit._inference.evaluate import evaluate
     from tacitfit._inference.evaluation import Evaluation
     from tacitfit._io.plink.fileset import read_plink
@@ -37,6 +38,7 @@ _HOMES = {
     "SparseRegressor": "_estimators.sparse.regressor",
     "SparseSensor": "_estimators.sparse.sensor",
     "discover": "_inference.discover",
+    "effects": "_inference.effects",
     "evaluate": "_inference.evaluate",
     "join_columns": "_features.joined",
     "load": "_estimators.loading",
@@ -59,6 +61,7 @@ __all__ = [
     "datasets",
     "descent",
     "discover",
+    "effects",
     "evaluate",
     "join_columns",
     "load",

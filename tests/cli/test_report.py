@@ -11,7 +11,8 @@ import pandas as pd
 import pytest
 from sklearn import metrics
 
-from tacitfit import datasets, load
+from tacitfit import SparseClassifier, datasets, effects, load
+from tacitfit._report.steps import round_step
 
 MARKUP = "<script>document.title='run'</script>$x^$ & <b>"
 
@@ -115,3 +116,40 @@ def test_a_hidden_entry_is_not_given_away_by_its_repeat(shell):
     noise = pd.DataFrame(random.normal(size=(12, 12))).stack().rename_axis(["user", "item"]).rename("rating")
     pd.concat([noise] * 4).to_csv("repeats.csv")
     assert shell.json("complete repeats.csv --report r.html")["score"]["measures"]["r2"] < 0.2
+
+
+@pytest.mark.parametrize(
+    ("values", "step"),
+    [
+        (np.arange(4000), 2000),
+        (np.linspace(0, 0.02, 99), 0.01),
+        ([0, 0, 1, 2, 2], 1),
+        ([0, 0, 0, 250], 250),
+        ([*[0] * 90, *range(1000, 2000, 100)], 500),
+        ([*[3] * 90, 1, 5, 4], 1),
+    ],
+)
+def test_a_step_is_round_and_near_the_spread(values, step):
+    assert round_step(np.array(values, float)) == step
+
+
+def test_kept_effects_lead_the_page_and_every_ratio_is_for_a_named_step(shell):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"arm": ["drug", "none", "none"] * 200, "income": random.normal(5e4, 1.5e4, 600)})
+    frame["y"] = random.logistic(size=600) < (frame["arm"] == "drug") + (frame["income"] - 5e4) / 2e4
+    frame.to_csv("t.csv", index=False)
+    data = shell.json("fit t.csv --target y --keep arm --report r.html")
+    expected = effects(SparseClassifier(keep="arm"), frame[["arm", "income"]], frame["y"])
+    assert data["effects"] == [pytest.approx(record) for record in expected.reset_index().to_dict("records")]
+    html = Path("r.html").read_text()
+    assert re.search("<h2>(.*?)</h2>", html)[1] == "Effects of the kept columns"
+    assert f"<td>arm=drug</td><td>from none</td><td>{expected['ratio'].iloc[0]:.2f} (" in html
+    assert f"<td>income</td><td>+20,000</td><td>{np.exp(2e4 * data['findings'][0]['effect']):.2f}" in html
+
+
+def test_a_model_is_still_made_where_an_effect_is_impossible_or_too_costly(shell, monkeypatch):
+    X, y, _ = datasets.make_sparse_problem(60, 4, 2, noise=1, entries="normal")
+    pd.DataFrame(X).add_prefix("x").assign(twice=2 * X[:, 0], y=y).to_parquet("t.parquet")
+    assert "cannot be estimated" in " ".join(shell.json("fit t.parquet --target y --keep twice")["notes"])
+    monkeypatch.setattr("tacitfit._cli.sparse.effects._MOST_CELLS", 100)
+    assert "Skipped" in " ".join(shell.json("fit t.parquet --target y --keep x1")["notes"])

@@ -165,3 +165,13 @@ def test_a_target_that_was_never_negative_gets_no_negative_bound(random):
     low, high = SparseRegressor().fit(X, y).predict_interval(X)
     assert low[:, 0].min() == 0 <= high[:, 0].min()
     assert low[:, 1].min() < 0
+
+
+@pytest.mark.parametrize("missing_in_training", [0, 0.2])
+def test_a_missing_cell_of_a_curve_with_no_slope_is_covered(random, missing_in_training):
+    X = random.uniform(-2, 2, size=(3000, 2))
+    y = 3 * X[:, 0] ** 2 + X[:, 1] + random.normal(size=3000) / 2
+    train = np.where(random.random((1000, 2)) < [missing_in_training, 0], np.nan, X[:1000])
+    model = SparseRegressor(curves=True, missing="fill").fit(train, y[:1000])
+    assert covered(model, X[1000:], y[1000:]).mean() == pytest.approx(0.9, abs=0.04)
+    assert 0.85 < covered(model, X[1000:] + np.array([np.nan, 0]), y[1000:]).mean() < 0.97

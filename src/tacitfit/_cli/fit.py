@@ -11,6 +11,7 @@ from tacitfit._cli.cluster import cluster_client
 from tacitfit._cli.common import running_arguments, written
 from tacitfit._cli.genotypes import check_score_file, write_score_file
 from tacitfit._cli.result import Result
+from tacitfit._cli.sparse.effects import kept_effects
 from tacitfit._cli.sparse.training import Training, prepare
 from tacitfit._families import family_named
 from tacitfit._features.origin import attach_origin
@@ -18,7 +19,8 @@ from tacitfit._inference.count_family import family_for_counts
 from tacitfit._io.writing import check_model_output, check_outputs, check_report_output
 from tacitfit._notes import note
 from tacitfit._report.describing import describe, with_file_names
-from tacitfit._report.wording import findings_summary, score_tree
+from tacitfit._report.effects_wording import effects_summary, findings_summary, with_term_names
+from tacitfit._report.wording import score_tree
 
 _REPORT_FDR = 0.1
 
@@ -35,6 +37,7 @@ def run(args: Namespace, notes: list[str]) -> Result:
     with cluster_client(args.scheduler):
         family = _family(args, training)
         model = _estimator(args, training, family).fit(X, y, **params)
+        effects = kept_effects(model, X, y, params) if model.keep else None
         findings = tacitfit.discover(model, X, y, fdr, **params) if fdr else None
         evaluation = tacitfit.evaluate(model, X, y, **params) if args.report else None
     score = score_tree(evaluation) if evaluation else None
@@ -42,15 +45,18 @@ def run(args: Namespace, notes: list[str]) -> Result:
     if args.out:
         model.set_params(verbose=False, device=args.device).save(args.out)
     description, data = describe(model)
-    text = [description]
+    text, estimated = [description], None
+    if effects is not None:
+        estimated = effects_summary(effects := with_term_names(effects, model), model, X)
+        text, data = [*text, estimated], data | {"effects": effects.to_dict("records")}
     if findings is not None:
         findings = with_file_names(findings, model)
-        found = findings_summary(findings, fdr, model)
+        found = findings_summary(findings, fdr, model, X)
         text, data = [*text, found], data | {"fdr": fdr, "findings": findings.to_dict("records")}
     if evaluation:
         from tacitfit._report.sparse_page import write_fit_report  # matplotlib is slow to load
 
-        write_fit_report(args.report, model, evaluation, found, X, sources=inputs, notes=notes)
+        write_fit_report(args.report, model, evaluation, estimated, found, X, sources=inputs, notes=notes)
     ending = write_score_file(model, args.score_file) + _ending(args, model)
     return Result("\n\n".join([*text, "\n".join(ending)]), data)
 

@@ -14,8 +14,9 @@ from tacitfit._storage.atomic import replacing
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
-_OPEN_ROWS, _MOST_ROWS = 20, 200
+_OPEN_ROWS, MOST_ROWS = 20, 200
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1c2430; background: #fff;
        max-width: 50rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: break-word }
@@ -74,25 +75,29 @@ def table(rows: Iterable[Iterable[object]], header: Iterable[object] = (), style
     return f'<table class="{style}">' + "".join(f"<tr>{line}</tr>" for line in lines if line) + "</table>"
 
 
-def long_table(rows: Sequence[dict[str, Any]], style: str = "") -> str:
-    """The first rows, with more behind a click."""
+def long_table(rows: Sequence[dict[str, Any]], style: str = "", total: int = 0) -> str:
+    """Show the first rows, with more behind a click. `total` counts them, if only some are given."""
     first, rest = (
         table((row.values() for row in part), rows[0], style)
-        for part in (rows[:_OPEN_ROWS], rows[_OPEN_ROWS:_MOST_ROWS])
+        for part in (rows[:_OPEN_ROWS], rows[_OPEN_ROWS:MOST_ROWS])
     )
-    if len(rows) > _MOST_ROWS:
-        rest += tag("p", f"These are the first {_MOST_ROWS} of {len(rows):,}; --json lists all.", "quiet")
+    if (total := total or len(rows)) > MOST_ROWS:
+        rest += tag("p", f"These are the first {MOST_ROWS} of {total:,}; --json lists all.", "quiet")
     return first + (f"<details><summary>More rows</summary>{rest}</details>" if rows[_OPEN_ROWS:] else "")
 
 
 def figure(caption: str, draw: Callable[["Axes"], object]) -> str:
+    return panel_figure(caption, lambda picture: draw(picture.add_subplot()))
+
+
+def panel_figure(caption: str, draw: Callable[["Figure"], object]) -> str:
     import matplotlib  # it is slow to load
     from matplotlib.figure import Figure
 
     with matplotlib.rc_context(_PICTURE_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         picture, svg = Figure(figsize=(7.5, 4), layout="constrained"), io.BytesIO()
-        draw(picture.add_subplot())
+        draw(picture)
         picture.savefig(svg, format="svg", dpi=150, metadata={"Date": None})
     source = f"data:image/svg+xml;base64,{b64encode(svg.getvalue()).decode()}"
     return f'<figure><img alt="{escape(caption)}" src="{source}">{tag("figcaption", caption)}</figure>'

@@ -1,20 +1,17 @@
-"""Scores and findings in words, for the terminal and the page alike."""
+"""Scores in words, for the terminal and the page alike."""
 
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from tacitfit._estimators.summary import Summary, format_cell
+from tacitfit._estimators.summary import Summary
 from tacitfit._families import family_named
 from tacitfit._families.scores import SCORE_NAMES
 from tacitfit._features.origin import origin_of
 from tacitfit._inference.evaluation import Evaluation
-from tacitfit._notes import counted, listing
 from tacitfit._report.score import MEASURE_NAMES
 
 LOSS_CAPTION = "The fit stops where the held-out loss is low. That loss chose the model, so it flatters it."
-_LEAST_RATE = 0.001  # the tests' tails are not known to more digits
 
 
 def weight_scale(model: Any) -> str:
@@ -67,34 +64,3 @@ def score_summary(tree: dict[str, Any], model: Any) -> Summary:
     if "intervals" in tree:
         return Summary(title, {}, score_rows(tree, model))
     return Summary(title, {MEASURE_NAMES[name]: value for name, value in tree["measures"].items()})
-
-
-def findings_summary(findings: pd.DataFrame, fdr: float, model: Any) -> Summary:
-    title = f"{counted(len(findings), 'finding')} at a false discovery rate of {fdr:g}"
-    if findings.empty:
-        return Summary(title, {}, notes=["No column could be told from chance. Some may still have effects."])
-    ratio = family_named(origin_of(model).family).words.ratio
-    rows = [_finding_row(finding, ratio, model._output_names()) for finding in findings.to_dict("records")]
-    if not any(row["or one of"] for row in rows):
-        rows = [{name: cell for name, cell in row.items() if name != "or one of"} for row in rows]
-    effect = f"The {ratio} is" if ratio else f"The effect is the change in {weight_scale(model)}"
-    notes = [
-        "Each row very likely holds one real effect: its lead, or a column too like it to tell apart.",
-        f"{effect} for one unit of the lead, with no shrinkage. Selection inflates it.",
-        "Least FDR is the strictest rate at which the row is still found.",
-    ]
-    return Summary(title, {}, rows, notes)
-
-
-def _finding_row(finding: dict[Any, Any], ratio: str | None, outputs: list[str]) -> dict[str, str]:
-    row = {"lead": finding.get("term", finding["lead"])}
-    for name in ("chromosome", "position", "allele"):
-        if name in finding:
-            row[name] = "" if pd.isna(finding[name]) else format_cell(finding[name])
-    effects = np.atleast_1d(finding["effect"])
-    headers = (
-        [f"{ratio or 'effect'} {output}" for output in outputs] if len(effects) > 1 else [ratio or "effect"]
-    )
-    row |= dict(zip(headers, map(figure_text, np.exp(effects) if ratio else effects), strict=True))
-    rate = f"< {_LEAST_RATE}" if finding["fdr"] < _LEAST_RATE else f"{finding['fdr']:.3f}"
-    return row | {"least FDR": rate, "or one of": listing(finding["columns"][1:])}

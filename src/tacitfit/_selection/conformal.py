@@ -14,6 +14,7 @@ from tacitfit._storage.records import storable
 _MOST_SAVED = 1000
 _TUNED = 2  # the stop and the candidate were chosen to make these errors small
 _ROWS_PER_KNOT, _MOST_KNOTS = 30, 12  # 30 normal errors give their mean size to within 14%
+_MOST_COLUMNS = 5  # each takes time, and the later ones add little
 _CLEAR_TREND = 4.0  # standard errors, since a column must beat the best of many by chance
 _LARGEST_SIZE = 3.0  # times the errors' 90% point: a few outliers must not hide the trend in the rest
 _LEAST_SPREAD = 0.05  # of the average: rows that were all predicted exactly still get a width
@@ -85,68 +86,69 @@ class Spread:
     @classmethod
     def of(cls, sizes: np.ndarray, inputs: np.ndarray, weights: np.ndarray, alike: float = 1.0) -> Self:
         """Fit by forward backfitting. `inputs` is (inputs, rows): the prediction, and then some columns."""
-        spread, count = cls([], [], []), min(int(len(sizes) / alike / _ROWS_PER_KNOT), _MOST_KNOTS)
+        count = min(int(len(sizes) / alike / _ROWS_PER_KNOT), _MOST_KNOTS)
         if count < 2 or not sizes.any():
-            return spread
-
-        def add(index: int) -> None:
-            steps = max(count // 2, 2) if index else count
-            knots, factors = _smoothed(inputs[index], sizes / spread(inputs), weights, steps, alike)
-            spread.inputs.append(index)
-            spread.knots.append(knots)
-            spread.factors.append(factors)
-
-        add(0)
-        shapes = _standardized(
-            np.array([centred := _standardized(inputs, weights), np.abs(centred)]), weights
-        )
-        units = weights.sum() ** 2 / np.sum(weights**2) / alike
-        while True:
-            left = _standardized(_capped(sizes / spread(inputs)), weights)
-            trends = np.abs(shapes @ (weights * left)).max(axis=0) / weights.sum() * np.sqrt(units)
-            trends[spread.inputs] = 0
-            if trends.max() < _CLEAR_TREND:
+            return cls([], [], [])
+        shares, shapes = weights / weights.sum(), np.vstack([inputs, inputs])
+        shapes -= (shapes @ shares)[:, None]
+        np.abs(shapes[len(inputs) :], out=shapes[len(inputs) :])  # a spread may grow towards both ends
+        variances = np.einsum("ir,ir,r->i", shapes, shapes, shares) - (shapes @ shares) ** 2
+        curves = {0: _Curve(inputs[0], shares, count, alike)}
+        sizes = curves[0].absorb(sizes)
+        while len(curves) <= _MOST_COLUMNS:
+            left = (left := _capped(sizes)) - shares @ left
+            noise = np.maximum(variances * (shares**2 @ left**2) * alike, 1e-300)
+            trends = (
+                (np.abs(shapes @ (shares * left)) / np.sqrt(noise) * (variances > 0))
+                .reshape(2, -1)
+                .max(axis=0)
+            )
+            trends[list(curves)] = 0
+            if trends[best := int(trends.argmax())] < _CLEAR_TREND:
                 break
-            add(int(trends.argmax()))
-        for index in spread.inputs[::-1]:  # smoothing flattens a curve, and the later ones may have tilted it
-            add(index)
-        return spread
+            curves[best] = _Curve(inputs[best], shares, max(count // 2, 2), alike)
+            sizes = curves[best].absorb(sizes)
+        for curve in reversed(curves.values()):  # smoothing flattens a curve, and later ones may tilt it
+            sizes = curve.absorb(sizes)
+        return cls(
+            list(curves), [each.knots for each in curves.values()], [each.factors for each in curves.values()]
+        )
 
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
-        curves = zip(inputs[self.inputs], self.knots, self.factors, strict=True)
-        product = np.prod([np.ones(inputs.shape[1]), *(np.interp(*each) for each in curves)], axis=0)
+        product = np.ones(inputs.shape[1])
+        for index, knots, factors in zip(self.inputs, self.knots, self.factors, strict=True):
+            product *= np.interp(inputs[index], knots, factors)
         return np.maximum(product, _LEAST_SPREAD)
 
 
-def _standardized(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    centred = values - (values @ weights / weights.sum())[..., None]
-    return centred / (np.sqrt(centred**2 @ weights / weights.sum()) + 1e-300)[..., None]
+class _Curve:
+    """A factor at each of a few knots, which crowd towards the ends, where spreads change fastest."""
+
+    def __init__(self, values: np.ndarray, shares: np.ndarray, count: int, alike: float) -> None:
+        ordered, levels = np.sort(values), (1 - np.cos(np.pi * (np.arange(count) + 0.5) / count)) / 2
+        knots = np.unique(ordered[(levels * len(values)).astype(int)])
+        self.knots = knots if len(knots) > 1 else np.unique(ordered[[0, -1]])  # a rare level gets a knot too
+        self.factors, position = (
+            np.ones(len(self.knots)),
+            np.interp(values, self.knots, np.arange(len(self.knots))),
+        )
+        below, rows = position.astype(int), np.arange(len(values))
+        hats = np.zeros((len(self.knots) + 1, len(values)))
+        hats[below, rows], hats[below + 1, rows] = below + 1 - position, position - below
+        self._hats, self._shares = hats[:-1], shares
+        self._total = self._hats @ shares
+        self._chance = alike * (self._hats**2 @ shares**2) / self._total**2
+
+    def absorb(self, sizes: np.ndarray) -> np.ndarray:
+        """Take in the mean size near each knot, shrunk by empirical Bayes, and return the sizes left over."""
+        weighted = (capped := _capped(sizes)) * self._shares
+        means = np.maximum(self._hats @ weighted / weighted.sum() / self._total, _LEAST_SPREAD)
+        noise = max(np.var(capped / (means @ self._hats)) / weighted.sum() ** 2, 1e-12) * self._chance
+        signal = max(np.sum(np.log(means) ** 2 / noise) - (len(means) - 1), 0) / np.sum(1 / noise)
+        before, self.factors = self.factors, self.factors * means ** (signal / (signal + noise))
+        return sizes * (before @ self._hats) / (self.factors @ self._hats)
 
 
 def _capped(sizes: np.ndarray) -> np.ndarray:
     ninth = int(0.9 * len(sizes))
     return np.minimum(sizes, _LARGEST_SIZE * np.partition(sizes, ninth)[ninth] or np.inf)
-
-
-def _smoothed(
-    values: np.ndarray, sizes: np.ndarray, weights: np.ndarray, count: int, alike: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return knots, and the mean size near each over the mean of all, shrunk to 1 by empirical Bayes.
-
-    The knots crowd towards the ends, where spreads change fastest.
-    """
-    shares = (1 - np.cos(np.pi * (np.arange(count) + 0.5) / count)) / 2
-    ordered = np.sort(values)
-    knots = np.unique(ordered[(shares * len(values)).astype(int)])
-    if len(knots) < 2 and len(knots := np.unique(ordered[[0, -1]])) < 2:  # a rare level has its own knot
-        return knots, np.ones(1)
-    sizes = _capped(sizes)
-    sizes = sizes * weights.sum() / (weights @ sizes)
-    position = np.interp(values, knots, np.arange(len(knots)))
-    left = np.minimum(position.astype(int), len(knots) - 2)
-    near, pulls = np.append(left, left + 1), weights * np.array([left + 1 - position, position - left])
-    total, squares, sums = (np.bincount(near, each.ravel()) for each in (pulls, pulls**2, pulls * sizes))
-    means = np.maximum(sums / total, _LEAST_SPREAD)
-    noise = max(np.var(sizes / np.interp(values, knots, means)), 1e-12) * alike * squares / total**2
-    signal = max(np.sum(np.log(means) ** 2 / noise) - (len(knots) - 1), 0) / np.sum(1 / noise)
-    return knots, means ** (signal / (signal + noise))

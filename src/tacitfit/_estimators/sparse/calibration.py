@@ -10,6 +10,7 @@ import numpy as np
 from tacitfit._estimators.sparse.gap_errors import FillErrors, level_variance
 from tacitfit._estimators.sparse.training_range import dense_columns
 from tacitfit._families.family import Family
+from tacitfit._features.curves.terms import Term
 from tacitfit._features.encoder import Encoder
 from tacitfit._features.gaps import Gaps
 from tacitfit._selection.conformal import HeldOutErrors, Spread, design_effect, tuning_optimism
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from tacitfit._sparse.tuning.fitted import Fitted
 
 _SPREAD_TERMS = 20  # the strongest, which the spread may depend on
-_MOST_ROWS = 10_000  # the spread is learned from so many, which give each of its knots to about 4%
+_MOST_ROWS = 5000  # the spread is learned from at most so many, which give its knots to about 5%
 _NORMAL_SIZE = np.sqrt(2 / np.pi)  # the mean size of a standard normal error
 
 
@@ -41,7 +42,7 @@ class Calibration:
     widens_for_gaps: bool = False
 
     @classmethod
-    def of(cls, prepared: "Prepared", fitted: "Fitted") -> Self:
+    def of(cls, prepared: "Prepared", fitted: "Fitted", curves: list[Term] | None) -> Self:
         from tacitfit._estimators.sparse.prepared import strongest_terms
 
         response, rows, strongest = prepared.response, fitted.held_rows, strongest_terms(fitted)
@@ -50,14 +51,15 @@ class Calibration:
         mean = family.mean(predictor)
         errors = response.unit * response.target.T[rows] - mean
         some = slice(None, None, 1 + len(rows) // _MOST_ROWS)
-        fills = FillErrors.of(prepared, fitted, strongest, rows[some]) if encoder.missing == "fill" else None
+        may_fill = encoder.missing == "fill"
+        fills = FillErrors.of(prepared, fitted.coef, curves, strongest, rows[some]) if may_fill else None
         variance = _gap_variance(fills, encoder, prepared.gaps, fitted.coef, len(response.weights))[rows]
         by_gaps = family.mean(predictor + np.sign(errors) * np.sqrt(variance)) - mean
         errors, by_gaps = errors / family.noise(mean), by_gaps / family.noise(mean)
         alike = design_effect(errors, prepared.sampling.units[rows])
 
         terms = np.sort(strongest[:_SPREAD_TERMS])
-        inputs = np.vstack([predictor[:, 0], dense_columns(prepared.design, terms)[rows].T])
+        inputs = np.vstack([predictor[:, 0], dense_columns(prepared.design, terms).T[:, rows]])
         scales, spreads = np.empty(len(fitted.coef)), []
         for target, (error, by_gap) in enumerate(zip(errors.T, by_gaps.T, strict=True)):
             inputs[0] = predictor[:, target]

@@ -5,16 +5,17 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
+import pandas as pd
 
 from tacitfit._estimators.sparse.training_range import dense_columns
 from tacitfit._features.columns import Categories
+from tacitfit._features.curves.terms import Term
 from tacitfit._features.encoder import Encoder
-from tacitfit._features.gaps import Gaps
+from tacitfit._features.gaps import Encoded, Gaps
 from tacitfit._storage.records import storable
 
 if TYPE_CHECKING:
     from tacitfit._estimators.sparse.prepared import Prepared
-    from tacitfit._sparse.tuning.fitted import Fitted
 
 _TRACKED = 30  # the strongest numeric terms; the rest are pooled, so that a dense model's file stays small
 
@@ -22,7 +23,7 @@ _TRACKED = 30  # the strongest numeric terms; the rest are pooled, so that a den
 @storable
 @dataclass(frozen=True)
 class FillErrors:
-    """The second moments, about the median, of what the numeric terms add to the linear predictor.
+    """The second moments, about the fill, of what the numeric terms add to the linear predictor.
 
     Cells that are missing together may have errors that add up or cancel, so the products are kept too.
     """
@@ -32,19 +33,41 @@ class FillErrors:
     """(outputs, terms + 1, terms + 1). The last row and column are for the sum of the other terms."""
 
     @classmethod
-    def of(cls, prepared: "Prepared", fitted: "Fitted", strongest: np.ndarray, rows: np.ndarray) -> Self:
+    def of(
+        cls,
+        prepared: "Prepared",
+        coef: np.ndarray,
+        curves: list[Term] | None,
+        strongest: np.ndarray,
+        rows: np.ndarray,
+    ) -> Self:
         """Measure on these training rows. `strongest` is the terms that have a weight, in order."""
-        encoder, coef = prepared.encoder, fitted.coef
+        encoder, design = prepared.encoder, prepared.design
+        strongest = pd.unique(
+            np.array([*(axis.features[0] for term in curves or () for axis in term.axes), *strongest], int)
+        )
         numeric = strongest[~_is_level(encoder, coef.shape[1])[strongest]]
         terms, others = np.sort(numeric[:_TRACKED]), np.isin(np.arange(coef.shape[1]), numeric[_TRACKED:])
-        parts = np.zeros((len(coef), len(terms) + 1, len(rows)))
-        parts[:, :-1] = coef[:, terms, None] * dense_columns(prepared.design, terms)[rows].T
-        if others.any():
-            parts[:, -1] = prepared.design.multiply((coef * others).T)[rows].T
-        is_seen = np.ones(parts.shape[1:])
+        values, is_seen = dense_columns(design, terms).T[:, rows], np.ones((len(terms) + 1, len(rows)))
         for own, is_missing in missing_terms(encoder, prepared.gaps):
             is_seen[:-1][np.isin(terms, own)] = ~is_missing[rows]
-        parts = (parts - np.median(parts, axis=2, keepdims=True)) * is_seen
+        # A row that was filled, or else one at the median, shows what a missing cell adds.
+        middle = np.argpartition(values, len(rows) // 2, axis=1)[:, len(rows) // 2]
+        like_missing = np.where(is_seen[:-1].all(axis=1), middle, is_seen[:-1].argmin(axis=1))
+        parts = np.zeros((len(coef), *is_seen.shape))
+        if curves is None:
+            parts[:, :-1] = coef[:, terms, None] * (
+                values - values[np.arange(len(terms)), like_missing, None]
+            )
+        for term in curves or ():
+            effect = term.effect(Encoded(design, prepared.gaps))[rows]
+            for place in np.flatnonzero(np.isin(terms, [axis.features[0] for axis in term.axes])):
+                parts[:, place] += (effect - effect[like_missing[place]] * (len(term.axes) == 1)).T
+        if others.any():
+            parts[:, -1] = (pooled := design.multiply((coef * others).T)[rows]).T - pooled.mean(axis=0)[
+                :, None
+            ]
+        parts *= is_seen
         return cls(terms, parts @ parts.swapaxes(1, 2) / np.maximum(is_seen @ is_seen.T, 1))
 
     def variance(self, encoder: Encoder, gaps: Gaps, coef: np.ndarray, rows: int) -> np.ndarray:

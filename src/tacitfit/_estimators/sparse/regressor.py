@@ -96,7 +96,7 @@ class SparseRegressor(RegressorMixin, RegressionPredictor, SparseEstimator):
         return self._family_for(y).response(y, weights, intercept=self.fit_intercept, **row_data)
 
     def _finish(self, prepared: Prepared, fitted: Fitted) -> None:
-        self._calibration = Calibration.of(prepared, fitted)
+        self._calibration = Calibration.of(prepared, fitted, self._curves)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """R squared."""
