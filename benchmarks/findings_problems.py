@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.signal import lfilter
 from scipy.special import expit
+from scipy.stats import sem
 
 import tacitfit
 from benchmarks.measuring import cpu_timed, load_shared
@@ -102,11 +103,21 @@ def make(design, seed, response="normal"):
 
 
 def marks(runs):
-    """From each seed's sets and true columns: the mean shares that are false and found, and the set size."""
-    false = [np.mean([not np.isin(each, true).any() for each in sets] or [0]) for sets, true in runs]
-    found = [np.isin(true, np.concatenate([[], *sets])).sum() / max(len(true), 1) for sets, true in runs]
+    """From each seed's sets and true columns: the mean shares that are false and found, and the set size.
+
+    Each error is a Monte Carlo standard error. A set of over 100 columns locates nothing, and is not counted.
+    """
+    runs = [([each for each in sets if len(each) <= 100], true) for sets, true in runs]
+    false = [np.mean([set(true).isdisjoint(each) for each in sets] or [0]) for sets, true in runs]
+    found = [len(set(true) & set().union(*sets)) / max(len(true), 1) for sets, true in runs]
     sizes = [len(each) for sets, _ in runs for each in sets]
-    return {"false": np.mean(false), "found": np.mean(found), "set size": np.mean(sizes or [0])}
+    shares = {
+        "false": np.mean(false),
+        "false error": sem(false),
+        "found": np.mean(found),
+        "found error": sem(found),
+    }
+    return shares | {"set size": np.mean(sizes or [0])}
 
 
 def estimator(family, **arguments):

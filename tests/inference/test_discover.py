@@ -112,7 +112,9 @@ def test_a_shared_factor_does_not_make_the_column_most_like_it_real(random):
 def test_repeated_rows_count_once(random):
     X, y = random.normal(size=(60, 100)), random.normal(size=60)
     X, y, groups = (np.repeat(each, 6, axis=0) for each in (X, y + 3 * X[:, 4], np.arange(60)))
-    assert len(leads(SparseRegressor(), X, y)) > 3
+    assert len(leads(SparseRegressor(cv="shuffled"), X, y)) > 3
+    with pytest.warns(UserWarning, match="300 rows repeat others"):
+        assert leads(SparseRegressor(), X, y) == [4]
     assert leads(SparseRegressor(), X, y, groups=groups) == [4]
     with pytest.warns(UserWarning, match="6 groups are too few"):
         assert leads(SparseRegressor(), X, y, groups=groups // 10) == []
@@ -133,7 +135,7 @@ def test_a_group_or_a_category_is_found_whole(random):
     X = pd.DataFrame(random.normal(size=(300, 30))).add_prefix("x")
     city = random.choice(["Rome", "Oslo", "Lima"], 300, p=[0.5, 0.25, 0.25])
     y = X["x4"] + 0.5 * X["x5"] + 2 * (city == "Oslo") + random.normal(size=300)
-    found = discover(SparseRegressor(feature_groups=np.arange(31) // 3), X.assign(city=city), y)
+    found = discover(SparseRegressor(feature_groups=np.arange(31) // 3), X.assign(city=city), y, 0.01)
     found = found.set_index("lead").sort_index()
     assert found["columns"].tolist() == [["city"], ["x4", "x3", "x5"]]
     assert found["term"].tolist() == ["city=Oslo", "x4"]

@@ -29,6 +29,10 @@ def decided(X, y, family="gaussian", cv=5, groups=None, times=None, kept=(), wei
         return sampling_of_design(sampling, X, as_design(numbers, workers), response)
 
 
+def is_independent(sampling):
+    return sampling.description == "independent rows"
+
+
 def is_partition(codes, labels):
     return codes is not None and (pd.factorize(codes)[0] == pd.factorize(np.asarray(labels))[0]).all()
 
@@ -86,13 +90,13 @@ def test_a_category_with_effects_is_a_predictor(random, name, levels, is_sorted)
     level = np.sort(level) if is_sorted else level
     X = pd.DataFrame(random.normal(size=(2000, 5)) + 0.7 * random.normal(size=(levels, 5))[level])
     y = X[0] + 3 * random.normal(size=levels)[level] + random.normal(size=2000)
-    assert decided(X.assign(**{name: [f"L{each}" for each in level]}), y).is_open
+    assert is_independent(decided(X.assign(**{name: [f"L{each}" for each in level]}), y))
 
 
 def test_a_whole_measurement_that_goes_with_the_other_columns_is_no_id(random):
     age = random.integers(20, 80, 400)
     X = pd.DataFrame(age[:, None] + random.normal(0, 3, (400, 5))).assign(age=age)
-    assert decided(X, age + random.normal(size=400)).is_open
+    assert is_independent(decided(X, age + random.normal(size=400)))
 
 
 @pytest.mark.parametrize("form", [np.asarray, sp.csr_array, pd.DataFrame, np.float32])
@@ -115,16 +119,16 @@ def test_copies_among_few_values_show_in_the_outcome_or_in_their_counts(random):
 def test_repeats_by_chance_are_left_alone(random, columns, correlation):
     X = (autoregressive(random, (columns, 1000), correlation).T > 0).astype(float)
     y = X[:, 0] + random.normal(size=1000)
-    assert decided(X, y).is_open
-    assert decided(X, y.round()).is_open
-    assert decided(X, y > 0, "binomial").is_open
+    assert is_independent(decided(X, y))
+    assert is_independent(decided(X, y.round()))
+    assert is_independent(decided(X, y > 0, "binomial"))
 
 
 def test_a_few_copies_or_copies_without_weight_change_nothing(random):
     X, y = random.normal(size=(200, 5)), random.normal(size=200)
     row = np.r_[:200, :4]
-    assert decided(X[row], y[row]).is_open
-    assert decided(np.tile(X, (2, 1)), np.tile(y, 2), weights=np.repeat([1.0, 0.0], 200)).is_open
+    assert is_independent(decided(X[row], y[row]))
+    assert is_independent(decided(np.tile(X, (2, 1)), np.tile(y, 2), weights=np.repeat([1.0, 0.0], 200)))
 
 
 @pytest.mark.parametrize(
@@ -139,10 +143,10 @@ def test_dates_order_a_series_whatever_the_order_of_its_rows(random, dates, is_i
 
 def test_dates_alone_do_not_make_a_series(random):
     X = pd.DataFrame(autoregressive(random, (300, 5), 0.9)).assign(day=DAYS)
-    assert decided(X, X[0] + random.normal(size=300)).is_open
+    assert is_independent(decided(X, X[0] + random.normal(size=300)))
     # Those who enter late are followed for less long, which says nothing of their risk.
     time, end = random.exponential(200, 300), np.linspace(300, 1, 300)
-    assert decided(X, np.c_[np.minimum(time, end), time < end], "cox").is_open
+    assert is_independent(decided(X, np.c_[np.minimum(time, end), time < end], "cox"))
 
 
 @pytest.mark.parametrize(("columns", "memory"), [(3, 1), (30, 1), (1000, 1), (30, 0.7)])
@@ -158,8 +162,8 @@ def test_undated_rows_are_a_series_if_predictors_and_residuals_are(random, colum
 
 def test_one_serial_side_is_not_enough_without_dates(random):
     walks, noise = autoregressive(random, (300, 10), 1), random.normal(size=(300, 10))
-    assert decided(walks, walks[:, 0] + noise[:, 0]).is_open
-    assert decided(noise, walks[:, 0]).is_open
+    assert is_independent(decided(walks, walks[:, 0] + noise[:, 0]))
+    assert is_independent(decided(noise, walks[:, 0]))
 
 
 @pytest.mark.parametrize("key", ["y", "x", "class", "class in halves", "nearly y"])
@@ -169,7 +173,7 @@ def test_sorted_rows_are_not_a_series(random, key):
     y = (y > 1) * 1.0 if "class" in key else y
     keys = {"x": X[:, 0], "class in halves": y + 2 * (np.arange(400) % 2), "nearly y": y + 0.1 * X[:, 1]}
     order = np.argsort(keys.get(key, y), kind="stable")
-    assert decided(X[order], y[order]).is_open
+    assert is_independent(decided(X[order], y[order]))
 
 
 @pytest.mark.parametrize("is_dated", [False, True])

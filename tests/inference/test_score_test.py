@@ -12,9 +12,11 @@ from scipy.signal import lfilter
 from tacitfit import datasets
 from tacitfit._families import family_named
 from tacitfit._features.as_design import as_design
-from tacitfit._inference.features import Features
+from tacitfit._inference.findings.factors import shared_factors
+from tacitfit._inference.findings.features import Features
+from tacitfit._inference.findings.holes import Holes
+from tacitfit._inference.findings.score_test import _sign_flip_statistic, score_test
 from tacitfit._inference.likelihood import Likelihood
-from tacitfit._inference.score_test import _sign_flip_statistic, score_test
 from tacitfit._sparse.path.layout import Layout
 from tacitfit._threads import Workers
 
@@ -30,7 +32,7 @@ def null_fit(family, y, columns, groups=None):
 def test_a_gain_is_raos_score_statistic(family, theirs):
     X, y, _ = datasets.make_sparse_problem(400, 5, 5, weights=0.3, entries="normal", family=family)
     base = sm.add_constant(X[:, :2])
-    gains, freedoms = null_fit(family, y, base.T).gains([X[:, 2:3].T, X[:, 3:].T, X[:, :1].T])
+    gains, freedoms, _ = null_fit(family, y, base.T).gains([X[:, 2:3].T, X[:, 3:].T, X[:, :1].T])
     model = sm.GLM(y, base, theirs()).fit()
     expected = [np.ravel(model.score_test(extra)[0])[0] for extra in (X[:, 2:3], X[:, 3:])]
     assert_allclose(len(y) * gains, [*expected, 0], rtol=2e-3)
@@ -40,7 +42,7 @@ def test_a_gain_is_raos_score_statistic(family, theirs):
 def test_three_classes_have_two_degrees_of_freedom_and_pearsons_statistic():
     random = np.random.default_rng(0)
     y, x = random.integers(3, size=300), random.integers(2, size=300)
-    gains, freedoms = null_fit("multinomial", y, np.ones((1, 300))).gains([x[None] - x.mean()])
+    gains, freedoms, _ = null_fit("multinomial", y, np.ones((1, 300))).gains([x[None] - x.mean()])
     expected = stats.chi2_contingency(stats.contingency.crosstab(x, y).count).statistic
     assert (300 * gains[0], freedoms[0]) == (pytest.approx(expected, rel=2e-3), 2)
 
@@ -81,8 +83,9 @@ def test_a_rare_column_that_misses_a_rare_class_is_not_an_effect():
 
 
 def factors(X):
-    rows = np.arange(len(X))
-    return Features(as_design(X, Workers()), Layout.of(X.shape[1]), rows, np.ones(len(X)), True).factors()
+    return shared_factors(
+        Features(as_design(X, Workers()), Layout.of(X.shape[1]), np.ones(len(X)), True, Holes())
+    )
 
 
 @pytest.mark.parametrize("strengths", [(1, 1, 1), (3, 0.8), (0.22,)])

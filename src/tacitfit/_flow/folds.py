@@ -5,7 +5,6 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn import model_selection
 from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, TimeSeriesSplit, check_cv
 from sklearn.utils import check_random_state
@@ -13,6 +12,7 @@ from sklearn.utils import check_random_state
 Split = tuple[np.ndarray, np.ndarray]
 
 _DEFAULT_FOLDS = 5
+_TURNS = 3  # a fold in time holds out one in so many of the groups that span its start
 
 
 def is_count(cv: Any) -> bool:
@@ -75,17 +75,26 @@ def _row_numbers(rows: Any, weights: np.ndarray) -> np.ndarray:
 
 
 def _in_time(count: int, rows: np.ndarray, times: np.ndarray, groups: np.ndarray | None) -> list[Split]:
-    """Each fold predicts a stretch of time from all that came before. A group counts from its first time."""
-    times = times[rows]
-    if groups is not None:
-        times = pd.Series(times).groupby(groups[rows]).transform("min").to_numpy()
-    moments, moment_of_row = np.unique(times, return_inverse=True)
+    """Each fold predicts a stretch of time from what came before.
+
+    Of the groups with rows on both sides, some are only held out and the others only trained on.
+    """
+    moments, moment_of_row = np.unique(times[rows], return_inverse=True)
     if len(moments) < 3:
         raise ValueError(f"Folds need 3 different times, and these rows have {len(moments)}.")
-    return [
-        (rows[moment_of_row < later[0]], rows[(later[0] <= moment_of_row) & (moment_of_row <= later[-1])])
-        for _, later in TimeSeriesSplit(min(count, len(moments) - 1)).split(moments)
-    ]
+    splits = []
+    for fold, (_, later) in enumerate(TimeSeriesSplit(min(count, len(moments) - 1)).split(moments)):
+        train = rows[moment_of_row < later[0]]
+        held = rows[(later[0] <= moment_of_row) & (moment_of_row <= later[-1])]
+        if groups is not None:
+            shared = np.intersect1d(groups[train], groups[held])
+            only_held = shared[fold % _TURNS :: _TURNS]
+            train = train[~np.isin(groups[train], only_held)]
+            held = held[~np.isin(groups[held], np.setdiff1d(shared, only_held))]
+        splits += [(train, held)] if len(train) and len(held) else []
+    if not splits:
+        raise ValueError("Too few groups. Folds need 2 different groups, and these rows have 1.")
+    return splits
 
 
 def _shuffled(

@@ -1,16 +1,23 @@
 """Which columns are real: findings, with the share of false ones controlled."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import chdtrc
 
 from tacitfit._checks import check_share
+from tacitfit._estimators.sparse.curves.findings import with_bends
 from tacitfit._estimators.sparse.prepared import Prepared
+from tacitfit._estimators.sparse.sampling import follows_time
 from tacitfit._features.joined import with_places
 from tacitfit._inference.arguments import own_copy
-from tacitfit._inference.sets import Finding, find_sets
+from tacitfit._inference.findings.holes import Holes
+from tacitfit._inference.findings.search import Place, Problem, Search
+from tacitfit._inference.findings.series import Whitening, is_short_panel, search_series
+from tacitfit._inference.findings.sets import Finding, findings_of
+from tacitfit._notes import counted, listing, note
 
 
 def discover(
@@ -26,7 +33,7 @@ def discover(
         Its kept columns are adjusted for, and each of its feature groups is found as a whole.
     fdr : the share of the sets that may hold no real column, on average.
     coverage : the chance that a set holds the real column, if its effect is real.
-    fit_params : as for `fit`. Rows with one label in `groups` count as one observation.
+    fit_params : as for `fit`. A group of rows is one observation, and a time series is prewhitened.
 
     Returns
     -------
@@ -36,46 +43,87 @@ def discover(
     effect : the lead's weight given the other leads, with no shrinkage. Selection inflates it.
         It is a list where there are several classes or targets.
     fdr : the least `fdr` at which this is found.
+    located : False for a strong effect that over 100 columns explain as well, if there is one.
     term : the level that `effect` is for, if some lead is a category.
     chromosome, position, allele : the lead's, for genotypes.
+
+    Its `attrs["absorbed"]` lists the columns whose effects a shared factor absorbs.
     """
     check_share(fdr=fdr, coverage=coverage)
-    model = own_copy(estimator, "discover")
-    with model._prepared(X, y, **fit_params) as prepared:
-        findings = find(model, prepared, fdr, coverage)
-    terms = range(prepared.design.shape[1]) if prepared.names is None else prepared.names
-    return findings_table(findings, X, terms, terms if prepared.owners is None else prepared.owners)
+    with own_copy(estimator, "discover")._prepared(X, y, **fit_params) as prepared:
+        search, places = _search(prepared)
+        findings = [each for each in findings_of(search, places, coverage) if each.fdr <= fdr]
+        absorbed = search.problem.terms(search.absorbed(fdr))
+    found = {term for each in findings for term in each.terms}
+    hidden = _columns(prepared, (term for term in absorbed if term not in found))
+    table = _table(findings, prepared)
+    _note_limits(search, table, hidden)
+    table.attrs["absorbed"] = hidden
+    return table
 
 
-def find(model: Any, prepared: Prepared, fdr: float, coverage: float = 0.95) -> list[Finding]:
-    pilot, awake = prepared.pilot(), np.zeros(prepared.design.shape[1])
-    awake[pilot.coef.any(axis=0)] = pilot.effects
-    findings = find_sets(
-        prepared.design,
-        prepared.response,
-        prepared.layout,
-        awake=awake,
-        is_excluded=np.zeros(len(awake), bool) if prepared.priority is None else prepared.priority == 0,
-        groups=prepared.sampling.groups,
-        coverage=coverage,
+def _search(prepared: Prepared) -> tuple[Search, list[Place]]:
+    tested, sources = with_bends(prepared) if prepared.curves else (prepared, np.arange(len(prepared.terms)))
+    sampling = prepared.sampling
+    problem = Problem(
+        tested.design,
+        tested.response,
+        tested.layout,
+        sources,
+        sampling.groups,
+        Holes.of(prepared, sources),
+        is_excluded=np.zeros(len(sources), bool) if tested.priority is None else tested.priority == 0,
+        positive=tested.positive,
     )
-    return [each for each in findings if each.fdr <= fdr and not (model.positive and each.effect[0] < 0)]
+    if is_short_panel(sampling) or follows_time(sampling, prepared.design, prepared.response):
+        whitening = Whitening(problem, sampling)
+        if fixed := _columns(prepared, problem.terms(whitening.untestable())):
+            unit = "time" if is_short_panel(sampling) else "series"
+            note(f"Cannot test {listing(fixed)} in this panel, having only one value for each {unit}.")
+        return search_series(whitening)
+    pilot, search, strength = tested.pilot(), Search(problem), np.zeros(len(sources))
+    strength[pilot.coef.any(axis=0)] = pilot.effects
+    strength = search.selection.features.totals(strength)
+    return search, search.settle(np.argsort(-strength, kind="stable")[: np.count_nonzero(strength)])
 
 
-def findings_table(
-    findings: list[Finding], X: Any, terms: Sequence[Any], owners: Sequence[Any]
-) -> pd.DataFrame:
-    """`terms` names each encoded column, and `owners` the column of the user's that it came from."""
-    leads = np.array([each.lead for each in findings], int)
-    sets = [dict.fromkeys(owners[column] for column in (each.lead, *each.columns)) for each in findings]
+def _columns(prepared: Prepared, terms: Iterable[int]) -> list[Any]:
+    """Return the columns of X that these terms came from, each once: by name, or for an array by index."""
+    names, source = prepared.terms.columns, prepared.terms.source
+    return list(dict.fromkeys(int(term) if names is None else names[source[term]] for term in terms))
+
+
+def _table(findings: list[Finding], prepared: Prepared) -> pd.DataFrame:
+    sets, leads = (
+        [_columns(prepared, [each.lead, *each.terms]) for each in findings],
+        [each.lead for each in findings],
+    )
     table = pd.DataFrame(
         {
-            "lead": [owners[lead] for lead in leads],
-            "columns": pd.Series(map(list, sets), dtype=object),
+            "lead": [columns[0] for columns in sets],
+            "columns": pd.Series(sets, dtype=object),
             "effect": [each.effect.squeeze().tolist() for each in findings],
             "fdr": [each.fdr for each in findings],
         }
     )
-    if any(terms[lead] != owners[lead] for lead in leads):
-        table["term"] = [terms[lead] for lead in leads]
-    return with_places(table, X, leads)
+    if not all(located := [each.is_located for each in findings]):
+        table["located"] = located
+    if prepared.names is not None and (terms := [prepared.names[lead] for lead in leads]) != list(
+        table["lead"]
+    ):
+        table["term"] = terms
+    return with_places(table, prepared.X, np.array(leads, int))
+
+
+def _note_limits(search: Search, table: pd.DataFrame, hidden: list[Any]) -> None:
+    # The test of signs is at its strongest when all agree.
+    if (tests := np.count_nonzero(search.allowed)) and chdtrc(
+        1, np.log(4) * search.observations
+    ) > search.step:
+        units = counted(search.observations, "row" if search.problem.groups is None else "group")
+        note(f"{units} are too few to show that any of {tests:,} columns is real.")
+    if hidden:
+        note(
+            f"A factor that many columns share has a strong effect, and absorbs that of {listing(hidden)}. "
+            "Any of them may be real, or only follow the factor."
+        )

@@ -23,10 +23,11 @@ _BLOCK_CELLS = 2**22
 
 
 class Likelihood:
-    """The loss on the rows that have weight. Rows with one label in `groups` are one observation."""
+    """The loss on `rows`, or all that have weight. Rows with one label in `groups` are one observation."""
 
-    def __init__(self, response: Response, groups: np.ndarray | None) -> None:
-        self.rows = np.flatnonzero(response.weights)
+    def __init__(self, response: Response, groups: np.ndarray | None, rows: np.ndarray | None = None) -> None:
+        self._response, self._groups = response, groups
+        self.rows = np.flatnonzero(response.weights) if rows is None else rows
         self.loss = response.loss(self.rows)
         self.outputs, count = len(response.offset), len(self.rows)
         units = np.arange(count) if groups is None else np.unique(groups[self.rows], return_inverse=True)[1]
@@ -36,6 +37,10 @@ class Likelihood:
         self.prior = 0.0
         if response.family.separable:  # its residuals can be fitted away, but its noise cannot
             self.least_dispersion, self.prior = 1 / count, 1 / (count * _WIDEST_WEIGHT**2)
+
+    def on(self, is_kept: np.ndarray) -> "Likelihood":
+        """Return the likelihood of some of these rows."""
+        return Likelihood(self._response, self._groups, self.rows[is_kept])
 
     def fit(self, columns: np.ndarray, start: np.ndarray) -> "Fit":
         """Newton's method, from weights of shape (columns, outputs)."""
@@ -61,6 +66,10 @@ class Fit:
         self.score = (columns @ self.at.residual.T - likelihood.prior * coef).ravel()
         self.freedom = max(columns.shape[1] - len(columns), 1)
 
+    def on(self, is_kept: np.ndarray) -> "Fit":
+        """Return the fit of the same columns on some of the rows."""
+        return self if is_kept.all() else self.likelihood.on(is_kept).fit(self.columns[:, is_kept], self.coef)
+
     def dispersion(self, residual: np.ndarray) -> float:
         """The variance of a score over its curvature. It is estimated, as counts are often overdispersed."""
         spread = np.sum(residual**2) / self.at.curvature.sum() * residual.shape[1] / self.freedom
@@ -82,14 +91,18 @@ class Fit:
         return products.reshape(*curved.shape[:2], -1).swapaxes(1, 2).reshape(len(curved), -1)
 
     @cached_property
-    def inverse(self) -> np.ndarray:
-        """Of the Hessian in this fit's parameters."""
+    def hessian(self) -> np.ndarray:
         size = self.coef.size
         if not size:
             return np.empty((0, 0))
         parts = [self._against_own(curved) for curved in self._curved(self.columns)]
+        return np.stack(parts, axis=1).reshape(size, size)
+
+    @cached_property
+    def inverse(self) -> np.ndarray:
+        """Of the Hessian in this fit's parameters."""
         ridge = self.likelihood.prior + _RIDGE * self.at.curvature.sum()
-        return np.linalg.inv(np.stack(parts, axis=1).reshape(size, size) + ridge * np.eye(size))
+        return np.linalg.inv(self.hessian + ridge * np.eye(self.coef.size))
 
     @cached_property
     def leverage(self) -> np.ndarray:
@@ -101,11 +114,15 @@ class Fit:
                 leverage[other] += np.einsum("cr,cr->r", curved[:, other], spread)
         return leverage
 
+    def covariance(self, columns: slice) -> np.ndarray:
+        """Return that of the weights of some of the fit's own columns, over the dispersion."""
+        block = slice(columns.start * self.likelihood.outputs, columns.stop * self.likelihood.outputs)
+        return self.inverse[block, block]
+
     def wald(self, columns: slice) -> float:
         """A rough p-value for some of the fit's own columns, which takes no new fit."""
-        outputs, coef = self.likelihood.outputs, self.coef[columns].ravel()
-        block = slice(columns.start * outputs, columns.stop * outputs)
-        gain = coef @ np.linalg.solve(self.inverse[block, block], coef)
+        coef = self.coef[columns].ravel()
+        gain = coef @ np.linalg.solve(self.covariance(columns), coef)
         return chdtrc(len(coef), gain / self.dispersion(self.at.residual))
 
     def additions(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -129,9 +146,9 @@ class Fit:
         root = vectors / np.sqrt(np.where(is_new, values, np.inf))[:, None]
         return (columns @ self.at.residual.T).reshape(count, size) - regression @ self.score, regression, root
 
-    def gains(self, features: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-        """Twice the fall in loss that a Newton step would get from each, and its degrees of freedom."""
-        gains, freedoms = np.zeros((2, len(features)))
+    def gains(self, features: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Twice the fall in loss that a Newton step would get from each, its freedom, and its score."""
+        gains, freedoms, sums = np.zeros((3, len(features)))
         widths = np.array([len(feature) for feature in features])
         for width in np.unique(widths):
             alike = np.flatnonzero(widths == width)
@@ -139,4 +156,5 @@ class Fit:
                 scores, _, roots = self.additions(np.array([features[index] for index in alike[part]]))
                 gains[alike[part]] = np.sum((scores[:, None] @ roots) ** 2, axis=(1, 2))
                 freedoms[alike[part]] = roots.any(axis=1).sum(axis=1)
-        return gains, freedoms
+                sums[alike[part]] = scores.sum(axis=1)
+        return gains, freedoms, sums

@@ -44,34 +44,57 @@ def sampling_of_table(
         times = _ranks(times, count)
     elif isinstance(cv, TimeSeriesSplit):
         times = np.arange(count)
-    series = None if times is None else serial.stacked_series(frame, times)
+    series = None if times is None else serial.stacked_series(frame, times, groups)
     return Sampling(count, groups, times, series, id_column, is_given=True)
 
 
 def sampling_of_design(sampling: Sampling, X: Any, design: Design, response: Response) -> Sampling:
-    """An undecided `sampling`, after a search for duplicated rows and then for serial dependence."""
+    """Search for duplicated rows and then for serial dependence, unless the user gave the structure."""
     rows = np.flatnonzero(response.weights)
-    if not sampling.is_open or not np.isfinite(sums := sketch(design, rows)).all():
+    if sampling.is_given or not np.isfinite(sums := sketch(design, rows)).all():
         return sampling
     outcome, frame = _outcome(response, rows), _frame(X, sampling.rows)
-    if (copies := find_copies(sums, outcome)) is not None:
+    if sampling.groups is None and (copies := find_copies(sums, outcome)) is not None:
         groups = len(rows) + np.arange(sampling.rows)
         groups[rows] = copies
         evidence = f"{len(rows) - copies.max() - 1:,} rows repeat others, which is more than chance explains"
-        return replace(sampling, groups=groups, evidence=evidence)
+        sampling = replace(sampling, groups=groups, evidence=evidence)
 
-    def is_serial(line: serial.Timeline, is_dated: bool) -> bool:
-        on_rows = serial.Timeline(line.times[rows], None if line.series is None else line.series[rows])
-        return serial.is_serial(design, outcome, rows, on_rows, is_dated=is_dated)
+    def in_time(line: serial.Timeline, evidence: str) -> Sampling:
+        evidence = f"{sampling.evidence}, and the {evidence}" if sampling.evidence else f"The {evidence}"
+        return replace(sampling, times=line.times, series=line.series, evidence=evidence)
 
     for name, line in serial.dated_timelines(frame):
-        if is_serial(line, is_dated=True):
-            evidence = f"The residuals are serially correlated in the order of {name!r}"
-            return replace(sampling, times=line.times, series=line.series, evidence=evidence)
-    if serial.may_be_serial(sums, outcome) and is_serial(line := serial.undated_timeline(frame), False):
-        evidence = "The predictors and the residuals are serially correlated, as in a time series"
-        return replace(sampling, times=line.times, series=line.series, evidence=evidence)
+        if follows_time(
+            dated := in_time(line, f"residuals are serially correlated in the order of {name!r}"),
+            design,
+            response,
+        ):
+            return dated
+    if sampling.groups is None and serial.may_be_serial(sums, outcome):
+        line = serial.undated_timeline(frame)
+        if serial.is_serial(design, outcome, rows, line.take(rows), is_dated=False):
+            return in_time(line, "predictors and the residuals are serially correlated, as in a time series")
     return sampling
+
+
+def follows_time(sampling: Sampling, design: Design, response: Response) -> bool:
+    """Tell whether the residuals depend on earlier ones of their series, or on those of the same time.
+
+    Dependence within a group does not count, since a group is one observation anyway.
+    """
+    if sampling.times is None:
+        return False
+    rows = np.flatnonzero(response.weights)
+    outcome, line = _outcome(response, rows), serial.Timeline(sampling.times, sampling.series).take(rows)
+    if sampling.groups is None and serial.is_serial(design, outcome, rows, line, is_dated=True):
+        return True
+    if sampling.series is not None:
+        return serial.moves_together(outcome, line)
+    if sampling.groups is None:
+        return False
+    order = serial.across(line.times, sampling.groups[rows])
+    return serial.is_serial(design, outcome[order], rows[order], line.take(order), is_dated=True)
 
 
 def _frame(X: Any, count: int) -> pd.DataFrame:

@@ -1,6 +1,9 @@
 """Finding the column of a table that says whose each row is."""
 
-from collections.abc import Collection, Hashable, Iterator
+import re
+from collections.abc import Collection, Hashable
+from functools import lru_cache
+from statistics import median
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +13,8 @@ from tacitfit._names import SUBJECT_NAME
 
 MANY_VALUES = 13  # with fewer, a column is an ordinary category, whatever its name
 _FEWEST_SUBJECTS = 6  # unless it has an id's name, and the other columns also tell its values apart
+# Words with so many rows each, such as cities, are levels whose effects can be learned. Ids have digits.
+_ROWS_OF_A_LEVEL, _DIGIT = 20, re.compile(r"\d")
 LEAST_REPEATED = 0.05  # of the rows; fewer repeats move no score and no finding
 # Distances between rows, as shares of that between unrelated rows. These are correlations of 0.6 and 0.25.
 _ALIKE, _UNLIKE = 0.63, 0.87
@@ -31,27 +36,28 @@ def find_subjects(frame: pd.DataFrame, outcome: np.ndarray, kept: Collection[Has
 
     Of several, it is the one whose groups most inflate the variance of the outcome's mean.
     """
-    is_number = np.array([dtype.kind in "iuf" for dtype in frame.dtypes], bool)
-    positions = np.flatnonzero(is_number)[:_COLUMNS]
-    numbers, outcome = frame.iloc[:, positions].to_numpy(float, na_value=np.nan), outcome - outcome.mean()
+    kinds, names = np.array([dtype.kind for dtype in frame.dtypes.tolist()]), frame.columns.tolist()
+    positions = np.flatnonzero(np.isin(kinds, [*"iuf"]))[:_COLUMNS]
+    numbers, outcome = (
+        frame.take(positions, axis=1).to_numpy(float, na_value=np.nan),
+        outcome - outcome.mean(),
+    )
     is_whole = ~(numbers[:_PAIRS] % 1 > 0).any(axis=0)
+    columns = dict(zip(positions[is_whole].tolist(), numbers.T[is_whole], strict=True))
+    with_names = [at for at, name in enumerate(names) if SUBJECT_NAME.fullmatch(str(name))][:_COLUMNS]
+    for at in {*with_names, *np.flatnonzero(kinds == "O")[:_COLUMNS].tolist()}:
+        columns[at] = frame.iloc[:, at]
+    candidates = [(names[at], columns[at], at) for at in sorted(columns) if kinds[at] not in "mMb"]
     named: list[Subjects] = []
     unnamed: list[Subjects] = []
-    for name, cells, position in _candidates(frame, is_number, positions[is_whole]):
+    for name, cells, position in [*_index_levels(frame.index), *candidates]:
         is_numeric, has_name = cells.dtype.kind in "iuf", bool(SUBJECT_NAME.fullmatch(str(name)))
-        try:
-            codes, values = pd.factorize(cells, sort=is_numeric)
-        except TypeError:  # lists or records, which the encoder refuses by name
+        if name in kept or (groups := _groups(cells, has_name)) is None:
             continue
-        repeats = np.count_nonzero(codes >= 0) - len(values)
-        fewest = _FEWEST_SUBJECTS if has_name else MANY_VALUES
-        if name in kept or len(values) < fewest or repeats < LEAST_REPEATED * len(codes):
-            continue
-        groups = np.where(codes < 0, len(values) + np.arange(len(codes)), codes)  # a blank id stands alone
-        if (has_name and len(values) >= MANY_VALUES) or (
-            repeats >= _FEWEST_PAIRS
+        if (has_name and groups.max() >= MANY_VALUES - 1) or (
+            len(groups) - groups.max() > _FEWEST_PAIRS
             and _intraclass_correlation(groups, outcome) >= _LEAST_SHARED
-            and _tells_rows_apart(groups, numbers[:, positions != position])
+            and _tells_rows_apart(groups, numbers, positions != position)
         ):
             is_predictor = position < 0 or (is_numeric and not has_name)
             (named if has_name else unnamed).append(Subjects(name, groups, is_predictor))
@@ -60,18 +66,25 @@ def find_subjects(frame: pd.DataFrame, outcome: np.ndarray, kept: Collection[Has
     )
 
 
-def _candidates(
-    frame: pd.DataFrame, is_number: np.ndarray, whole: np.ndarray
-) -> Iterator[tuple[Hashable, Any, int]]:
-    """Each one's name, cells and position, which is -1 in the index."""
-    if not isinstance(frame.index, pd.RangeIndex):
-        for level in map(frame.index.get_level_values, range(frame.index.nlevels)):
-            if level.dtype.kind not in "mM":
-                yield level.name or "the index", level, -1
-    named = np.flatnonzero([bool(SUBJECT_NAME.fullmatch(str(name))) for name in frame.columns.tolist()])
-    for position in sorted({*named[:_COLUMNS], *np.flatnonzero(~is_number)[:_COLUMNS], *whole}):
-        if (cells := frame.iloc[:, position]).dtype.kind not in "mMb":
-            yield frame.columns[position], cells, position
+def _index_levels(index: pd.Index) -> list[tuple[Hashable, Any, int]]:
+    levels = () if isinstance(index, pd.RangeIndex) else map(index.get_level_values, range(index.nlevels))
+    return [(level.name or "the index", level, -1) for level in levels if level.dtype.kind not in "mM"]
+
+
+def _groups(cells: Any, has_name: bool) -> np.ndarray | None:
+    """Number the rows by their value, if there are many values and they repeat. A blank stands alone."""
+    try:
+        codes, values = pd.factorize(cells, sort=cells.dtype.kind in "iuf")
+    except TypeError:  # lists or records, which the encoder refuses by name
+        return None
+    known = np.count_nonzero(is_known := codes >= 0)
+    if len(values) < (_FEWEST_SUBJECTS if has_name else MANY_VALUES):
+        return None
+    if known - len(values) < LEAST_REPEATED * len(codes):
+        return None
+    if not has_name and known >= _ROWS_OF_A_LEVEL * len(values) and not _DIGIT.search(str(values[0])):
+        return None
+    return np.where(is_known, codes, len(values) - 1 + np.cumsum(~is_known))
 
 
 def _intraclass_correlation(groups: np.ndarray, centred: np.ndarray) -> float:
@@ -81,23 +94,26 @@ def _intraclass_correlation(groups: np.ndarray, centred: np.ndarray) -> float:
     return products / (sizes @ (sizes - 1)) * len(groups) / (squares or np.inf)
 
 
-def _tells_rows_apart(groups: np.ndarray, numbers: np.ndarray) -> bool:
+def _tells_rows_apart(groups: np.ndarray, numbers: np.ndarray, is_other: np.ndarray) -> bool:
     """Whether most columns are alike within a group, while the next group up is no nearer than any other.
 
     A measurement that goes with the other columns passes the first test, and fails the second.
     """
-    shuffled = np.random.default_rng(0).permutation(len(groups))
-    order = shuffled[np.argsort(groups[shuffled], kind="stable")]
-    is_same = np.diff(groups[order]) == 0
+    shuffled = _shuffled(len(groups))
+    keys = groups.astype(np.min_scalar_type(groups.max()))[shuffled]  # small integers sort in linear time
+    order = shuffled[np.argsort(keys, kind="stable")]
+    is_same = np.diff(in_order := groups[order]) == 0
     # Each row is compared with its own group, the next group and a stranger, so that all three share a scale.
     rows = np.flatnonzero(is_same)[:: 1 + is_same.sum() // _PAIRS]
-    next_group = np.searchsorted(groups[order], groups[order[rows]], "right") % len(order)
-    own = numbers[order[rows]]
-    within, between, unrelated = (
-        np.nansum(np.abs(own - numbers[others]), axis=0)
-        for others in (order[rows + 1], order[next_group], shuffled[: len(rows)])
-    )
-    if (varies := unrelated > 0).sum() < _FEWEST_WITNESSES:
+    next_group = np.searchsorted(in_order, in_order[rows], "right") % len(order)
+    others = numbers[np.array([order[rows + 1], order[next_group], shuffled[: len(rows)]])]
+    distances = np.fmax(np.abs(others - numbers[order[rows]]), 0).sum(axis=1)  # a hole adds nothing
+    if (varies := is_other & (distances[2] > 0)).sum() < _FEWEST_WITNESSES:
         return False
-    within, between = np.median(np.array([within, between])[:, varies] / unrelated[varies], axis=1)
-    return bool(within < _ALIKE and between > _UNLIKE)
+    within, between = map(median, (distances[:2, varies] / distances[2, varies]).tolist())
+    return within < _ALIKE and between > _UNLIKE
+
+
+@lru_cache(1)
+def _shuffled(count: int) -> np.ndarray:
+    return np.random.default_rng(0).permutation(count)

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from tacitfit._notes import counted
+from tacitfit._notes import counted, option
 
 
 @dataclass(frozen=True)
@@ -28,22 +28,16 @@ class Sampling:
     """Whether the user stated the structure, so that nothing is to be detected."""
 
     @property
-    def is_open(self) -> bool:
-        """Whether dependence is still to be looked for."""
-        return not self.is_given and self.groups is None and self.times is None
-
-    @property
     def units(self) -> np.ndarray:
         """Each row's group, or the row's own number."""
         return np.arange(self.rows) if self.groups is None else self.groups
 
     @property
     def description(self) -> str:
-        if self.times is not None:
-            return "rows in time order"
+        order = "" if self.times is None else " in time order"
         if self.groups is not None:
-            return "rows in " + counted(len(np.unique(self.groups)), "group")
-        return "independent rows"
+            return f"rows{order and order + ','} in " + counted(len(np.unique(self.groups)), "group")
+        return f"rows{order}" if order else "independent rows"
 
     @property
     def note(self) -> str | None:
@@ -51,9 +45,12 @@ class Sampling:
         if self.evidence is None:
             return None
         action = "each fold predicts later rows from earlier ones"
-        if self.groups is not None:
+        if self.groups is not None and self.times is not None:
+            action += " of other groups"
+        elif self.groups is not None:
             action = f"the {self.description} are held out, and counted, a group at a time"
-        return f'{self.evidence}, so {action}. For independent rows, use cv="shuffled" (--fold-shuffle).'
+        way = option('cv="shuffled"', "--fold-shuffle")
+        return f"{self.evidence}, so {action}. For independent rows, use {way}."
 
     @property
     def fit_params(self) -> dict[str, Any]:

@@ -4,11 +4,13 @@ import copy
 import datetime
 import re
 from collections.abc import Hashable, Iterator
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
+from scipy.special import fdtrc, ndtr
 
 from tacitfit._features.sampling.ids import MANY_VALUES
 from tacitfit._operators.design import Design
@@ -16,11 +18,16 @@ from tacitfit._operators.design import Design
 _ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d([ T].*)?)?")
 _MOST_DATES, _MOST_CATEGORIES = 3, 30  # columns that are tried
 _FEWEST_ROWS = 20
-_STANDARD_ERRORS = 3.1  # independent rows pass for a series once in a thousand times
-_LEAST_CORRELATION = 0.1  # of dated residuals; less moves no score and no finding
+_STANDARD_ERRORS = 3.3  # independent rows pass for a series about once in a thousand times
+_MEMORIES = (1, 4, 16, 64)  # in rows. A slow drift under much noise shows only in a long average
+_SAME = 0.999  # a correlation that only rounding keeps from 1
+_BASE_PRICE = 4.0  # of a lone column, in chi-squared
+_SPURIOUS = 2  # times its price, which a slow column must gain over the past, as chance favours it more
+_EXACT = 1e-12  # of the outcome's variance. What an exact fit leaves is rounding
 # Undated rows are often in batches, or sorted, so they must show more: the product of the residuals' and the
 # predictors' autocorrelations. At this size a slope's variance is 1.7 times what independent rows give.
 _LEAST_PRODUCT = 0.25
+_WALK = 0.8  # predictors with so much memory mislead at any serial correlation of the residuals
 _PREDICTOR_QUANTILE = 0.9  # a few series among independent columns are enough to mislead
 _TREND_DEGREE = 3
 _COLUMNS, _ROWS = 50, 2000  # these many settle it, and keep the test far cheaper than a fit
@@ -33,6 +40,16 @@ class Timeline(NamedTuple):
     def order(self) -> np.ndarray:
         """The rows of one series after another, each from first to last."""
         return np.lexsort([self.times] if self.series is None else [self.times, self.series])
+
+    def take(self, rows: np.ndarray) -> "Timeline":
+        return Timeline(self.times[rows], None if self.series is None else self.series[rows])
+
+
+def across(times: np.ndarray, owners: np.ndarray) -> np.ndarray:
+    """Return rows in order of time, with ties at random, and none that closely follows one of its owner's."""
+    order = np.lexsort([np.random.default_rng(0).random(len(times)), times])
+    gaps = pd.Series(np.arange(len(order))).groupby(owners[order]).diff()
+    return order[~(gaps <= _MEMORIES[1]).to_numpy()]
 
 
 def as_dates(cells: Any) -> pd.Index | None:
@@ -56,13 +73,15 @@ def dated_timelines(frame: pd.DataFrame) -> Iterator[tuple[Hashable, Timeline]]:
             yield name, Timeline(times + 1, stacked_series(frame, times))
 
 
-def stacked_series(frame: pd.DataFrame, times: np.ndarray) -> np.ndarray | None:
-    """Where rows share times, the category that has each time at most once for each of its values."""
+def stacked_series(
+    frame: pd.DataFrame, times: np.ndarray, groups: np.ndarray | None = None
+) -> np.ndarray | None:
+    """Where rows share times, the groups or category that have each time at most once for each value."""
     if (count := len(pd.unique(times))) == len(times):
         return None
     fitting = (
         codes
-        for codes in _categories(frame, whole_numbers=True)
+        for codes in chain([] if groups is None else [groups], _categories(frame, whole_numbers=True))
         if (codes.max() + 1) * count <= 2 * len(times) and pd.Index(codes * len(times) + times).is_unique
     )
     return next(fitting, None)
@@ -110,15 +129,17 @@ def may_be_serial(sums: np.ndarray, outcome: np.ndarray) -> bool:
 def is_serial(
     design: Design, outcome: np.ndarray, rows: np.ndarray, line: Timeline, *, is_dated: bool
 ) -> bool:
-    """A Durbin-Watson test on ranks. `outcome` and `line` are for `rows` of the design."""
+    """Test the residuals for serial correlation. `outcome` and `line` are for `rows` of the design."""
     order = line.order()[-_ROWS:]
     if len(order) < _FEWEST_ROWS:
         return False
     series, by_chance = None if line.series is None else line.series[order], _by_chance(len(order))
     columns, outcome = _likely_columns(design, outcome, rows)[:, order], outcome[None, order]
-    residual = _centred(_ranks(_residual(_centred(columns, series), _centred(outcome, series))), series)
-    if is_dated:
-        return bool(_autocorrelation(residual)[0] >= max(by_chance, _LEAST_CORRELATION))
+    residual = _serial_residual(
+        _centred(columns, series), _centred(outcome, series)[0], series, design.shape[1]
+    )
+    if residual is None or is_dated:
+        return residual is not None
 
     # Sorting gives a smooth trend to all that goes with its key, and batches of a class give steps.
     trend = np.linalg.qr(np.vander(np.linspace(-1, 1, len(order)), _TREND_DEGREE + 1))[0]
@@ -128,7 +149,8 @@ def is_serial(
     both = np.vstack([residual, ranks])
     of_residual, *of_columns = _autocorrelation(both - both @ trend @ trend.T)
     of_predictors = np.quantile(of_columns or [0.0], _PREDICTOR_QUANTILE)
-    return bool(min(of_predictors, of_residual) > by_chance and of_predictors * of_residual >= _LEAST_PRODUCT)
+    is_strong = min(of_predictors, of_residual) > by_chance and of_predictors * of_residual >= _LEAST_PRODUCT
+    return bool(is_strong or of_predictors >= _WALK)
 
 
 def _by_chance(rows: int) -> float:
@@ -157,24 +179,85 @@ def _likely_columns(design: Design, outcome: np.ndarray, rows: np.ndarray) -> np
     chosen = np.arange(design.shape[1])
     if len(chosen) > _COLUMNS:
         design = copy.copy(design)  # its first pass sets a shift, which the fit must choose for itself
-        shares, centred = np.zeros((2, 1, design.shape[0]))
-        shares[0, rows], centred[0, rows] = 1 / len(rows), outcome - outcome.mean()
+        shares, deviations = np.zeros((2, 1, design.shape[0]))
+        shares[0, rows], deviations[0, rows] = 1 / len(rows), outcome - outcome.mean()
         variances = design.variances(shares, True)[0]
-        gains = design.correlate(centred)[0] ** 2 / np.where(variances > 0, variances, np.inf)
+        gains = design.correlate(deviations)[0] ** 2 / np.where(variances > 0, variances, np.inf)
         chosen = np.sort(np.argsort(-gains, kind="stable")[:_COLUMNS])
     columns = design.columns(chosen)[:, rows]
     return columns.toarray() if isinstance(columns, sp.csr_array) else columns
 
 
-def _residual(columns: np.ndarray, outcome: np.ndarray) -> np.ndarray:
-    """What a few steps of forward selection leave. Many would fit a random walk by unrelated ones."""
-    least = 1e-9 * np.sum(columns**2, axis=1) + np.finfo(float).tiny
-    for _ in range(min(len(columns), int(np.sqrt(outcome.size) / 2))):
+def _serial_residual(
+    columns: np.ndarray, outcome: np.ndarray, series: np.ndarray | None, choices: int
+) -> np.ndarray | None:
+    """Return the ranks of a residual of forward selection that its own past predicts, if there is one.
+
+    Enough unrelated random walks fit any other. So a step counts too if its past predicts it better than the
+    later columns do, once each has paid the risk inflation criterion's price for one of `choices`.
+    """
+    count, price = len(outcome), 2 * np.log(choices) + _BASE_PRICE
+    age = np.arange(count) - (0 if series is None else np.searchsorted(series, series))
+    residuals = _forward_residuals(columns, outcome, _own_lag(columns, outcome, age), price)
+    squares = np.sum(residuals**2, axis=1)
+    if squares[-1] <= _EXACT * (outcome @ outcome):
+        return None
+    costs = count * np.log(squares) + _SPURIOUS * price * np.arange(len(squares))
+    with_past = costs + count * np.log1p(-(_predictability(residuals, age) ** 2))
+    ranks = _centred(_ranks(residuals[with_past <= costs[-1]]), series)
+    ranks = ranks[_predictability(ranks, age) > _by_chance(count)]
+    return ranks[:1] if len(ranks) else None
+
+
+def _own_lag(columns: np.ndarray, outcome: np.ndarray, age: np.ndarray) -> int | None:
+    """Return the column that is the outcome of the row before, and so is the past itself."""
+    rows = np.flatnonzero(age)
+    lagged, before = _centred(columns[:, rows], None), _centred(outcome[None, rows - 1], None)[0]
+    is_lag = (lagged @ before) ** 2 > _SAME**2 * np.sum(lagged**2, axis=1) * (before @ before)
+    return int(is_lag.argmax()) if is_lag.any() else None
+
+
+def _forward_residuals(
+    columns: np.ndarray, outcome: np.ndarray, first: int | None, price: float
+) -> np.ndarray:
+    """Return the residual given the `first` column, and after each further one that is worth its price."""
+    path, least = [outcome], 1e-9 * np.sum(columns**2, axis=1) + np.finfo(float).tiny
+    for step in range(min(len(columns), int(np.sqrt(len(outcome)) / 2))):
         sizes = np.maximum(np.sum(columns**2, axis=1), least)
-        best = np.argmax((columns @ outcome[0]) ** 2 / sizes)
+        gains = (columns @ path[-1]) ** 2 / sizes
+        best = first if first is not None and not step else gains.argmax()
+        if best != first and gains[best] <= -np.expm1(-price / len(outcome)) * (path[-1] @ path[-1]):
+            break
         unit = columns[best] / np.sqrt(sizes[best])
-        columns, outcome = columns - np.outer(columns @ unit, unit), outcome - np.outer(outcome @ unit, unit)
-    return outcome
+        columns = columns - np.outer(columns @ unit, unit)
+        path.append(path[-1] - (path[-1] @ unit) * unit)
+    return np.array(path[first is not None :])
+
+
+def moves_together(outcome: np.ndarray, line: Timeline) -> bool:
+    """Test whether a panel's series rise and fall together, by an analysis of variance between its times."""
+    ranks = pd.Series(_ranks(outcome[None])[0])
+    ranks -= ranks.groupby(line.series).transform("mean")
+    means, between = ranks.groupby(line.times).transform("mean"), len(pd.unique(line.times)) - 1
+    within = len(ranks) - between - len(pd.unique(line.series))
+    ratio = np.sum(means**2) / between / (np.sum((ranks - means) ** 2) / max(within, 1) + 1e-300)
+    return bool(fdtrc(between, within, ratio) < ndtr(-_STANDARD_ERRORS))
+
+
+def _predictability(values: np.ndarray, age: np.ndarray) -> np.ndarray:
+    """Return the highest correlation of each of the (columns, rows) with a moving average of its past."""
+    averages = np.array([smoothed(values, memory, age) for memory in _MEMORIES])
+    sizes = np.sqrt(np.sum(averages**2, axis=2) * np.sum(values**2, axis=1))
+    return np.max(np.sum(averages * values, axis=2) / (sizes + 1e-300), axis=0, initial=0)
+
+
+def smoothed(values: np.ndarray, memory: int, age: np.ndarray) -> np.ndarray:
+    """Return the exponential moving average of the `age` values before each one, with this time constant."""
+    from scipy.signal import lfilter  # slow to load
+
+    decay = 1 - 1 / memory
+    sums, faded = lfilter([0, 1 - decay], [1, -decay], values), decay**age
+    return (sums - faded * sums[:, np.arange(len(age)) - age]) / np.maximum(1 - faded, 1 - decay)
 
 
 def _centred(columns: np.ndarray, series: np.ndarray | None) -> np.ndarray:
@@ -184,5 +267,5 @@ def _centred(columns: np.ndarray, series: np.ndarray | None) -> np.ndarray:
     return columns - np.repeat(np.add.reduceat(columns, starts, axis=1) / sizes, sizes, axis=1)
 
 
-def _autocorrelation(centred: np.ndarray) -> np.ndarray:
-    return np.sum(centred[:, 1:] * centred[:, :-1], axis=1) / (np.sum(centred**2, axis=1) + 1e-300)
+def _autocorrelation(values: np.ndarray) -> np.ndarray:
+    return np.sum(values[:, 1:] * values[:, :-1], axis=1) / (np.sum(values**2, axis=1) + 1e-300)

@@ -11,7 +11,7 @@ from scipy.special import chdtrc
 
 from tacitfit._inference.likelihood import Fit
 
-_LEAST_LEFT = 0.1  # of a row's residual: one that is fitted exactly must not be blown up without bound
+_LEAST_LEFT = 0.01  # of a row's variance: one that is fitted exactly must not be blown up without bound
 _LEAST_LEFT_BY_GROUPS = 0.5  # columns may outnumber the groups, if they vary within them
 _TILTS, _SETTLED = 50, 1e-4
 
@@ -19,21 +19,28 @@ _TILTS, _SETTLED = 50, 1e-4
 class Evidence(NamedTuple):
     p_value: float
     statistic: float
+    width: int
+    """The statistic's degrees of freedom."""
     noise: float
     """The variance of a score of unit curvature, once the feature is in."""
     freedom: float
     """How many normal rows would know `noise` as well."""
+    rows: np.ndarray = np.ones(1, bool)
+    """A mask of those that were used."""
 
-    def chi_squared(self, gains: np.ndarray) -> np.ndarray:
-        """Differences in gain as twice a log likelihood ratio, allowing for the doubt about the noise."""
-        return self.freedom * np.log1p(gains / (self.freedom * self.noise))
+    def chi_squared(self, differences: np.ndarray) -> np.ndarray:
+        """Twice a log likelihood ratio, shrunk as Student's t is for the uncertainty of the noise."""
+        return self.freedom * np.log1p(differences / self.freedom)
+
+
+NO_EVIDENCE = Evidence(1.0, 0.0, 1, 1.0, 1.0)
 
 
 def score_test(fit: Fit, feature: np.ndarray) -> Evidence:
     score, regression, root = (part[0] for part in fit.additions(feature[None]))
     root, outputs = root[:, root.any(axis=0)], fit.likelihood.outputs
     if not (freedom := root.shape[1]):
-        return Evidence(1.0, 0.0, 1.0, 1.0)
+        return NO_EVIDENCE
     # The part of the feature that the fit cannot mimic, at unit curvature: (freedom, outputs, rows).
     own = root.T.reshape(freedom, -1, outputs).swapaxes(1, 2) @ feature
     own -= (root.T @ regression).reshape(freedom, -1, outputs).swapaxes(1, 2) @ fit.columns
@@ -47,18 +54,18 @@ def score_test(fit: Fit, feature: np.ndarray) -> Evidence:
     statistic = max(min(by_family, by_signs), 0.0)
 
     _, variances = _by_observation(fit, own, left, fit.leverage + fit.at.curvature * np.sum(own**2, axis=0))
-    noise_freedom = 3 / np.sum((variances / variances.sum()) ** 2)  # a normal's fourth moment is 3
+    noise_freedom = 9 / np.sum((variances / variances.sum()) ** 2)  # the kurtosis of a product of normals
     noise = max(dispersion, variances.sum() / freedom)
-    return Evidence(chdtrc(freedom, statistic), statistic, noise, min(noise_freedom, cells))
+    return Evidence(chdtrc(freedom, statistic), statistic, freedom, noise, min(noise_freedom, cells))
 
 
 def _by_observation(
     fit: Fit, own: np.ndarray, residual: np.ndarray, leverage: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each observation's scores, and their variance had the fit not shrunk its residuals."""
+    """Each observation's scores, and their variance had the fit not shrunk its residuals (HC2)."""
     scores, restored = (
         fit.likelihood.pooling @ np.einsum("fkr,kr->rf", own, each)
-        for each in (residual, residual / np.maximum(1 - leverage, _LEAST_LEFT))
+        for each in (residual, residual / np.sqrt(np.maximum(1 - leverage, _LEAST_LEFT)))
     )
     left_by_groups = max(1 - len(fit.columns) / len(scores), _LEAST_LEFT_BY_GROUPS)
     variances = max(np.sum(restored**2, axis=1), np.sum(scores**2, axis=1) / left_by_groups, key=np.sum)

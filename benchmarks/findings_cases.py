@@ -1,0 +1,166 @@
+"""Tables whose cells are missing or whose rows are dependent, each with its true columns."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+from scipy.signal import lfilter
+
+from benchmarks.findings_problems import RESPONSES, estimator
+from tacitfit import discover
+
+
+@dataclass
+class Case:
+    X: object
+    y: np.ndarray
+    true: list
+    family: str = "gaussian"
+    arguments: dict = field(default_factory=dict)
+    fit_params: dict = field(default_factory=dict)
+
+    def findings(self):
+        model = estimator(self.family, missing="fill", **self.arguments)
+        return discover(model, self.X, self.y, **self.fit_params)
+
+
+def autoregressive(rng, shape, memory):
+    return lfilter([1], [1, -memory], rng.standard_normal(shape), axis=0)
+
+
+def table(X, **more):
+    return pd.DataFrame(X).add_prefix("x").assign(**more)
+
+
+def days(count):
+    return pd.date_range("2020-01-01", periods=count)
+
+
+def holes(rng, share=0.15, effects=8, response="normal", highest=False, **arguments):
+    """600 rows of 50 columns, whose neighbours correlate at 0.7."""
+    X, true = autoregressive(rng, (50, 600), 0.7).T * 0.7, np.arange(effects) * 6 + 2
+    signal = X[:, true] @ rng.uniform(0.5, 1.5, effects) * 2 / np.sqrt(effects)
+    family, draw = RESPONSES[response]
+    y, keys = draw(X, signal, rng), rng.standard_normal(X.shape) + 2 * highest * X
+    X = np.where(keys > np.quantile(keys, 1 - share), np.nan, X) if share else X
+    return Case(X, y, [each for each in true if each not in arguments.get("keep", ())], family, arguments)
+
+
+def holes_in_a_category(rng):
+    level = rng.integers(4, size=1000)
+    X = rng.standard_normal((1000, 10)) + np.outer(level, np.arange(10) < 3)
+    kind = np.where(rng.random(1000) < 0.15, None, np.array([*"abcd"])[level])
+    return Case(table(X, kind=kind), 2 * level + rng.standard_normal(1000), ["kind"])
+
+
+def series(rng, memory=1.0, effect=0.0, columns=30, noise=0.0, shared=0.0, response=None, dates="column"):
+    """300 days of random walks, the first also a day late. `memory` is that of y's errors."""
+    X = autoregressive(rng, (301, columns), 1) + np.outer(
+        np.append(0, shared + np.zeros(300)), rng.normal(1, 0.5, columns)
+    )
+    y = effect * X[:-1, 0] + autoregressive(rng, 300, memory) + noise * rng.standard_normal(300) + shared
+    X, family = table(X[1:], late=X[:-1, 0]), "gaussian"
+    if response:
+        family, draw = RESPONSES[response]
+        y = draw(X, (y - y.mean()) / y.std(), rng)
+    fit_params = {"times": days(300)} if dates == "given" else {}
+    X = X.assign(day=days(300)) if dates == "column" else X
+    return Case(X, y, ["late"] if effect else [], family, fit_params=fit_params)
+
+
+def own_lag(rng):
+    y = autoregressive(rng, 301, 0.9)
+    X = table(autoregressive(rng, (300, 30), 0.95), before=y[:-1])
+    return Case(X, y[1:], ["before"], fit_params={"times": days(300)})
+
+
+def series_with_holes(rng):
+    X = autoregressive(rng, (400, 10), 0.95)
+    X[:, 1:4] = 0.7 * (X[:, 1:4] + X[:, :1])
+    y = 2 * X[:, 0] + autoregressive(rng, 400, 0.95)
+    return Case(table(np.where(rng.random(X.shape) < 0.15, np.nan, X), day=days(400)), y, ["x0"])
+
+
+def rows_of_a_day(rng):
+    """Five rows share each day's walks, and x20 acts on single rows."""
+    day = np.arange(750) // 5
+    X = np.c_[autoregressive(rng, (150, 20), 1)[day], rng.standard_normal((750, 5))]
+    y = autoregressive(rng, 150, 1)[day] + 0.6 * X[:, 20] + rng.standard_normal(750)
+    return Case(table(X, day=days(150)[day]), y, ["x20"])
+
+
+def panel(rng, stores, length, name="store_id"):
+    """Each store's own walks, beside walks that all stores share. y has one of each, and x0's effect."""
+    store, day = np.divmod(np.arange(stores * length), length)
+    own, shared = (
+        autoregressive(rng, (length, stores, 11), 1)[day, store],
+        autoregressive(rng, (length, 11), 1)[day],
+    )
+    y = 0.5 * own[:, 0] + own[:, 10] + shared[:, 10] + 3 * rng.standard_normal(stores)[store]
+    X = table(
+        np.c_[own[:, :10], shared[:, :10]], day=days(length)[day], **{name: [f"s{each}" for each in store]}
+    )
+    return Case(X, y, ["x0"])
+
+
+def visits(rng):
+    patient = np.arange(400) // 5
+    X = rng.standard_normal((80, 60))[patient] + 0.3 * rng.standard_normal((400, 60))
+    y = X[:, 0] + rng.standard_normal(80)[patient] + 0.3 * rng.standard_normal(400)
+    return Case(table(X, patient=patient), y, ["x0"])
+
+
+def copies(rng):
+    X, row = rng.standard_normal((150, 150)), rng.integers(150, size=300)
+    return Case(X[row], (X[:, 0] + rng.standard_normal(150))[row], [0])
+
+
+def mostly_negative(rng):
+    X = rng.standard_normal((500, 300))
+    y = 0.3 * X[:, 0] - X[:, 1:42].sum(axis=1) + rng.standard_normal(500)
+    return Case(X, y, [0], arguments={"positive": True})
+
+
+def tall_factor(rng):
+    """Half of the columns have an effect, and all but one are too weak to find alone."""
+    X = rng.standard_normal((1000, 1)) + rng.standard_normal((1000, 80))
+    return Case(X, 0.4 * X[:, 0] + 0.04 * X[:, :40].sum(axis=1) + rng.standard_normal(1000), list(range(40)))
+
+
+_WEEKS = 2 * np.sin(2 * np.pi * np.arange(300) / 7)
+
+CASES = {
+    "no cell missing": lambda rng: holes(rng, 0),
+    "15% missing": holes,
+    "15% missing, one effect": lambda rng: holes(rng, effects=1),
+    "40% missing": lambda rng: holes(rng, 0.4, 3),
+    "the highest 15% missing": lambda rng: holes(rng, effects=3, highest=True),
+    "15% missing, two classes": lambda rng: holes(rng, effects=3, response="two classes"),
+    "15% missing, survival": lambda rng: holes(rng, effects=3, response="survival"),
+    "15% missing, a kept column": lambda rng: holes(rng, effects=2, keep=[2]),
+    "15% of a category missing": holes_in_a_category,
+    "unrelated walks": series,
+    "unrelated walks, undated": lambda rng: series(rng, dates=None),
+    "unrelated walks, times given": lambda rng: series(rng, dates="given"),
+    "500 unrelated walks": lambda rng: series(rng, columns=500),
+    "a walk under noise": lambda rng: series(rng, noise=6),
+    "a walk under noise, undated": lambda rng: series(rng, noise=6, dates=None),
+    "walks with drift": lambda rng: series(rng, shared=np.arange(300) / 2),
+    "walks with a weekly cycle": lambda rng: series(rng, shared=_WEEKS),
+    "walks, two classes": lambda rng: series(rng, response="two classes"),
+    "walks, counts": lambda rng: series(rng, response="counts"),
+    "a lagged effect, errors a walk": lambda rng: series(rng, effect=0.5),
+    "a lagged effect, errors at 0.7": lambda rng: series(rng, 0.7, 0.5),
+    "a lagged effect, white errors": lambda rng: series(rng, 0, 0.2, dates="given"),
+    "a lagged effect, counts": lambda rng: series(rng, 0.8, 2, response="counts"),
+    "y's own lag": own_lag,
+    "a series with 15% missing": series_with_holes,
+    "five rows a day": rows_of_a_day,
+    "5 stores, 150 days": lambda rng: panel(rng, 5, 150, "town"),
+    "20 stores, 60 days": lambda rng: panel(rng, 20, 60),
+    "100 stores, 15 days": lambda rng: panel(rng, 100, 15),
+    "patients' visits": visits,
+    "duplicated rows": copies,
+    "positive=True": mostly_negative,
+    "a factor in a tall table": tall_factor,
+}
