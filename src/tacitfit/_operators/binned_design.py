@@ -5,10 +5,10 @@ however many columns are derived from that axis. Eight vectors share each pass.
 """
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
 from tacitfit._compiling import lean_inner, lean_kernel
 from tacitfit._compiling.lanes import aligned, load, spread_double, store
@@ -39,6 +39,7 @@ class BinnedDesign(Design):
     """Each term has one axis or two, and a basis: its columns' values in each cell, or else their diagonal.
 
     The columns are centred under the rows' `share`, other than those that `is_centred` leaves out.
+    Products read the bases in single precision, which keeps them in the cache.
     """
 
     def __init__(
@@ -49,11 +50,16 @@ class BinnedDesign(Design):
         is_centred: np.ndarray,
         workers: Workers,
     ) -> None:
-        self._basis = _block_diagonal(bases)
-        super().__init__((len(share), self._basis.shape[1]), workers)
-        self._transposed = self._basis.T.tocsr()
         self._first_cells = np.cumsum([0, *map(len, bases)])
         self._first_columns = np.cumsum([0, *(basis.shape[-1] for basis in bases)])
+        super().__init__((len(share), int(self._first_columns[-1])), workers)
+        self._bases, self._values = bases, np.concatenate(bases, axis=None, dtype=np.float32)
+        self._blocks = np.array(
+            [
+                (first, len(basis), basis[0].size, basis.ndim == 1)
+                for basis, first in zip(bases, self._first_columns, strict=False)
+            ]
+        )
         axes = {id(bins): bins for term in terms for bins in term}
         number = {key: position for position, key in enumerate(axes)}
         self._codes = np.array([bins.codes for bins in axes.values()])
@@ -71,27 +77,32 @@ class BinnedDesign(Design):
 
     def tables(self, weights: np.ndarray) -> list[np.ndarray]:
         """Return each term's values (cells, vectors) for the weights (columns, vectors)."""
-        centres = np.add.reduceat(self._means[:, None] * weights, self._first_columns[:-1])
-        tables = np.split(self._basis @ weights, self._first_cells[1:-1])
-        return [table - centre for table, centre in zip(tables, centres, strict=True)]
+        tables = []
+        for basis, ends in zip(self._bases, pairwise(self._first_columns), strict=True):
+            own = weights[slice(*ends)]
+            values = basis @ own if basis.ndim == 2 else basis[:, None] * own
+            tables.append(values - self._means[slice(*ends)] @ own)
+        return tables
 
     def multiply(self, weights: np.ndarray) -> np.ndarray:
         products = np.empty((weights.shape[1], self.shape[0]))
         for first in range(0, len(products), _LANES):
-            some, lanes = weights[:, first : first + _LANES], _zeros(len(weights))
+            some, lanes, table = (
+                weights[:, first : first + _LANES],
+                _zeros(len(weights)),
+                _zeros(self._table_size),
+            )
             lanes[:, : some.shape[1]] = some
-            table = _zeros(self._table_size)
-            _sparse_product(self._basis.indptr, self._basis.indices, self._basis.data, lanes, table)
+            _apply_bases(self._values, self._blocks, lanes, table, False)
             self._pass(products[first : first + _LANES], table)
         products -= (self._means @ weights)[:, None]
         return products.T
 
     def _correlate(self, vectors: np.ndarray, shift: np.ndarray | None) -> np.ndarray:
-        vectors, basis = np.ascontiguousarray(vectors, float), self._transposed
-        products, lanes = np.empty((len(vectors), self.shape[1])), _zeros(self.shape[1])
+        vectors, products = np.ascontiguousarray(vectors, float), np.empty((len(vectors), self.shape[1]))
         for first in range(0, len(vectors), _LANES):
-            some = vectors[first : first + _LANES]
-            _sparse_product(basis.indptr, basis.indices, basis.data, self._pass(some, None), lanes)
+            some, lanes = vectors[first : first + _LANES], _zeros(self.shape[1])
+            _apply_bases(self._values, self._blocks, lanes, self._pass(some, None), True)
             products[first : first + _LANES] = lanes.T[: len(some)]
         products -= np.outer(vectors.sum(axis=1), self._means if shift is None else self._means + shift)
         return products
@@ -114,12 +125,12 @@ class BinnedDesign(Design):
         columns = np.empty((len(indices), self.shape[0]))
         terms = np.searchsorted(self._first_columns, indices, side="right") - 1
         for term in np.unique(terms):
-            start, *axes, width = self._plan[term]
-            bases = self._transposed[indices[terms == term]][:, start : self._first_cells[term + 1]]
-            places = [
-                self._codes[axis] / 2**bits for axis, bits in np.reshape(axes, (2, 2))[: 1 + (width > 0)]
-            ]
-            table = bases.toarray().T.reshape(-1, *[width] * (width > 0), bases.shape[0])
+            (_, a, a_bits, b, b_bits, width), basis = self._plan[term], self._bases[term]
+            own = indices[terms == term] - self._first_columns[term]
+            table = basis[:, own] if basis.ndim == 2 else basis[own] * (np.arange(len(basis))[:, None] == own)
+            places = [self._codes[a] / 2**a_bits]
+            if width:
+                table, places = table.reshape(-1, width, len(own)), [*places, self._codes[b] / 2**b_bits]
             columns[terms == term] = interpolate(table, places).T
         return columns - self._means[indices, None]
 
@@ -140,27 +151,27 @@ def _zeros(height: int) -> np.ndarray:
     return lanes
 
 
-def _block_diagonal(bases: Sequence[np.ndarray]) -> sp.csr_array:
-    """SciPy's own takes ten times as long on many small blocks."""
-    widths = np.array([basis.shape[-1] for basis in bases])
-    columns = [
-        np.resize(np.arange(end - width, end), basis.size)
-        for basis, width, end in zip(bases, widths, widths.cumsum(), strict=True)
-    ]
-    lengths = np.repeat([basis[0].size for basis in bases], list(map(len, bases)))
-    places = np.concatenate(columns).astype(np.int32), np.append(0, lengths.cumsum()).astype(np.int32)
-    return sp.csr_array((np.concatenate(bases, axis=None), *places), (len(lengths), widths.sum()))
-
-
 @lean_kernel
-def _sparse_product(
-    starts: np.ndarray, columns: np.ndarray, values: np.ndarray, lanes: np.ndarray, out: np.ndarray
+def _apply_bases(
+    values: np.ndarray, blocks: np.ndarray, weights: np.ndarray, table: np.ndarray, is_adjoint: bool
 ) -> None:
-    for row in range(len(starts) - 1):
-        total = spread_double(0.0)
-        for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-            total = total + spread_double(values[at]) * load(lanes, np.intp(columns[at]), 0)
-        store(out, row, 0, total)
+    """Add the block-diagonal product with `weights` to `table`, or the adjoint's the other way."""
+    at = cell = 0
+    for term in range(len(blocks)):
+        column, cells, width, drift = blocks[term]
+        for _ in range(cells):
+            if is_adjoint:
+                value = load(table, cell, 0)
+                for j in range(width):
+                    step = spread_double(values[np.uint64(at + j)]) * value
+                    store(weights, column + j, 0, load(weights, column + j, 0) + step)
+            else:
+                even = odd = spread_double(0.0)  # two sums, so that neither waits for the other
+                for j in range(width):
+                    step = spread_double(values[np.uint64(at + j)]) * load(weights, column + j, 0)
+                    even, odd = odd, even + step
+                store(table, cell, 0, even + odd)
+            at, cell, column = at + width, cell + 1, column + drift
 
 
 @lean_kernel

@@ -17,6 +17,8 @@ _ROUGH_SCALE, _PAIR_SCALE = 0.5, 0.5
 """The spreads of these parts over that of a line: each needs twice the gradient to grow as fast."""
 _PAIR_COLUMNS = 100
 """The slowest products are kept. The others would start too slowly to matter."""
+_OWN_EFFECT = 1.0
+"""The spread of an axis' own effect in a pair, over that of all its other columns."""
 _NEGLIGIBLE = 1e-10
 
 
@@ -52,8 +54,12 @@ def main_basis(axis: Axis, is_kept: bool = False) -> Basis:
     return Basis(values, _variances(axis, values), labels)
 
 
-def side_basis(axis: Axis) -> np.ndarray:
-    """Return the centred columns (cells, columns) that an axis brings to a pair, from the slowest on."""
+def side_basis(axis: Axis, effect: np.ndarray | None) -> np.ndarray:
+    """Return the centred columns (cells, columns) that an axis brings to a pair, from the slowest on.
+
+    Effects often multiply, as Tukey's test of additivity assumes. So the axis' own `effect` (cells, outputs)
+    is among the columns, and such a pair costs one weight however the two curves are shaped.
+    """
     mass = _known(axis)
     if axis.knots is None:
         columns = np.eye(axis.size)
@@ -64,6 +70,9 @@ def side_basis(axis: Axis) -> np.ndarray:
         cosines = np.cos(np.pi * np.outer(spacing(axis.knots, mass), waves)) * np.sqrt(2) / waves
         columns = np.hstack([_line(axis), cosines])
     values = _principal(columns, mass, np.empty((axis.size, 0)))
+    if effect is not None and _OWN_EFFECT:
+        own = _OWN_EFFECT * _principal(effect, mass, np.empty((axis.size, 0)))
+        values = _principal(np.hstack([values, own]), mass, np.empty((axis.size, 0)))
     values = _with_missing(axis, values) if axis.has_missing else values
     return values / (np.sqrt(_variances(axis, values).sum()) or 1.0)
 

@@ -11,7 +11,7 @@ from tacitfit._operators.binned_tables import interpolate
 _BINS, _ROWS_FOR_EDGES = 10, 200
 """Ten bins follow a wave or two across a column, and a sample's deciles are close enough."""
 _SIDE_COLUMNS = 6
-_FLATTENING = 0.0
+_FLATTENING = 0.5
 _MOST_DIRECTIONS = 3
 """Of many classes or targets, pairs are sought for the residuals' first principal components."""
 _ROWS_AT_A_TIME = 4096

@@ -14,9 +14,9 @@ from scipy.special import chdtrc
 from tacitfit._families.loss import Derivatives, Loss
 from tacitfit._operators.design import Design
 
-_FIRST_GROWTH, _TIME_RATIO = 0.5, 1.8
+_FIRST_GROWTH, _TIME_RATIO = 2.0, 1.8
 """The fastest group's growth in the first step, and each time over the one before."""
-_START, _ACTIVE = 0.3, 0.6
+_START, _ACTIVE = 0.2, 0.5
 """In standard errors of one weight: the size that a group enters with, and that at which it stays."""
 _KINSHIP = 0.01
 """The share of its term's squared size that adds to a group's speed: a strong term is likelier to bend."""

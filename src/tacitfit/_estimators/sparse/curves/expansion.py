@@ -11,12 +11,13 @@ from tacitfit._features.curves.axes import Axis, axes_of
 from tacitfit._features.curves.bases import Basis, Part, main_basis, pair_basis, side_basis
 from tacitfit._features.gaps import Encoded
 from tacitfit._operators.binned_design import MOST_CELLS, BinnedDesign, Bins
+from tacitfit._operators.binned_tables import interpolate
 from tacitfit._sparse.path.linearly_implicit import Groups
 
 KNOTS, _PAIR_KNOTS = 48, 16
 MOST_PAIR_LEVELS = 64
 """A pair has a cell for each level and knot, and with more levels most cells would have no rows."""
-_LEVELS = {Part.LINE: 0.25, Part.MISSING: 0.25, Part.SMOOTH: 0.02, Part.ROUGH: 0.02, Part.PAIR: 1.0}
+_LEVELS = {Part.LINE: 0.5, Part.MISSING: 0.25, Part.SMOOTH: 0.02, Part.ROUGH: 0.02, Part.PAIR: 1.0}
 """The p-values at which parts enter. A needless line costs little, but a needless bend misleads."""
 
 Key = tuple[int, ...]
@@ -48,6 +49,8 @@ class Expansion:
             np.ones(len(self.axes)) if prepared.priority is None else prepared.priority[self.features]
         )
         self._blocks: dict[Key, Block] = {}
+        self.effects: dict[int, np.ndarray] = {}
+        """Each axis' fitted values (cells, outputs), once there are some."""
         self.side = cache(self._side)
 
     def block(self, key: Key) -> Block:
@@ -77,7 +80,14 @@ class Expansion:
                 f"interactions names {axis.name!r}, which has {axis.size:,} levels. "
                 f"A pair takes at most {MOST_PAIR_LEVELS}, so merge the rare ones."
             )
-        return Side(axis, bins, side_basis(axis))
+        if (effect := self.effects.get(number)) is not None:
+            fine = self.block((number,)).axes[0]
+            effect = (
+                effect[: axis.size]
+                if axis.knots is None
+                else interpolate(effect, [np.interp(axis.knots, fine.knots, np.arange(fine.size))])
+            )
+        return Side(axis, bins, side_basis(axis, effect))
 
     def design(self, keys: Sequence[Key], is_allowed: np.ndarray) -> tuple[BinnedDesign, Groups]:
         """Return the terms' columns, and last any intercept's. `is_allowed` is a mask (folds, terms)."""

@@ -30,7 +30,8 @@ def fit_curves(prepared: Prepared, search: Search, settings: Settings) -> tuple[
     """Choose among the linear model, curves, and curves with pairs, by the one-standard-error rule."""
     linear, response = prepared.fit(search, settings), prepared.response
     finder = _Search(prepared, settings)
-    runs, held_out, expansion = finder.runs(), finder.held_out, finder.expansion
+    held_out, expansion = finder.held_out, finder.expansion
+    runs = finder.runs() if np.any(expansion.priority > 0, where=~expansion.is_kept) else []
     held = [(linear.held_predictor / response.unit - response.baseline).T, *(run.held for run in runs)]
     choice = choose_simplest([held_out(each)[0] for each in held], held_out.repeats)
     if choice == 0:
@@ -125,6 +126,7 @@ class _Search:
         predictor[:, self.held_out.rows] = run.held
         rows = np.flatnonzero(expansion.share)
         rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), _MOST_ROWS_FOR_PAIRS)).astype(int)]
+        expansion.effects = {key[0]: table[:, -1] for key, table in zip(run.keys, run.tables, strict=False)}
         sides = list(map(expansion.side, numbers))
         scores = pair_scores(
             [side.basis for side in sides],
