@@ -32,7 +32,8 @@ def fit_clicks(
     given, held_out = _select(clicks, ~is_held_out), _select(clicks, is_held_out)
     users = np.flatnonzero(np.diff(held_out.indptr))
     meter("following the flow")
-    flow = ClickFlow.fit(given, random_start(clicks.shape[1], random), workers)
+    start = random_start(clicks.shape[1], random)
+    flow = ClickFlow.fit(given, start, workers)
     meter("stacking its stops")
     parts = Shortlister(flow).map(lambda lists: vars(lists).values(), given[users], workers)
     lists, held_out = Shortlists(*map(np.concatenate, zip(*parts, strict=True))), held_out[users]
@@ -46,7 +47,7 @@ def fit_clicks(
         }
     meter("following the flow on all clicks")
     del flow, given
-    return ClickFlow.fit(clicks, random_start(clicks.shape[1], random), workers), stack, scores
+    return ClickFlow.fit(clicks, start, workers), stack, scores
 
 
 def hold_out(counts: np.ndarray, times: np.ndarray | None, random: np.random.Generator) -> np.ndarray:
@@ -59,7 +60,9 @@ def hold_out(counts: np.ndarray, times: np.ndarray | None, random: np.random.Gen
     owners = np.repeat(users, counts[users])
     ranks = np.arange(len(owners)) - np.searchsorted(owners, owners)
     places = (np.cumsum(counts) - counts)[owners] + ranks
-    order = np.lexsort([random.random(len(places)), *([] if times is None else [-times[places]]), owners])
+    order = np.argsort(owners + random.random(len(places)) / 2)
+    if times is not None:
+        order = order[np.lexsort([-times[places[order]], owners])]
     is_held_out = np.zeros(counts.sum(), bool)
     is_held_out[places[order]] = ranks < n_held_out[owners]
     return is_held_out
