@@ -46,6 +46,7 @@ class NumberStyle:
     decimal: str = "."
     missing: Sequence[str] = ()  # the user's own marks for a missing value
     is_guessed: bool = False  # the decimal mark was not named by the user
+    has_null: bool = False  # the format has a null of its own, so words such as NA are no marks
 
     def read(self, text: str) -> float | None:
         """The cell's number, NaN if it marks a missing value, or None if it is a word."""
@@ -105,6 +106,8 @@ class NumberStyle:
     def read_plain(self, cells: pa.Array) -> np.ndarray:
         """Read cells that hold only plain numbers and holes, quickly. Any other raises ArrowInvalid."""
         if pa.types.is_large_string(cells.type):
+            if self.has_null and pc.match_substring(cells, "n", ignore_case=True).true_count:
+                raise pa.ArrowInvalid("NA and NaN are words here.")
             if text_lengths(cells).min(initial=3) <= len("NA"):
                 # Not `if_else`, which in pyarrow 17 returns stray bytes for a slice of text.
                 is_blank = pc.is_in(cells, _COMMON_BLANKS).to_numpy(zero_copy_only=False)
@@ -130,7 +133,8 @@ class NumberStyle:
 
     @cached_property
     def _missing_marks(self) -> frozenset[str]:
-        return _MISSING_NUMBERS | _SPREADSHEET_ERRORS | {mark.lower() for mark in self.missing}
+        usual = frozenset({""}) if self.has_null else _MISSING_NUMBERS | _SPREADSHEET_ERRORS
+        return usual | {mark.lower() for mark in self.missing}
 
     @cached_property
     def missing_values(self) -> list[float]:

@@ -83,6 +83,12 @@ def test_guests_and_returns_in_a_shops_log(shell, log):
     assert "Left out 1 row with no 'user'" in shell.err
 
 
+def test_ids_as_pandas_and_macos_write_them(shell):
+    Path("log.csv").write_text("user,item\n1.0,caf\u00e9\n1.0,tea\n2.0,cafe\u0301\n,tea\n", "utf-8")
+    lists = shell.frame("recommend log.csv --user 2")
+    assert lists[["item", "known"]].to_numpy().tolist() == [["tea", "yes"]]
+
+
 def test_ratings_are_ranked_by_who_rated_what_if_that_finds_more(shell, log):
     log.assign(stars=np.random.default_rng(0).integers(1, 6, len(log))).to_csv("stars.csv", index=False)
     lists = shell.frame("recommend stars.csv --top 3", dtype=AS_TEXT)

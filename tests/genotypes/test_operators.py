@@ -88,3 +88,10 @@ def test_a_dask_array_with_masked_cells_is_refused():
     masked = da.ma.masked_equal(da.from_array(X, (20, 3)), X[7, 1])
     with pytest.raises(ValueError, match="masked cells"):
         SparseRegressor().fit(masked, X[:, 0])
+
+
+def test_a_masked_dask_target_is_refused():
+    da = pytest.importorskip("dask.array")
+    X = np.random.default_rng(0).normal(size=(40, 3))
+    with pytest.raises(ValueError, match="NaN"):
+        SparseRegressor().fit(X, da.ma.masked_greater(da.from_array(X[:, 0]), 1))

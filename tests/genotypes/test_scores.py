@@ -19,14 +19,21 @@ from tacitfit._features.variants import PLACE_IDS
 def test_plink2_reproduces_the_predictions(study, write_bed, tmp_path, has_ids):
     variants = study.variants | ({} if has_ids else {"sid": np.full(150, ".")})
     variants["chromosome"] = np.repeat(["chr1", "2", "23"], 50)
-    X = read_plink(write_bed(study.calls, "new", sex=np.full(203, 2), **study.samples, **variants))
+    calls, sex = study.calls.astype(float), np.arange(203) % 2 + 1
+    calls[sex == 1, 100:] = 2 * (calls[sex == 1, 100:] > 0)  # a man has one X
+    calls[:4, 120] = np.nan
+    X = read_plink(write_bed(calls, "new", sex=sex, **study.samples, **variants))
+    fam = pd.read_csv(tmp_path / "new.fam", sep=r"\s+", header=None, dtype=str)
+    fam.assign(sex="0")[[0, 1, 2, 3, "sex", 5]].to_csv(
+        tmp_path / "unsexed.fam", sep=" ", header=False, index=False
+    )
     model = SparseRegressor(keep=[120]).fit(X, study.y)
     write_score_file(model, tmp_path / "weights.csv")
     plink = "plink2 --threads 1 --memory 700 --bfile new" + (
         "" if has_ids else f" --set-all-var-ids {PLACE_IDS}"
     )
     score = "--read-freq plink2.afreq --score weights.csv 1 2 3 header cols=+scoresums"
-    for step in ("--freq --nonfounders", score):
+    for step in ("--fam unsexed.fam --freq --nonfounders", score):
         subprocess.run(f"{plink} {step}".split(), cwd=tmp_path, check=True, capture_output=True)
     scores = pd.read_csv(tmp_path / "plink2.sscore", sep="\t")["SCORE1_SUM"]
     assert_allclose(scores + model.intercept_, model.predict(X), atol=1e-4)

@@ -249,17 +249,20 @@ def matched(tmp_path, x, y):
     return attach_labels(data, labels.data, None, ["y"])
 
 
-@pytest.mark.parametrize("ids", [pd.RangeIndex(6, name="sample"), pd.RangeIndex(100, 112, 2)])
+@pytest.mark.parametrize(
+    "ids", [pd.RangeIndex(6), pd.RangeIndex(6, name="sample"), pd.RangeIndex(100, 112, 2)]
+)
 def test_a_range_index_is_an_id(tmp_path, ids):
     frame = pd.DataFrame({"x": np.arange(6.0)}, ids)
     contents = matched(tmp_path, frame.iloc[[3, 1, 5, 0, 2, 4]], frame.rename(columns={"x": "y"}))
     assert_array_equal(contents.data.numbers("x"), contents.labels.numbers("y"))
 
 
-def test_a_plain_count_beside_a_shuffled_one_may_be_either(tmp_path):
-    frame = pd.DataFrame({"x": np.arange(6.0)})
+def test_a_count_in_text_beside_a_shuffled_one_may_be_either(read, tmp_path):
+    frame = pd.DataFrame({"y": np.arange(6) / 2})
+    data = Contents(tmp_path, read(frame.iloc[[3, 1, 5, 0, 2, 4]].add_prefix("x").to_csv()))
     with pytest.raises(ValueError, match="--match id"):
-        matched(tmp_path, frame.iloc[[3, 1, 5, 0, 2, 4]], frame.rename(columns={"x": "y"}))
+        attach_labels(data, read(frame.to_csv(), "labels.csv"), None, ["y"])
 
 
 def test_empty_rows_keep_labels_in_step(tmp_path, read):
@@ -288,3 +291,24 @@ def test_a_sheet_has_durations_and_merged_cells(read):
     assert frame["site"].tolist() == ["north", "north", "south"]
     assert (frame["stay"] / pd.Timedelta(hours=1)).tolist() == [26.5, 6, 48]
     assert frame["b"].tolist() == [1, 3, 5]
+
+
+@pytest.mark.parametrize("name", ["labels.parquet", "labels.csv"])
+def test_a_range_index_is_matched_to_shuffled_labels(read, tmp_path, name):
+    frame = pd.DataFrame({"x": np.arange(20) / 2, "y": np.arange(20) / 2})
+    shuffled = frame[["y"]].sample(frac=1, random_state=0)
+    labels = read(shuffled.to_csv() if name.endswith("csv") else shuffled.to_parquet(), name)
+    data = Contents(tmp_path, read(frame[["x"]].to_parquet(), "x.parquet"))
+    contents = attach_labels(data, labels, None, ["y"])
+    assert_array_equal(contents.labels.numbers("y"), contents.data.numbers("x"))
+
+
+def test_na_among_numbers_in_parquet_text_is_no_null(read):
+    stages = pd.DataFrame({"stage": ["1", "2", "NA", None, "1", "nan"]})
+    cells = read(stages.to_parquet(), "a.parquet").frame()["stage"]
+    assert cells.cat.categories.tolist() == ["1", "2", "NA", "nan"]
+    assert cells.isna().sum() == 1
+    doses = pd.DataFrame({"dose": [*map(str, range(20)), "NA"]}).to_parquet()
+    with pytest.raises(ValueError, match=r"row 21: 'dose' is 'NA'.*--missing"):
+        read(doses, "a.parquet").frame()
+    assert read(doses, "a.parquet", missing=["NA"]).frame()["dose"].mean() == 9.5

@@ -331,3 +331,18 @@ def test_columns_that_do_not_line_up_are_refused_as_such(read):
 def test_every_empty_row_can_be_put_back(read, text):
     assert_array_equal(read(text).with_empty_rows().numbers("a"), [np.nan, 1, np.nan, 3, np.nan])
     assert len(read(text).with_empty_rows(to_the_end=False)) == 4
+
+
+def test_fixed_width_columns_one_space_apart(read):
+    frame = pd.DataFrame({"city": ["New York", "Oslo", "San Jose", "Lima"], "tax": [1200, 3400, 5600, 7800]})
+    assert read(frame.to_string(index=False), "a.txt").frame().to_dict("list") == frame.to_dict("list")
+
+
+def test_a_name_that_is_asked_for_marks_the_lower_of_two_headers(read):
+    table = read("Details,,Values\nFID,IID,y\nf,a,1.5\nf,b,2.5\nf,c,3\nf,d,4\n", expected_names=["y"])
+    assert list(table.columns) == ["FID", "IID", "y"]
+
+
+def test_a_first_row_of_words_is_data_if_one_comes_up_again_far_below(read):
+    rows = [f"u{number},i{number}" for number in range(300)]
+    assert len(read("\n".join([*rows, "u0,i1"]))) == 301

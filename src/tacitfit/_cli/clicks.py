@@ -79,7 +79,8 @@ def _is_list(table: Table, found: LogColumns) -> bool:
 
 def _clicks(table: Table, found: LogColumns) -> pd.DataFrame:
     ids = [str(found.user), str(found.item)]
-    frame = table.only(ids).frame(text=ids).set_axis(["user", "item"], axis=1)
+    cells = table.only(ids).frame(text=ids)
+    frame = pd.DataFrame({"user": _tidy_ids(cells[ids[0]]), "item": _tidy_ids(cells[ids[1]])})
     parts = f"{ids[0]!r} is the user, and {ids[1]!r} the item"
     if found.count is not None:
         frame["count"] = table.complete_numbers(str(found.count))
@@ -94,6 +95,13 @@ def _clicks(table: Table, found: LogColumns) -> pd.DataFrame:
     if len(complete := frame.dropna(subset=["user", "item"])) < len(frame):
         note(f"Left out {counted(len(frame) - len(complete), 'row')} with no {ids[0]!r} or no {ids[1]!r}.")
     return complete
+
+
+def _tidy_ids(cells: pd.Series) -> pd.Series:
+    """Compose accents, and drop the ".0" that pandas gives to whole numbers in a column with holes."""
+    codes, ids = pd.factorize(cells)
+    ids = ids.str.removesuffix(".0") if ids.str.fullmatch(r"\d+\.0").all() else ids.str.normalize("NFC")
+    return pd.Series(np.append(ids.to_numpy(object), [None])[codes], cells.index, object)
 
 
 def _times(table: Table, name: str) -> np.ndarray:

@@ -25,6 +25,8 @@ def is_numeric(frame: pd.DataFrame) -> bool:
 
 def with_nan(values: Any) -> Any:
     """Put NaN for each masked entry and each `pd.NA`, which conversion would drop or stumble on."""
+    if hasattr(values, "dask") and getattr(values, "ndim", 0) == 1:
+        values = values.compute()  # np.asarray would drop the mask
     if isinstance(values, np.ma.MaskedArray):
         if not np.ma.is_masked(values):
             return values.data

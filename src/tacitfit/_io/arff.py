@@ -50,7 +50,7 @@ def arff_table(path: Path, text: bytes, options: ReadOptions) -> Table:
     return Table(
         path,
         columns,
-        NumberStyle(".", options.missing),
+        NumberStyle(".", options.missing, has_null=True),
         np.array(lines),
         "line",
         categorical={name: () for name, (_, kind, _) in zip(names, attributes, strict=True) if kind == "{"},

@@ -49,11 +49,10 @@ def attach_labels(
 
 def _with_index_like(table: Table, other: Table) -> Table:
     """Make a column of the row numbers that pandas leaves unwritten, if the other file has its own."""
-    if not table.is_numbered or other.index_name != UNNAMED_INDEX:
+    if not table.is_numbered or not COUNTER_NAME.fullmatch(next(iter(other.columns))):
         return table
-    return dataclasses.replace(
-        table, columns={UNNAMED_INDEX: pa.array(np.arange(len(table)))} | table.columns
-    )
+    columns = {UNNAMED_INDEX: pa.array(np.arange(len(table)))} | table.columns
+    return dataclasses.replace(table, columns=columns, index_name=UNNAMED_INDEX)
 
 
 def _with_empty_rows(contents: Contents, labels: Table) -> tuple[Contents, Table]:
@@ -90,8 +89,9 @@ def _are_ids(data: Table, labels: Table, name: str, label: str) -> bool:
     may_be_ids = set(other) <= set(counter)
     if len(data) == len(labels) and (not may_be_ids or np.array_equal(counter, other)):
         return False
-    if len(data) != len(labels) and may_be_ids and not all(counters):
-        return True  # one file is some of the other's rows, under their old numbers
+    table, column = sides[counters.index(True)]
+    if may_be_ids and not all(counters) and (len(data) != len(labels) or column == table.index_name):
+        return True  # one file is some of the other's rows under their old numbers, or they are declared ids
     raise ValueError(
         f"The numbers in {name!r} of {data.source} and {label!r} of {labels.source} could be ids, or only "
         "count the rows. If a number means the same row in both files, add --match id. "

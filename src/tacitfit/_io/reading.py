@@ -134,7 +134,8 @@ def _read_by_ending(path: Path, options: ReadOptions) -> Contents:
     if kind in WORKBOOK_ENDINGS:
         return Contents(path, table_from_grid(sheet_grid(path, options), options))
     if kind in (".parquet", ".pq") or is_parquet(path):
-        return Contents(path, read_parquet(path, NumberStyle(options.decimal or ".", options.missing)))
+        style = NumberStyle(options.decimal or ".", options.missing, has_null=True)
+        return Contents(path, read_parquet(path, style))
     if kind in (".npy", ".mtx", *_LIBSVM_ENDINGS) or (kind not in (".csv", ".tsv") and _is_libsvm(path)):
         return _read_matrix(path, kind, options)
     check_file_fits(path, path.stat().st_size)

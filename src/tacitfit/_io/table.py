@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -23,7 +23,7 @@ from tacitfit._io.columns import (
 )
 from tacitfit._names import Names, numbered_repeats, tidy
 from tacitfit._notes import counted, listing, note
-from tacitfit._numbers import NumberStyle, are_spoiled_numbers, is_plain
+from tacitfit._numbers import FEW_VALUES, NumberStyle, are_spoiled_numbers, is_plain
 
 _BELOW = r"^(<=?|≤)\s*"
 
@@ -43,7 +43,6 @@ class Table:
     weights: np.ndarray | None = None  # of the rows, in a format that has them
     index_name: str | None = None  # the column that the file declares to name its rows
     is_numbered: bool = False  # the file numbers its rows from 0, in no column, as pandas' Parquet does
-    is_file: ClassVar[bool] = True
 
     @classmethod
     def from_arrays(cls, source: Path, arrays: Mapping[str, Any], style: NumberStyle) -> Self:
@@ -133,6 +132,8 @@ class Table:
         texts = self._text_with_nulls(name)
         if not is_word.any():
             return texts if texts.count() else values
+        if self.style.has_null and len(known) and texts.nunique() <= FEW_VALUES:
+            return texts.astype("category")  # declared text, such as the stages 1, 2 and NA
         typed, words = typed_words(texts), texts[is_word].dropna()
         if typed is texts and are_spoiled_numbers(name, known, words.unique(), len(words)):
             way_out = "If the column is not a measurement, use --categorical or --drop."
@@ -164,13 +165,6 @@ class Table:
         if absent:
             note(f"{self.source} lacks {listing(absent)}, which the model does not use.")
         return {name: spelling for name, spelling in found.items() if spelling and name in needed}
-
-    def level_order(self, name: str) -> list[str]:
-        """The order that a column of categories declares. A file declares none."""
-        return []
-
-    def is_text(self, name: str) -> bool:
-        return self.columns[name].type == TEXT
 
     def spellings(self, name: str) -> tuple[list[str], np.ndarray]:
         """The column's distinct texts, and each row's position among them."""
@@ -208,10 +202,6 @@ class Table:
         if is_word.any():
             raise ValueError(self.not_a_number(name, is_word))
         return values
-
-    def block(self, names: Sequence[str]) -> np.ndarray:
-        """The `numbers` of several columns, side by side."""
-        return np.array([*map(self.numbers, names)]).reshape(len(names), len(self)).T
 
     def complete_numbers(self, name: str) -> np.ndarray:
         values = self.numbers(name)

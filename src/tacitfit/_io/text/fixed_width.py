@@ -9,13 +9,15 @@ from tacitfit._numbers import NumberStyle
 _PADDED = re.compile(r"\S  +\S")
 _RULE = re.compile(r"[-=_ ]+")
 _JUDGED_ROWS = 200
+_LEAST_PADDED = 0.2  # of the lines, since those with a column's widest values need no padding
 
 
 def is_fixed_width(sample: list[bytes]) -> bool:
-    """Whether most lines are padded with spaces, and neither a separator nor the spaces split them evenly."""
+    """Whether lines are padded with spaces, and neither a separator nor the spaces split them evenly."""
     lines = _table_lines([line.decode().rstrip() for line in sample])
     lines = [line for line in lines if line]
-    if 2 * sum(bool(_PADDED.search(line)) for line in lines) <= len(lines):
+    n_padded = sum(bool(_PADDED.search(line)) for line in lines)
+    if n_padded <= _LEAST_PADDED * len(lines) and len(set(map(len, lines))) != 1:
         return False
     if any(line.startswith('"') or "\t" in line for line in lines):
         return False

@@ -152,9 +152,14 @@ def _locate(head: _Head, options: ReadOptions) -> tuple[int, bool]:
         above = head.grid.row(top - 1)
         if not above[0].startswith("#") and _has_row_names(above, head.grid[top:]):
             return top - 1, True  # a header so short that it passed for a title
-    # Of stacked rows of labels, the names are the most varied: group names and units repeat.
-    stacked = [top, *takewhile(head.is_label_row, range(top + 1, len(head.rows)))]
     expected = {loose(name) for name in options.expected_names if head.style.is_word(name)}
+
+    def holds_labels(index: int) -> bool:
+        cells = map(loose, head.in_numeric_columns(index))
+        return head.is_label_row(index) or not expected.isdisjoint(cells)
+
+    # Of stacked rows of labels, the names are the most varied: group names and units repeat.
+    stacked = [top, *takewhile(holds_labels, range(top + 1, len(head.rows)))]
     found = {index: len(expected.intersection(map(loose, head.grid.row(index)))) for index in stacked}
     best = max(stacked, key=lambda index: (found[index], len(set(head.rows[index]) - {""})))
     return (best, True) if found[best] or options.transpose or head.is_header(best) else (top, False)
