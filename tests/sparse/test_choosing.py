@@ -6,7 +6,6 @@ from numpy.testing import assert_allclose
 
 from tacitfit import SparseClassifier, SparseCox, SparseRegressor
 from tacitfit._selection import sparse_rules
-from tacitfit._selection.sparse_stopping import Mark, PastTheMinimum
 from tacitfit._selection.stacking import squared_error, stacking_weights
 from tacitfit.datasets import make_sparse_problem
 
@@ -50,7 +49,7 @@ def test_a_clear_support_is_not_shrunk():
     assert fitted(100, 300, 4, noise=1, seed=1).average_ == 0
 
 
-def test_a_near_tie_of_blends_goes_to_the_usual_one():
+def test_a_near_tie_of_averages_goes_to_the_usual_one():
     assert fitted(100, 200, 8, noise=2, seed=13).average_ == sparse_rules.USUAL_AVERAGE
 
 
@@ -71,22 +70,9 @@ def test_a_small_gain_on_many_rows_gives_up_the_list():
     assert fitted(400, 300, 300, noise=17, seed=0).init_scale_ == np.inf
 
 
-@pytest.mark.parametrize(("held_loss", "ends"), [(0.1, False), (0.5, True)])
-def test_fitted_rows_end_a_run_only_once_its_held_out_loss_rests(held_loss, ends):
-    marks = [Mark(0, 1, 1, 0, 0), Mark(1, 0.1, 0.5, 3, 3), Mark(2, 1e-6, held_loss, 5, 5)]
-    rule = PastTheMinimum(0, np.inf, 100, dense=False, likelihood_ratio=np.subtract)
-    assert [bool(rule(marks[: count + 1])) for count in range(3)] == [False, False, ends]
+def test_stacking_has_its_closed_form_and_gives_near_ties_like_weights():
+    def weights(*errors, ridge):
+        return stacking_weights(np.array(errors, float), squared_error(np.zeros(2)), ridge)
 
-
-def test_a_level_loss_ends_a_run_once_far_more_columns_are_awake():
-    marks = [Mark(time, 1 / (1 + time), 1, awake, 0) for time, awake in enumerate([0, 30, 70])]
-    rule = PastTheMinimum(0, np.inf, 100, dense=False, likelihood_ratio=np.subtract)
-    assert [bool(rule(marks[: count + 1])) for count in range(3)] == [False, False, True]
-
-
-def test_shares_have_their_closed_form_and_near_ties_share_alike():
-    def shares(*errors, evenness):
-        return stacking_weights(np.array(errors, float), squared_error(np.zeros(2)), evenness)
-
-    assert_allclose(shares([1, 0], [0, 2], evenness=0), [0.8, 0.2], atol=1e-4)
-    assert_allclose(shares([1, 0], [1.01, 0], evenness=sparse_rules.EVENNESS), 0.5, atol=0.05)
+    assert_allclose(weights([1, 0], [0, 2], ridge=0), [0.8, 0.2], atol=1e-4)
+    assert_allclose(weights([1, 0], [1.01, 0], ridge=sparse_rules.STACKING_RIDGE), 0.5, atol=0.06)

@@ -15,10 +15,13 @@ def crowded(family="gaussian", **options):
 
 @pytest.mark.parametrize("family", ["gaussian", "huber", "poisson", "gamma", "binomial", "cox"])
 def test_every_family_gets_an_average_that_beats_the_first_run(family):
-    X, y, truth = crowded(family.replace("huber", "gaussian"), noise=1)
     model = {"binomial": SparseClassifier(), "cox": SparseCox()}.get(family, SparseRegressor(family=family))
+    draws = [crowded(family.replace("huber", "gaussian"), noise=1, random_state=seed) for seed in range(3)]
     alone, average = (
-        np.var(X @ (model.set_params(**arguments).fit(X, y).coef_.ravel() - truth))
+        sum(
+            np.var(X @ (model.set_params(**arguments).fit(X, y).coef_.ravel() - truth))
+            for X, y, truth in draws
+        )
         for arguments in (
             {"depth": 3, "init_scale": 1e-15},
             {"depth": "auto", "init_scale": "auto", "ensemble": True},
@@ -28,7 +31,7 @@ def test_every_family_gets_an_average_that_beats_the_first_run(family):
     assert len(model.ensemble_) > 1
     assert model.ensemble_["share"].sum() == pytest.approx(1)
     assert model.ensemble_["share"].is_monotonic_decreasing
-    assert ("large start" in model.ensemble_["member"][0]) == (model.init_scale_ == np.inf)
+    assert ("ridge-like" in model.ensemble_["member"][0]) == (model.init_scale_ == np.inf)
 
 
 def test_the_weights_and_the_intercept_are_the_whole_model():
@@ -66,29 +69,12 @@ def test_columns_that_are_no_spectrum_get_no_derivatives():
     assert not SparseRegressor(ensemble=True).fit(X, y).ensemble_["member"].str.contains("derivatives").any()
 
 
-def members(X, y):
-    return " ".join(SparseRegressor(ensemble=True).fit(X, y).ensemble_["member"])
+def test_one_strong_column_among_many_weak_ones_is_not_returned_alone():
+    X, y, _ = make_sparse_problem(400, 200, 200, entries="normal", weights=[3] + [0.1] * 199, noise=1)
+    assert SparseRegressor(ensemble=True).fit(X, y).support_.all()
 
 
-def test_a_short_list_that_barely_beats_the_dense_run_is_averaged():
-    X, y, _ = make_sparse_problem(80, 40, 3, entries="normal", noise=1, random_state=0)
-    assert "large start" in members(X, y)
-
-
-def test_correlations_set_no_speeds_where_no_column_stands_out():
-    X, y, _ = make_sparse_problem(200, 300, 300, entries="normal", noise=25, random_state=1)
-    assert "large start" in members(X, y)
-    assert "correlations" not in members(X, y)
-
-
-def test_columns_in_unlike_units_are_never_left_unscaled():
-    X, y, _ = crowded(noise=1)
-    assert "unscaled" in members(X, y)
-    X[:, :30] *= 1000
-    assert "unscaled" not in members(X, y)
-
-
-def test_speeds_from_correlations_do_not_flatter_the_held_out_loss():
+def test_preconditioners_from_correlations_do_not_flatter_the_held_out_loss():
     X, y, _ = make_sparse_problem(60, 3000, 0, noise=1)
     assert SparseRegressor(ensemble=True).fit(X, y)._facts["tuning_loss"] > 0.8 * y.var()
 

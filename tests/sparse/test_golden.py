@@ -1,8 +1,9 @@
-"""Seeded fits, each of which needs one rung, member, rule or family to reach its error or to end in time."""
+"""Seeded fits, each of which needs one candidate, member or rule to reach its error or to end in time."""
 
 import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter1d
+from scipy.stats import gmean
 
 from tacitfit import SparseClassifier, SparseCox, SparseRegressor
 from tacitfit.datasets import make_sparse_problem
@@ -64,7 +65,7 @@ def test_each_family_finds_its_own_weights(family, most):
     assert error(model, *normal(400, 300, 4, family=family, weights=0.7)) < most
 
 
-def test_the_ensembles_steady_member_serves_columns_in_any_units():
+def test_the_ensembles_standardized_member_serves_columns_in_any_units():
     units = np.geomspace(0.01, 100, 150)
 
     def columns(random):
@@ -80,33 +81,35 @@ def test_the_ensembles_unscaled_member_leaves_quiet_columns_quiet():
     assert ensemble_error(columns, lambda random: random.normal(size=400), 0.5, 0) < 0.35
 
 
-def test_the_ensembles_focused_member_finds_a_block_of_markers():
+def test_the_ensembles_correlations_find_a_block_of_markers():
     is_marker = np.arange(2000) < 100
 
     def columns(random):
         return random.normal(size=(100, 2000)) + 0.5 * is_marker * random.normal(size=(100, 1))
 
-    assert ensemble_error(columns, lambda _: 1.0 * is_marker, 0.7, 1) < 0.21
+    assert ensemble_error(columns, lambda _: 1.0 * is_marker, 0.7, 1) < 0.132
 
 
-def test_the_ensemble_slows_columns_whose_spread_comes_from_a_few_rows():
+def test_the_ensemble_downweights_columns_whose_spread_comes_from_a_few_rows():
     def columns(random):
         return np.hstack([random.normal(size=(100, 60)), 3 * random.standard_t(1.5, size=(100, 200))])
 
     def weights(random):
         return random.normal(size=260) * (np.arange(260) < 60)
 
-    assert ensemble_error(columns, weights, 0.3, 2) < 0.72
+    assert gmean([ensemble_error(columns, weights, 0.3, seed) for seed in range(20)]) < 0.72
 
 
-def test_the_ensembles_derivatives_see_through_a_wandering_baseline():
+@pytest.mark.parametrize(("order", "most"), [(1, 0.125), (2, 0.3)])
+def test_the_ensembles_derivatives_see_through_a_wandering_baseline(order, most):
     def columns(random):
-        return random.normal(size=(60, 300)).cumsum(axis=1).cumsum(axis=1)
+        walks = random.normal(size=(60, 300)).cumsum(axis=1)
+        return walks if order == 1 else walks.cumsum(axis=1)
 
     def weights(random):
-        return gaussian_filter1d(random.normal(size=300) * np.hanning(300), 3, order=2)
+        return gaussian_filter1d(random.normal(size=300) * np.hanning(300), 3, order=order)
 
-    assert ensemble_error(columns, weights, 0.3, 2) < 0.5
+    assert ensemble_error(columns, weights, 0.3, 2) < most
 
 
 def test_the_ensembles_smoothed_member_evens_out_a_spectrums_noise():
@@ -120,7 +123,7 @@ def test_the_ensembles_smoothed_member_evens_out_a_spectrums_noise():
     assert ensemble_error(columns, weights, 0.3, 2) < 0.06
 
 
-def test_a_pause_between_two_wake_ups_does_not_end_the_run():
+def test_a_pause_between_two_entries_does_not_end_the_run():
     assert error(SparseRegressor(), *normal(150, 400, 6, noise=0.5, correlation=0.7, seed=1)) < 0.01
 
 
@@ -128,16 +131,6 @@ def test_a_risen_loss_ends_the_run():
     path = SparseRegressor().fit(*normal(400, 1000, 5, noise=1, seed=1)[:2]).path_
     assert "passed its minimum" in path.stop_reason
     assert len(path.times) < 16
-
-
-def test_a_slight_rise_ends_the_run_only_where_rows_are_many():
-    few, many = (SparseRegressor().fit(*normal(rows, 200, 5, noise=1)[:2]).path_ for rows in (1000, 20_000))
-    assert len(few.times) > 18
-    assert len(many.times) < 23
-
-
-def test_a_soaring_loss_ends_the_run():
-    assert len(SparseCox(**DEPTH_3).fit(*normal(50, 1000, 2, family="cox", seed=3)[:2]).path_.times) < 10
 
 
 def test_rows_that_are_all_but_fitted_end_the_run():

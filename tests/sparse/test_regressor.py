@@ -59,6 +59,14 @@ def test_the_path_holds_the_returned_model_and_its_loss(problem, request):
     assert_allclose(SparseRegressor(stop=model.stop_time_, **fixed).fit(X, y).coef_, model.coef_, atol=1e-3)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_dense_fit_is_repeated_by_its_choices_wherever_it_stopped(seed):
+    X, y, _ = make_sparse_problem(100, 150, 150, entries="normal", noise=5, random_state=seed)
+    model = SparseRegressor(init_scale=np.inf).fit(X, y)
+    again = SparseRegressor(init_scale=np.inf, stop=model.stop_time_, average=model.average_).fit(X, y)
+    assert_allclose(again.coef_, model.coef_, atol=1e-6)
+
+
 def test_each_fold_is_scaled_and_scored_on_its_own_rows(easy):
     X, y, _ = easy
     X, splits = X[:, :10] ** 3, list(KFold(4).split(X))
@@ -109,7 +117,7 @@ def test_a_run_that_is_cut_short_warns(easy, monkeypatch):
         SparseRegressor().fit(*easy[:2])
 
 
-def test_groups_wake_together(easy):
+def test_groups_enter_together(easy):
     X, y, truth = easy
     labels = [f"g{column % 100}" for column in range(300)]
     model = SparseRegressor(feature_groups=labels).fit(X, y)
@@ -118,7 +126,7 @@ def test_groups_wake_together(easy):
     assert model.support_.sum() <= 18
 
 
-def test_a_large_group_does_not_wake_on_noise(easy):
+def test_a_large_group_does_not_enter_on_noise(easy):
     X, y, truth = easy
     labels = np.arange(300)
     labels[np.flatnonzero(truth == 0)[:60]] = -5

@@ -1,7 +1,7 @@
-"""When a sparse run has gone far enough to know its best time.
+"""Early stopping: when a sparse run has gone far enough to know its best time.
 
-Held-out loss can pause, or rise a little, between two wake-ups and then fall twentyfold. So waiting is no
-evidence. A run ends when it has fitted much more and predicts no better, or when nothing is left to fit.
+The held-out loss can pause between the entries of two columns, and then fall twentyfold. So patience in time
+shows nothing. A run ends when it has fitted much more and predicts no better, or when nothing is left to fit.
 """
 
 from collections.abc import Callable, Sequence
@@ -13,61 +13,53 @@ from tacitfit._selection import sparse_rules as rules
 
 
 class Mark(NamedTuple):
-    """The folds at one time."""
+    """The state of the folds at one time."""
 
     time: float
     train_loss: float
     held_loss: float
-    """At the best average."""
+    """With the iterate averaging that is best at this time."""
     active: float
-    """Columns or groups with a weight, averaged over folds."""
+    """The number of columns or groups with a weight, averaged over folds."""
     columns: int
-    """Of the full fit."""
+    """The number of columns in the full fit."""
 
 
-@dataclass
+@dataclass(frozen=True)
 class PastTheMinimum:
+    """A stop rule for `follow`, which ends a run once its held-out loss cannot be expected to fall again."""
+
     exact_loss: float
     most_columns: float
     all_active: float
     dense: bool
     likelihood_ratio: Callable[[float, float], float]
-    _best: Mark | None = None
 
     def __call__(self, marks: Sequence[Mark]) -> StopReason | None:
-        now = marks[-1]
-        if self._best is None or now.held_loss < self._best.held_loss:
-            self._best = now
+        now, best = marks[-1], min(marks, key=lambda mark: mark.held_loss)
         if reason := self.too_many_columns(marks):
             return reason
-        is_improving = len(marks) > 1 and now.held_loss < rules.STILL_FALLING * marks[-2].held_loss
-        negligible = rules.INTERPOLATED * min(self._best.held_loss, marks[0].train_loss)
-        if now.train_loss <= max(self.exact_loss, 0 if is_improving else negligible):
+        negligible = rules.INTERPOLATED * min(best.held_loss, marks[0].train_loss)
+        if now.train_loss <= max(self.exact_loss, negligible):
             return StopReason.FITTED_EXACTLY
-        if self._overfitted(now, self._best) or now.held_loss > rules.SOARED * marks[0].held_loss:
+        if self._is_overfitted(now, best):
             return StopReason.PAST_THE_MINIMUM
-        if self._at_rest(marks):
+        if self._is_at_rest(marks):
             return StopReason.UNPENALIZED
-        if now.active > rules.MOST_ACTIVE and not self.dense:
-            return StopReason.MOST_ACTIVE
-        return None
+        return StopReason.MOST_ACTIVE if now.active > rules.MOST_ACTIVE else None
 
     def too_many_columns(self, marks: Sequence[Mark]) -> StopReason | None:
+        """End a run at `max_features` alone, as one to a fixed time must."""
         return StopReason.MOST_FEATURES if marks[-1].columns > self.most_columns else None
 
-    def _overfitted(self, now: Mark, best: Mark) -> bool:
-        worse = now.held_loss / max(best.held_loss, 1e-300)
+    def _is_overfitted(self, now: Mark, best: Mark) -> bool:
         if self.dense:
-            return worse > rules.DENSE_RISEN and now.train_loss < rules.DENSE_FITTED * best.train_loss
-        has_risen = (
-            worse > rules.RISEN or self.likelihood_ratio(now.held_loss, best.held_loss) > rules.RISEN_EVIDENCE
-        )
-        multiple, more = rules.SPARE_WHEN_RISEN if has_risen else rules.SPARE_WHEN_LEVEL
-        return now.active > multiple * best.active + more
+            return now.train_loss < rules.DENSE_FITTED * best.train_loss
+        return now.active > rules.SPARE_FACTOR * best.active + rules.SPARE_COLUMNS
 
-    def _at_rest(self, marks: Sequence[Mark]) -> bool:
+    def _is_at_rest(self, marks: Sequence[Mark]) -> bool:
         if len(marks) <= rules.REST_STEPS:
             return False
         before, now = marks[-1 - rules.REST_STEPS], marks[-1]
         is_all_active = self.dense or before.active >= self.all_active
-        return is_all_active and before.train_loss - now.train_loss < rules.AT_REST * now.train_loss
+        return is_all_active and self.likelihood_ratio(before.train_loss, now.train_loss) < rules.REST_RATIO

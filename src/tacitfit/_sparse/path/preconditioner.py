@@ -1,4 +1,4 @@
-"""How fast each column, or each stretch of a spectrum, moves in the flow from the large start."""
+"""Preconditioners of the flow from the large start, which say what directions of the weights move fast."""
 
 from enum import Enum
 from typing import NamedTuple
@@ -8,75 +8,80 @@ from scipy.ndimage import convolve1d, correlate1d, minimum_filter1d
 
 from tacitfit._sparse.path.problem import SparseProblem
 
-_SMOOTHING, _BENDING = 6.0, 4.0
-"""Spreads of a bell curve, in columns: enough to even out each one's noise, and narrower than most peaks."""
 
+class Emphasis(Enum):
+    """What moves fast. Each value is how `ensemble_` names it."""
 
-class Basis(Enum):
-    """What the flow takes for its columns."""
-
-    COLUMNS = ""
-    RAW = "unscaled columns"
+    NONE = ""
+    LIGHT_TAILS = "heavy-tailed columns downweighted"
+    CORRELATION = "columns weighted by their correlation"
+    SQUARED_CORRELATION = "columns weighted by their squared correlation"
+    UNSCALED = "unscaled columns"
     SMOOTH = "smoothed columns"
+    SLOPES = "first derivatives"
     BENDS = "second derivatives"
 
 
-def _bell(spread: float) -> tuple[np.ndarray, np.ndarray]:
-    offsets = np.arange(-3 * spread, 3 * spread + 1)
-    heights = np.exp(-((offsets / spread) ** 2) / 2)
-    return offsets, heights / heights.sum()
-
-
-def _bends(offsets: np.ndarray, heights: np.ndarray) -> np.ndarray:
-    """Taps that give exactly zero on a straight baseline."""
-    return heights * (offsets**2 - heights @ offsets**2)
-
-
-_TAPS = {Basis.SMOOTH: _bell(_SMOOTHING)[1], Basis.BENDS: _bends(*_bell(_BENDING))}
-FEWEST_FOR_SPECTRUM = max(map(len, _TAPS.values()))
+WINDOW = np.arange(-5.0, 6.0)
+"""The columns about each one through which a Savitzky-Golay derivative draws its parabola."""
+_SMOOTHING = 20
+"""In columns, the decay of a Laplace kernel: about a peak's width. Later times resolve narrower detail."""
 
 
 class Preconditioner(NamedTuple):
-    """The flow sees X filtered along its rows by `taps`, if any, and then multiplied by `scales`."""
+    """The flow sees X multiplied by `scales`, and then filtered along its rows by any `taps`."""
 
     scales: np.ndarray
     """(folds, 1, columns)."""
     taps: np.ndarray | None = None
+    is_valid: np.ndarray | bool = True
+    """A mask, like `scales`, of the filtered columns that the flow may use."""
 
     def to_flow(self, products: np.ndarray) -> np.ndarray:
-        """From products with the raw columns, which may be overwritten."""
-        if self.taps is not None:
-            products = correlate1d(products, self.taps, mode="constant")
+        """Return products with the flow's columns from those with the raw ones, which are overwritten."""
         products *= self.scales
-        return products
+        if self.taps is None:
+            return products
+        return correlate1d(products, self.taps, mode="constant") * self.is_valid
 
     def to_columns(self, weights: np.ndarray) -> np.ndarray:
-        scaled = weights * self.scales
-        return scaled if self.taps is None else convolve1d(scaled, self.taps, mode="constant")
+        """Return weights on the raw columns from those on the flow's. It is the adjoint of `to_flow`."""
+        if self.taps is not None:
+            weights = convolve1d(weights * self.is_valid, self.taps, mode="constant")
+        return weights * self.scales
 
     def of_full_fit(self) -> "Preconditioner":
-        return self._replace(scales=self.scales[-1:].copy())
+        """Return the preconditioner of the last fold, which trains on all rows."""
+        is_valid = self.is_valid if isinstance(self.is_valid, bool) else self.is_valid[-1:].copy()
+        return Preconditioner(self.scales[-1:].copy(), self.taps, is_valid)
 
 
-def mobility(problem: SparseProblem, basis: Basis, focus: float, damping: float) -> Preconditioner:
-    """Speeds rise as the power `focus` of a column's pull on the null model, and fall as the power
-    `damping` of its spikiness.
-
-    Each fold measures both on its own rows, so its held-out predictions stay honest.
-    """
+def make_preconditioner(problem: SparseProblem, emphasis: Emphasis) -> Preconditioner:
+    """Return a preconditioner that each fold measures on its own rows, so that none sees held-out ones."""
     layout, scales = problem.layout, problem.scales.copy()
     scales[:, layout.kept] = 0.0
-    if basis in (Basis.RAW, Basis.BENDS):
-        priority = np.ones(scales.shape[1]) if problem.scaling.priority is None else problem.scaling.priority
-        unit = np.min(problem.scaling.without_priority(scales), where=scales > 0, initial=1e150)
-        scales = (scales > 0) * priority * unit
-    if basis in _TAPS:
-        # No tap may reach a column that must not move, and a derivative needs every one of its taps.
-        edge = "constant" if basis is Basis.BENDS else "nearest"
-        return Preconditioner(minimum_filter1d(scales, len(_TAPS[basis]), mode=edge)[:, None], _TAPS[basis])
-    if damping:
-        scales /= problem.spikiness**damping
-    if focus:
-        priority = (np.maximum(problem.first_radii, 0.0) / problem.units.gradient) ** focus
-        scales[:, layout.members] *= np.repeat(priority, np.diff(layout.starts), axis=1)
+    match emphasis:
+        case Emphasis.LIGHT_TAILS:  # a spread that comes from a few rows tells little
+            scales /= problem.spikiness
+        case Emphasis.CORRELATION | Emphasis.SQUARED_CORRELATION:
+            power = 1 if emphasis is Emphasis.CORRELATION else 2
+            factors = (np.maximum(problem.first_radii, 0.0) / problem.units.gradient) ** power
+            scales[:, layout.members] *= np.repeat(factors, np.diff(layout.starts), axis=1)
+        case Emphasis.UNSCALED:
+            scales = _in_one_unit(problem, scales)
+        case Emphasis.SMOOTH:
+            taps = np.exp(-np.abs(np.arange(-5 * _SMOOTHING, 5 * _SMOOTHING + 1)) / _SMOOTHING)
+            return Preconditioner(scales[:, None], taps / taps.sum())
+        case Emphasis.SLOPES | Emphasis.BENDS:
+            taps = WINDOW if emphasis is Emphasis.SLOPES else WINDOW**2 - np.mean(WINDOW**2)
+            # A derivative cancels the baseline only if every column in its window can move.
+            is_valid = minimum_filter1d(scales[:, None] > 0, len(taps), mode="constant")
+            return Preconditioner(_in_one_unit(problem, scales)[:, None], taps, is_valid)
     return Preconditioner(scales[:, None])
+
+
+def _in_one_unit(problem: SparseProblem, scales: np.ndarray) -> np.ndarray:
+    """Return scales that standardize the widest column, and treat the others alike but for their priority."""
+    priority = 1.0 if problem.scaling.priority is None else problem.scaling.priority
+    unit = np.min(problem.scaling.without_priority(scales), where=scales > 0, initial=1e150)
+    return (scales > 0) * priority * unit

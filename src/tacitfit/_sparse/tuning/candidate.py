@@ -1,4 +1,4 @@
-"""A depth and a start, and the engine and the times that follow the flow from there."""
+"""A candidate is a depth and an initialization, from which an engine follows the flow over some times."""
 
 import math
 from typing import NamedTuple
@@ -8,7 +8,7 @@ import numpy as np
 from tacitfit._sparse.path.engine import Engine
 from tacitfit._sparse.path.engines import dense_engine, sparse_engine
 from tacitfit._sparse.path.lockstep import Lockstep
-from tacitfit._sparse.path.preconditioner import Basis, mobility
+from tacitfit._sparse.path.preconditioner import Emphasis, make_preconditioner
 from tacitfit._sparse.path.problem import SparseProblem
 from tacitfit._sparse.step.mirror_map import NO_MIRROR_MAP, clock_speed, make_mirror_map
 from tacitfit._sparse.step.steppers import Stepper
@@ -22,13 +22,13 @@ _LONGEST_RUN, _LONGEST_DENSE_RUN = 1e9, 1e13
 
 
 class Candidate(NamedTuple):
+    """One flow that the search may try."""
+
     depth: int
     start: float
-    """On the scaled problem. Infinity is the large-start limit, which alone heeds the rest."""
-    basis: Basis = Basis.COLUMNS
-    focus: float = 0.0
-    damping: float = 0.0
-    """See `mobility`."""
+    """The initialization on the scaled problem. Infinity is the large-start limit, which is dense."""
+    emphasis: Emphasis = Emphasis.NONE
+    """The preconditioner of a dense run."""
 
     @property
     def dense(self) -> bool:
@@ -37,15 +37,13 @@ class Candidate(NamedTuple):
     def __str__(self) -> str:
         if not self.dense:
             return f"depth {self.depth} from {self.start:.3g}"
-        focus = "speeds from correlations" if self.focus else "spiky columns slowed" if self.damping else ""
-        return ", ".join(filter(None, ["large start", self.basis.value, focus]))
+        return ", ".join(filter(None, ["ridge-like", self.emphasis.value]))
 
     def engine(self, problem: SparseProblem) -> tuple[Engine, float]:
-        """With its time per unit of the public clock."""
+        """Return the engine that follows this flow, and its time per unit of the public clock."""
         units = problem.units
         if self.dense:
-            speeds = mobility(problem, self.basis, self.focus, self.damping)
-            return dense_engine(problem, speeds), 2 / units.curvature
+            return dense_engine(problem, make_preconditioner(problem, self.emphasis)), 2 / units.curvature
         mirror_map = make_mirror_map(
             self.depth, self.start * units.weight, units.large_weight, problem.positive
         )
@@ -53,11 +51,11 @@ class Candidate(NamedTuple):
         return sparse_engine(problem, mirror_map), speed
 
     def null_engine(self, problem: SparseProblem) -> Engine:
-        """One that is never advanced."""
+        """Return an engine that holds the null model, and is never advanced."""
         return Lockstep(problem, Stepper(NO_MIRROR_MAP, problem.units))
 
     def times(self, first: float, last: float | None) -> np.ndarray:
-        """A run to a fixed `last` has the grid of one that chooses its stop, so that it can repeat it."""
+        """Return the times of the steps. A run to a fixed `last` has the same, and so repeats a tuned one."""
         end = last or first * (_LONGEST_DENSE_RUN if self.dense else _LONGEST_RUN)
         steps = np.arange(max(math.log(end / first, TIME_RATIO), 0) + 1)
         ratios = TIME_RATIO + _LENGTHENING * np.maximum(steps - _SHORT_STEPS, 0)

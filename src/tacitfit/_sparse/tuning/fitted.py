@@ -20,6 +20,8 @@ _CELLS_AT_A_TIME = 2**19
 
 @dataclass(frozen=True)
 class Fitted:
+    """A linear model on the user's columns, with what cross-validation showed about it."""
+
     coef: np.ndarray
     """(outputs, columns)."""
     intercept: np.ndarray
@@ -31,7 +33,7 @@ class Fitted:
     """As `predictor`, for `held_rows`, each from the fold that did not train on it."""
     held_loss: float
     frequency: np.ndarray
-    """NaN where a column was in every fold's model without being chosen."""
+    """The share of folds that chose each column; NaN where it was in every model without being chosen."""
     candidate: Candidate
     average: float
     path: Path
@@ -45,14 +47,14 @@ class Fitted:
 
 
 def fitted_model(parts: list[tuple[float, Choice]], tried: list[Run], *, could_spread: bool) -> Fitted:
-    """The average of some choices by their shares. The first is the largest, and gives the path."""
+    """Return the weighted average of some choices. The first has the largest weight, and gives the path."""
     largest = parts[0][1]
     problem, held_out = largest.run.engine.problem, largest.held_out
     response, short = problem.response, [run for run in tried if run.stop_reason.cut_short]
     path = _path(largest, [f"{run.candidate}: {run.stop_reason}" for run in short if run is not largest.run])
 
     def stack(of: Callable[[Choice], np.ndarray]) -> np.ndarray:
-        return reduce(np.add, (share * of(choice) for share, choice in parts))
+        return reduce(np.add, (weight * of(choice) for weight, choice in parts))
 
     coef = stack(lambda choice: path._points.dense(choice.index) if choice is largest else _coef(choice))
     coef, held = coef.reshape(len(response.offset), -1), stack(lambda choice: choice.predictions)
@@ -76,7 +78,7 @@ def fitted_model(parts: list[tuple[float, Choice]], tried: list[Run], *, could_s
         folds=len(problem.splits),
         cut_short=bool(short),
         effects=np.linalg.norm(coef[:, used] / response.unit[:, None], axis=0) / problem.scales[-1, used],
-        members=[{"member": str(choice.run.candidate), "share": share} for share, choice in parts],
+        members=[{"member": str(choice.run.candidate), "share": weight} for weight, choice in parts],
         could_spread=could_spread,
     )
 
@@ -89,7 +91,7 @@ def _coef(choice: Choice) -> np.ndarray:
 
 
 def train_losses(engine: Engine, weights: np.ndarray) -> np.ndarray:
-    """The full fit's, for its weights (times, working set, outputs)."""
+    """Return the training loss of the fit on all rows, from its weights (times, working set, outputs)."""
     problem, rows = engine.problem, np.arange(engine.problem.design.shape[0])
     edges, size = np.array([0, len(rows)]), max(_CELLS_AT_A_TIME // problem.response.offset.size, 1)
     parts = (

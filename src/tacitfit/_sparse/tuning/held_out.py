@@ -13,7 +13,7 @@ _TINY = 1e-150
 
 
 class HeldOut:
-    """Predictors are (outputs, `rows`): one fold's held-out rows after another's."""
+    """The cross-validation loss. Predictors are (outputs, `rows`), with one fold's rows after another's."""
 
     def __init__(self, problem: SparseProblem) -> None:
         held = [rows for _, rows in problem.splits]
@@ -21,28 +21,30 @@ class HeldOut:
         response = self._response = problem.response
         self._loss = response.family.held_out_loss(response, self.rows)
         self.repeats = response.repeats(self.rows)
-        self._size = response.repeats(np.unique(self.rows)).sum()
+        self.size = float(response.repeats(np.unique(self.rows)).sum())
+        """The number of observations that some fold holds out."""
         self.shares = np.add.reduceat(self._loss.data.share, self._edges[:-1])
         """Each fold's share of the held-out weight."""
 
     def __call__(self, predictor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return each row's term of the mean loss, and that loss's gradient."""
         at = self._loss.at(predictor)
         return at.row_loss, -at.residual
 
     def likelihood_ratio(self, worse: float, better: float) -> float:
-        """Twice the log of the ratio of likelihoods, from two mean losses."""
+        """Return twice the log of the ratio of two models' likelihoods, from their mean losses."""
         if not self._response.family.has_free_scale:
-            return 2 * self._size * (worse - better)
-        return self._size * len(self._response.offset) * math.log(max(worse, _TINY) / max(better, _TINY))
+            return 2 * self.size * (worse - better)
+        return self.size * len(self._response.offset) * math.log(max(worse, _TINY) / max(better, _TINY))
 
     def predict(self, engine: Engine, weights: np.ndarray) -> np.ndarray:
-        """From weights (folds, ..., working set, outputs). The middle axes come first."""
+        """Return predictors (..., outputs, rows) from weights (folds, ..., working set, outputs)."""
         flat = weights[:-1].reshape(len(self.shares), math.prod(weights.shape[1:-2]), *weights.shape[-2:])
         predictors = engine.predict(flat, 0, self.rows, self._edges)
         return predictors.reshape(*weights.shape[1:-2], *predictors.shape[1:])
 
     def scores(self, engine: Engine, weights: np.ndarray, averages: np.ndarray) -> np.ndarray:
-        """Each fold's loss (folds, times, averages), from the weights of a `Round`."""
+        """Return each fold's loss (folds, times, averages), from the weights of a `Round`."""
         sums = averaged_losses(self._loss, self.predict(engine, weights), averages, self._edges)
         return sums / self.shares[:, None, None]
 
@@ -50,7 +52,7 @@ class HeldOut:
 def averaged_losses(
     loss: Loss, predictors: np.ndarray, averages: np.ndarray, edges: np.ndarray
 ) -> np.ndarray:
-    """Summed over the rows between each two `edges`."""
+    """Return the loss at each time and average, summed over the rows between each two `edges`."""
     sums = np.zeros((len(edges) - 1, predictors.shape[1], len(averages)))
     _average_and_sum(
         loss, predictors, averages, edges, np.empty(predictors.shape[2:]), loss.new_derivatives(), sums

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -16,10 +17,13 @@ from tacitfit._sparse.tuning.candidate import Candidate
 from tacitfit._sparse.tuning.held_out import HeldOut
 
 _MOST_REFINEMENTS, _PIECES = 3, 8
+"""A step in which the columns leap over `max_features` is cut into pieces, down to a 500th of it."""
 
 
 @dataclass(frozen=True)
 class Settings:
+    """What every run of a fit shares: the amounts of iterate averaging to score, and when to stop."""
+
     averages: np.ndarray
     stop: str | float
     max_features: int | None
@@ -27,17 +31,19 @@ class Settings:
 
 @dataclass(frozen=True)
 class Run:
+    """The path of one candidate in every fold, with its held-out losses."""
+
     candidate: Candidate
     engine: Engine
     times: np.ndarray
     rounds: list[Round]
     """They may reach a little past the last time."""
     scores: np.ndarray
-    """(folds, times, averages)."""
+    """The held-out losses (folds, times, averages)."""
     stop_reason: StopReason
 
     def weights(self, index: int, average: float) -> np.ndarray:
-        """At one time, on scaled columns: (folds, first of the working set, outputs)."""
+        """Return the weights at one time, on scaled columns: (folds, first of the working set, outputs)."""
         for each in self.rounds:
             if index < len(each.times):
                 break
@@ -45,15 +51,16 @@ class Run:
         return (1 - average) * each.weights[:, 0, index] + average * each.weights[:, 1, index]
 
     def full_fit(self, average: float) -> np.ndarray:
-        """Its weights (times, working set, outputs)."""
+        """Return the weights (times, working set, outputs) of the fit on all rows."""
         return joined(self.rounds, average)[: len(self.times)]
 
     def columns_used(self, average: float) -> np.ndarray:
+        """Return the number of columns in the fit on all rows, at each time."""
         return _columns_used(self.engine.problem, self.full_fit(average))
 
 
 def joined(rounds: list[Round], average: float) -> np.ndarray:
-    """The full fit's weights."""
+    """Return the last fold's weights at all the times of some rounds, on the last round's working set."""
     parts, done = [(1 - average) * each.weights[-1, 0] + average * each.weights[-1, 1] for each in rounds], 0
     weights = np.zeros((sum(map(len, parts)), *parts[-1].shape[1:]))
     for part in parts:
@@ -69,6 +76,7 @@ def _columns_used(problem: SparseProblem, weights: np.ndarray) -> np.ndarray:
 def run_candidate(
     problem: SparseProblem, held_out: HeldOut, candidate: Candidate, settings: Settings, meter: Meter
 ) -> Run:
+    """Follow a candidate's flow in every fold until the stop rule or a fixed time ends it."""
     if not problem.has_signal:
         return _run_nothing(problem, held_out, candidate, settings)
     engine, speed = candidate.engine(problem)
@@ -77,7 +85,6 @@ def run_candidate(
     )
     run = _follow_grid(engine, held_out, candidate, settings, meter, speed, times)
     for _ in range(_MOST_REFINEMENTS if settings.max_features else 0):
-        # Several columns can wake in one step. If that leaps over max_features, take it again in pieces.
         counts, crossing = run.columns_used(0.0), len(run.times) - 2
         if crossing < 1 or not counts[crossing] < (settings.max_features or 0) < counts[crossing + 1]:
             break
@@ -89,7 +96,7 @@ def run_candidate(
 
 
 def _run_nothing(problem: SparseProblem, held_out: HeldOut, candidate: Candidate, settings: Settings) -> Run:
-    """The null model alone, for a problem on which the flow would never move."""
+    """Return the null model alone, for a problem on which the flow would never move."""
     engine = candidate.null_engine(problem)
     null, finite = engine.null_round(), Candidate(candidate.depth, min(candidate.start, 1.0))
     scores = held_out.scores(engine, null.weights, settings.averages)
@@ -105,24 +112,25 @@ def _follow_grid(
     speed: float,
     times: np.ndarray,
 ) -> Run:
-    problem, rounds, scores = engine.problem, [], []
+    problem, rounds, scores, is_timed = engine.problem, [], [], not isinstance(settings.stop, str)
+    # A dense round's directions depend on its last time, so only a whole round repeats a tuned run's weights.
+    beyond = candidate.times(times[-1], None)[1:] if is_timed and candidate.dense else []
 
     def marks() -> Iterator[Mark]:
-        for each in engine.rounds(times):
+        for each in engine.rounds(np.append(times, beyond)):
             rounds.append(each)
             scores.append(held_out.scores(engine, each.weights, settings.averages))
             held, train = (scores[-1].T @ held_out.shares).min(axis=0), each.train_losses.max(axis=0)
             columns = _columns_used(problem, each.weights[-1, 0]) if settings.max_features else 0 * held
             yield from map(Mark, *np.array([each.times / speed, train, held, each.active, columns]).tolist())
 
-    is_timed = not isinstance(settings.stop, str)
     exact_loss = problem.response.family.exact_fit * problem.units.loss
     most = settings.max_features or math.inf
     rule = PastTheMinimum(
         exact_loss, most, problem.varying_groups, candidate.dense, held_out.likelihood_ratio
     )
     followed = follow(
-        marks(),
+        islice(marks(), len(times) + 1),
         rule.too_many_columns if is_timed else rule,
         max_steps=len(times) + 2,
         meter=lambda status: meter(f"{candidate}, {status}"),
@@ -133,11 +141,5 @@ def _follow_grid(
     elif not is_timed and len(passed) > len(times):
         reason = StopReason.AT_REST
     engine.release()
-    return Run(
-        candidate,
-        engine,
-        passed,
-        rounds,
-        np.concatenate(scores, axis=1)[:, : len(passed)],
-        reason,
-    )
+    scored = np.concatenate(scores, axis=1)[:, : len(passed)]
+    return Run(candidate, engine, passed, rounds, scored, reason)
