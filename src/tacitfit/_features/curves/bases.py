@@ -15,9 +15,9 @@ _SMOOTH_COLUMNS, _SLOW_BENDS = 12, 3
 """The random walk leaves the slow bends to the spline, so that a smooth curve does not draw it in."""
 _ROUGH_SCALE, _PAIR_SCALE = 0.5, 0.5
 """The spreads of these parts over that of a line: each needs twice the gradient to grow as fast."""
-_PAIR_COLUMNS = 100
+_PAIR_COLUMNS = 64
 """The slowest products are kept. The others would start too slowly to matter."""
-_OWN_EFFECT = 1.0
+_OWN_EFFECT = 0.7
 """The spread of an axis' own effect in a pair, over that of all its other columns."""
 _NEGLIGIBLE = 1e-10
 
@@ -70,7 +70,7 @@ def side_basis(axis: Axis, effect: np.ndarray | None) -> np.ndarray:
         cosines = np.cos(np.pi * np.outer(spacing(axis.knots, mass), waves)) * np.sqrt(2) / waves
         columns = np.hstack([_line(axis), cosines])
     values = _principal(columns, mass, np.empty((axis.size, 0)))
-    if effect is not None and _OWN_EFFECT:
+    if effect is not None:
         own = _OWN_EFFECT * _principal(effect, mass, np.empty((axis.size, 0)))
         values = _principal(np.hstack([values, own]), mass, np.empty((axis.size, 0)))
     values = _with_missing(axis, values) if axis.has_missing else values

@@ -14,7 +14,7 @@ from scipy.special import chdtrc
 from tacitfit._families.loss import Derivatives, Loss
 from tacitfit._operators.design import Design
 
-_FIRST_GROWTH, _TIME_RATIO = 2.0, 1.8
+_FIRST_GROWTH, _TIME_RATIO = 2.0, 2.0
 """The fastest group's growth in the first step, and each time over the one before."""
 _START, _ACTIVE = 0.2, 0.5
 """In standard errors of one weight: the size that a group enters with, and that at which it stays."""

@@ -90,20 +90,21 @@ class Expansion:
         return Side(axis, bins, side_basis(axis, effect))
 
     def design(self, keys: Sequence[Key], is_allowed: np.ndarray) -> tuple[BinnedDesign, Groups]:
-        """Return the terms' columns, and last any intercept's. `is_allowed` is a mask (folds, terms)."""
+        """Return the terms' columns, and last the intercept's. `is_allowed` is a mask (folds, terms)."""
         blocks, is_free = (
             list(map(self.block, keys)),
             [len(key) == 1 and self.is_kept[key[0]] for key in keys],
         )
         is_searched = [len(key) == 1 and not self.is_kept[key[0]] for key in keys]
-        if has_intercept := self._prepared.response.intercept:
-            ones = Basis(np.ones(1), np.ones(1), np.zeros(1, int))
-            blocks.append(Block((), [Bins.of(np.zeros(len(self.share)), 1, False)], ones))
-            is_free, is_searched = [*is_free, True], [*is_searched, False]
+        one = np.full(1, float(self._prepared.response.intercept))
+        blocks.append(
+            Block((), [Bins.of(np.zeros(len(self.share)), 1, False)], Basis(one, one, np.zeros(1, int)))
+        )
+        is_free, is_searched = [*is_free, True], [*is_searched, False]
         bases, variances, parts = zip(*(block.basis for block in blocks), strict=True)
         terms, labels = np.repeat(np.arange(len(blocks)), list(map(len, parts))), np.concatenate(parts)
         starts = np.flatnonzero(np.diff(terms, prepend=-1) | np.diff(labels, prepend=-1))
-        may_enter = np.pad(is_allowed, ((0, 0), (0, int(has_intercept))))[:, terms[starts]]
+        may_enter = np.pad(is_allowed, ((0, 0), (0, 1)))[:, terms[starts]]
         levels = np.array([_LEVELS[part] for part in Part])[labels[starts]] * may_enter
         groups = Groups(
             starts,

@@ -1,7 +1,7 @@
 """One run of the flow on some terms, stopped by held-out loss."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,9 +16,9 @@ from tacitfit._sparse.path.problem import SparseProblem
 from tacitfit._sparse.tuning.held_out import HeldOut
 from tacitfit._sparse.tuning.run import Settings
 
-_PATIENCE, _LEAST_GAIN = 3, 0.5
+_PATIENCE, _LEAST_GAIN = 2, 0.5
 """A run ends when so many steps add less to the held-out likelihood ratio than half a lucky column."""
-_FEWEST_STEPS, _MOST_STEPS = 8, 60
+_FEWEST_STEPS, _MOST_STEPS = 6, 50
 """Weights take the first few to leave their start. The last is at 1e15 times the first time."""
 _SOARED = 1.5
 """Held-out loss over its least, at which what the training rows still ask for is not signal."""
@@ -45,11 +45,33 @@ class Run:
     standard_errors: np.ndarray
     """Of the held-out loss at each time."""
     tables: list[np.ndarray]
-    """Each term's values (cells, folds, outputs) at the stop, and last any intercept's."""
+    """Each term's values (cells, folds, outputs) at the stop, and last the intercept's."""
     predictors: np.ndarray
     """(folds, outputs, rows), at the stop."""
     held: np.ndarray
     """(outputs, held-out rows)."""
+
+    def averaged(self, earlier: "Run", share: float) -> "Run":
+        """Return this run with `share` of its model taken from one whose terms are its first."""
+        *tables, intercept = earlier.tables
+        weights, mark = earlier.marks[earlier.index].weights, self.marks[self.index]
+        weights = np.insert(weights, [-1] * (mark.weights.shape[2] - weights.shape[2]), 0, axis=2)
+        tables += [0 * table for table in self.tables[len(tables) : -1]]
+
+        def mixed(own: np.ndarray, other: np.ndarray) -> np.ndarray:
+            return own + share * (other - own)
+
+        marks = [
+            each._replace(weights=mixed(mark.weights, weights)) if each is mark else each
+            for each in self.marks
+        ]
+        return replace(
+            self,
+            marks=marks,
+            tables=list(map(mixed, self.tables, [*tables, intercept])),
+            predictors=mixed(self.predictors, earlier.predictors),
+            held=mixed(self.held, earlier.held),
+        )
 
 
 def run_flow(

@@ -23,7 +23,8 @@ _FALSE_COLUMNS, _MOST_ROUNDS = 2.0, 4
 _CELLS_AT_A_TIME = 2**21
 _MOST_ROWS_FOR_PAIRS = 100_000
 """A pair that these cannot show changes the loss by less than a thousandth."""
-_LEAST_PAIR_SCORE = 0.0
+_SHARES = (0.0, 0.25, 0.5)
+"""Of the model without pairs in that with them. Two runs err in different ways, so averaging helps."""
 
 
 def fit_curves(prepared: Prepared, search: Search, settings: Settings) -> tuple[Fitted, list[Term]]:
@@ -58,7 +59,13 @@ class _Search:
     def runs(self) -> list[Run]:
         """Return the run of the curves, and if pairs were found one with these too."""
         pairs = self._pairs(run := self._curves())
-        return [run, self._run(pairs)] if pairs else [run]
+        if not pairs:
+            return [run]
+        paired = self._run(pairs)
+        share = min(
+            _SHARES, key=lambda share: self.held_out(paired.held + share * (run.held - paired.held))[0].sum()
+        )
+        return [run, paired.averaged(run, share)]
 
     def _run(self, more: dict[Key, np.ndarray]) -> Run:
         """Run the flow from its start, on the terms so far and these."""
@@ -136,7 +143,7 @@ class _Search:
         )
         first, second = np.triu_indices(len(numbers), 1)
         scores = scores[:, first, second]
-        is_chosen = (np.argsort(np.argsort(-scores, kind="stable")) < most) & (scores > _LEAST_PAIR_SCORE)
+        is_chosen = (np.argsort(np.argsort(-scores, kind="stable")) < most) & (scores > 0)
         if not is_chosen[-1].any():
             return {}
         return {
