@@ -186,6 +186,13 @@ def test_an_effect_that_the_data_cannot_show_is_refused_or_nan_with_its_cause(co
         assert effects(estimator, frame, Y[y], ["odd", "dose"])["effect"].isna().tolist() == [True, False]
 
 
+def test_a_column_of_many_levels_is_adjusted_for_but_gets_no_effects():
+    frame = X.assign(site=pd.Categorical(np.arange(300) // 5))
+    with pytest.warns(UserWarning, match="over 50 levels"):
+        table = effects(SparseRegressor(keep=["dose", "site"]), frame, Y["number"])
+    assert table.dropna().index.tolist() == ["dose"]
+
+
 def test_more_covariates_than_the_rows_can_bear_are_refused(random):
     with pytest.raises(ValueError, match="too few complete rows, or events, to adjust for 20 terms"):
         effects(SparseRegressor(keep=range(20)), random.normal(size=(30, 20)), random.normal(size=30))

@@ -16,10 +16,10 @@ from tacitfit._features.terms import term_names
 from tacitfit._inference.arguments import own_copy
 from tacitfit._inference.covariates import Adjustment
 from tacitfit._inference.refit import Estimate, Refit, events
-from tacitfit._inference.units import independent_units
 from tacitfit._notes import counted, listing, note
 
-_LEAST_EVENTS_PER_TERM = 2  # with fewer, leverage is so high that no standard error can be trusted
+_LEAST_EVENTS = 2  # for each term. With fewer, leverage is so high that no standard error can be trusted
+_MOST_LEVELS = 50  # each is a target of its own when the covariates are chosen
 
 
 def effects(
@@ -62,7 +62,7 @@ def effects(
     found.index = (
         index if len(contrasts.columns) == 1 else pd.MultiIndex.from_product([index, contrasts.index])
     )
-    _refuse_or_note(found, np.count_nonzero(prepared.response.weights))
+    _refuse_or_note(found, int(np.count_nonzero(prepared.response.weights)))
     return _table(found, prepared.response.family, coverage)
 
 
@@ -89,31 +89,30 @@ def _contrasts(prepared: Prepared, y: Any) -> pd.DataFrame:
 
 def _estimates(prepared: Prepared, tested: np.ndarray, contrasts: np.ndarray) -> list[Estimate]:
     """Return one for each term and contrast. The terms of a column share their covariates."""
-    source, features, found = prepared.terms.source, np.arange(len(prepared.terms)), {}
+    source, features = prepared.terms.source, np.arange(len(prepared.terms))
     if curves := prepared.curves:  # the covariates may bend, but an effect is one slope
         curves = curves._replace(may_bend=curves.may_bend & ~np.isin(features, tested))
         prepared, features = with_bends(replace(prepared, curves=curves))
-    adjustment, source, tested = (
-        Adjustment(prepared, features),
-        source[features],
-        np.searchsorted(features, tested),
-    )
+    source, tested = source[features], np.searchsorted(features, tested)
+    adjustment = Adjustment(prepared, features)
 
     @lru_cache(1)
-    def refit_on(*chosen: int) -> Refit | None:
-        weights = adjustment.complete_weights(terms := np.array(chosen))
-        if events(prepared.response, weights) < _LEAST_EVENTS_PER_TERM * len(terms):
-            return None
-        part = replace(prepared, response=replace(prepared.response, weights=weights))
-        return Refit(part.response, part.values(terms), independent_units(part.sampling, weights > 0))
+    def refit_on(*terms: int) -> Refit:
+        return Refit.of(prepared, np.array(terms), adjustment.complete_weights(np.array(terms)))
 
-    for column in np.unique(source[tested]):
-        terms = adjustment.for_treatment(own := np.flatnonzero(source == column))
-        if refit := refit_on(*terms):
-            found |= dict(zip(own, refit.estimates(np.searchsorted(terms, own), contrasts), strict=True))
-        else:
-            lack = f"there are too few complete rows, or events, to adjust for {counted(len(terms), 'term')}"
-            found |= dict.fromkeys(own, [Estimate(obstacle=lack)] * len(contrasts))
+    def of_column(own: np.ndarray) -> list[list[Estimate]]:
+        obstacle = f"its column has over {_MOST_LEVELS} levels"
+        if len(own) < _MOST_LEVELS:
+            terms = adjustment.for_treatment(own)
+            if events(prepared.response, adjustment.complete_weights(terms)) >= _LEAST_EVENTS * len(terms):
+                return refit_on(*terms).estimates(np.searchsorted(terms, own), contrasts)
+            obstacle = (
+                f"there are too few complete rows, or events, to adjust for {counted(len(terms), 'term')}"
+            )
+        return [[Estimate(obstacle=obstacle)] * len(contrasts)] * len(own)
+
+    columns = (np.flatnonzero(source == column) for column in np.unique(source[tested]))
+    found = {term: each for own in columns for term, each in zip(own, of_column(own), strict=True)}
     return [estimate for term in tested for estimate in found[term]]
 
 

@@ -158,20 +158,20 @@ def _scores(
 
     def scorer(predicted: np.ndarray) -> Scorer:
         predicted = predicted[rows]
-        if refitter.horizon is None:
+        if (horizon := refitter.horizon) is None:
             return lambda counts: family.scores(y, predicted, counts * weights)
         risk, survival = predicted.T
 
         def survival_scores(counts: np.ndarray) -> dict[str, float]:
             scores = family.scores(y, risk, counts * weights, strata=within)
             if y.shape[1] == 2:  # a row with a start has no chance of surviving from time 0
-                scores["brier"] = brier_score(y, survival, counts * weights, refitter.horizon)
+                scores["brier"] = brier_score(y, survival, counts * weights, horizon)
             return scores
 
         return survival_scores
 
     cases = len(y)
     if family.task != "numbers":
-        cases = np.bincount(y).min() if family.task == "classes" else np.count_nonzero(y[:, -1])
+        cases = int(np.bincount(y).min() if family.task == "classes" else y[:, -1].sum())
     model, baseline, *fits = map(scorer, predictions)
     return score_table(model, baseline, fits, units, min(cases, len(np.unique(units))), coverage)

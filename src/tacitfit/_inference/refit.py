@@ -1,14 +1,18 @@
 """An unshrunk fit on a few terms, with sandwich standard errors that allow for leverage and clusters."""
 
-from typing import NamedTuple
+from dataclasses import replace
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
+from tacitfit._estimators.sparse.prepared import Prepared
 from tacitfit._families.family import Response
 from tacitfit._families.risk_sets import EVENT, STRATUM
 from tacitfit._inference.hazards import RiskSetSums, proportional_hazards_p
 from tacitfit._inference.likelihood import Likelihood
+from tacitfit._inference.units import independent_units
+from tacitfit._memory import check_fits
 
 _COLLINEAR = 1e-8  # of a term's variance: what the other terms leave of it is then rounding
 _DIVERGING = 0.5  # Newton's step on the predictor tends to 1 where the likelihood has no maximum, else to 0
@@ -44,6 +48,13 @@ class Refit:
         self._next_step = fit.inverse @ (fit.score + self._likelihood.prior * fit.coef.ravel())
         is_cox = response.family.task == "survival"
         self._sums = RiskSetSums(response, self._coef @ columns) if is_cox else None
+
+    @classmethod
+    def of(cls, prepared: Prepared, terms: np.ndarray, weights: np.ndarray) -> Self:
+        """Refit on these terms, with these weights on the rows."""
+        check_fits(32 * len(terms) * prepared.response.offset.size, f"A refit on {len(terms):,} terms")
+        part = replace(prepared, response=replace(prepared.response, weights=weights))
+        return cls(part.response, part.values(terms), independent_units(part.sampling, weights > 0))
 
     def estimates(self, terms: np.ndarray, contrasts: np.ndarray) -> list[list[Estimate]]:
         """Estimate the effects of one column's terms. A contrast combines the outputs' weights."""
@@ -113,5 +124,5 @@ def events(response: Response, weights: np.ndarray) -> int:
     if family.task == "classes":
         return int(np.count_nonzero(np.vstack([target, 1 - target]), axis=1).min())
     if family.task == "survival":
-        return np.count_nonzero(target[EVENT])
+        return int(np.count_nonzero(target[EVENT]))
     return int(np.count_nonzero(target, axis=1).min()) if family.least == 0 else target.shape[1]

@@ -22,7 +22,7 @@ def with_term_names(effects: pd.DataFrame, model: Any) -> pd.DataFrame:
 
 def effects_summary(effects: pd.DataFrame, model: Any, X: Any) -> Summary:
     """`effects` has the columns of `tacitfit.effects`, and its index as columns too."""
-    ratio, rows = model._family.words.ratio, []
+    effects, ratio, rows = effects.dropna(subset="effect"), model._family.words.ratio, []
     for effect, step in zip(effects.to_dict("records"), steps_of(model, X, effects["term"]), strict=True):
         ends = for_step([effect["effect"], effect["low"], effect["high"]], step, ratio)
         row = {name: str(effect[name]) for name in ("term", "class", "target") if name in effect}
