@@ -7,7 +7,7 @@ import numpy as np
 import tacitfit
 from benchmarks.treatment_problems import EFFECT, estimator_for, study
 
-STUDIES = 300
+STUDIES = 200
 CASES = [
     ("gaussian", 200, 500, None),
     ("gaussian", 200, 100, "binary treatment"),
@@ -15,7 +15,7 @@ CASES = [
     ("gaussian", 200, 50, "ten groups"),
     ("gaussian", 400, 50, "missing cells"),
     ("gaussian", 200, 50, "series"),
-    ("gaussian", 200, 5, "walks"),
+    ("gaussian", 200, 50, "walks"),
     ("huber", 200, 50, None),
     ("gamma", 200, 100, None),
     ("poisson", 200, 200, None),

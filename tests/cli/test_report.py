@@ -153,3 +153,12 @@ def test_a_model_is_still_made_where_an_effect_is_impossible_or_too_costly(shell
     assert "cannot be estimated" in " ".join(shell.json("fit t.parquet --target y --keep twice")["notes"])
     monkeypatch.setattr("tacitfit._cli.sparse.effects._MOST_CELLS", 100)
     assert "Skipped" in " ".join(shell.json("fit t.parquet --target y --keep x1")["notes"])
+
+
+def test_the_page_draws_curves(shell):
+    random = np.random.default_rng(0)
+    dose = random.normal(size=200)
+    pd.DataFrame({"dose": dose, "y": dose**2 + random.normal(size=200) / 2}).to_csv("t.csv", index=False)
+    shell("fit t.csv --target y --curves --report r.html")
+    assert "<td>valley</td>" in (html := Path("r.html").read_text())
+    assert "dose" in pictures(html)[0]

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 from sklearn.linear_model import LogisticRegression
 
-from tacitfit import SparseClassifier, SparseCox, SparseRegressor, effects
+from tacitfit import SparseClassifier, SparseCox, SparseRegressor, discover, effects
 
 ROTTERDAM = Path(__file__).parents[3] / "shared" / "data" / "raw" / "rotterdam.csv.gz"
 TESTED = ["dose", "arm"]
@@ -217,3 +217,35 @@ def test_rotterdam_has_the_hazard_ratios_of_coxph():
     y = frame[["dtime", "death"]]
     table = effects(SparseCox(keep=["hormon", "chemo"]), frame.drop(columns=y.columns), y)
     assert_allclose(table["ratio"], [1.009, 1.046], atol=0.001)
+
+
+def test_a_curved_confounder_is_adjusted_for_with_curves(random):
+    confounder = random.uniform(-2, 2, 1000)
+    frame = pd.DataFrame({"z": confounder, "dose": confounder**2 + random.normal(size=1000)})
+    y = frame["dose"] + 2 * confounder**2 + random.normal(size=1000)
+    assert effects(SparseRegressor(), frame, y, "dose")["low"].iloc[0] > 2
+    assert effects(SparseRegressor(curves=True), frame, y, "dose")["effect"].iloc[0] == pytest.approx(
+        1, abs=0.1
+    )
+
+
+def test_findings_get_the_test_of_proportional_hazards_too():
+    findings = discover(SparseCox(keep="age"), X, Y[["time", "event"]]).set_index("lead")
+    assert_allclose(findings.loc[TESTED, "proportional_p"], [0.90299, 9.351e-6], rtol=0.01)
+
+
+def test_the_effect_of_one_random_walk_on_another_has_the_error_of_their_steps(random):
+    walks = random.normal(size=(400, 3)).cumsum(axis=0)
+    table = effects(SparseRegressor(keep=0), walks[:, :2], walks @ [0.5, 1, 1], times=np.arange(400))
+    assert table["low"].iloc[0] < 0.5 < table["high"].iloc[0]
+    assert errors_of(table).iloc[0] == pytest.approx(1 / np.sqrt(400), rel=0.25)
+
+
+def test_a_short_panel_counts_by_its_series(random):
+    firms, years = np.divmod(np.arange(300), 3)
+    frame = pd.DataFrame({"size": random.normal(size=100)[firms]}, pd.MultiIndex.from_arrays([firms, years]))
+    y = random.normal(size=100)[firms] + random.normal(size=300) / 3
+    by_time, by_firm = (
+        effects(SparseRegressor(), frame, y, "size", **how) for how in ({"times": years}, {"groups": firms})
+    )
+    assert_allclose(by_time, by_firm)

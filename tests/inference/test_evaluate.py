@@ -8,9 +8,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import KFold, PredefinedSplit, ShuffleSplit, TimeSeriesSplit, cross_val_predict
 
 from tacitfit import SparseClassifier, SparseCox, SparseRegressor, datasets, evaluate
-from tacitfit._features.sampling import Sampling
 from tacitfit._inference.score_intervals import score_table
-from tacitfit._inference.units import independent_units
 
 X, Y, TRUTH = datasets.make_sparse_problem(150, 20, 3, noise=1, entries="normal")
 FOLDS = KFold(5, shuffle=True, random_state=0)
@@ -194,6 +192,11 @@ def test_many_rows_are_pooled_and_keep_their_standard_error(random):
     assert row["high"] - row["low"] == pytest.approx(1.1 * 2 * 1.96 / 100, rel=0.15)
 
 
-def test_rows_in_time_order_count_by_stretches():
-    units = independent_units(Sampling(100, times=np.arange(100)[::-1] // 2), np.arange(100))
-    assert_array_equal(units, np.arange(100)[::-1] // 10)
+def test_a_drifting_series_counts_by_stretches_of_time_and_other_dated_rows_one_by_one(random):
+    def width(y, **keywords):
+        scores = evaluate(SparseRegressor(), X, y, cv=TimeSeriesSplit(2), **keywords).scores
+        return np.ptp(scores.loc["mae", ["low", "high"]])
+
+    waves, shuffled = Y + 9 * np.sin(np.arange(150) / 10), {"groups": np.arange(150)}
+    assert width(waves, times=np.arange(150)) > 2 * width(waves, **shuffled)
+    assert width(Y, times=np.arange(150)) < 1.5 * width(Y, **shuffled)

@@ -175,3 +175,9 @@ def test_a_missing_cell_of_a_curve_with_no_slope_is_covered(random, missing_in_t
     model = SparseRegressor(curves=True, missing="fill").fit(train, y[:1000])
     assert covered(model, X[1000:], y[1000:]).mean() == pytest.approx(0.9, abs=0.04)
     assert 0.85 < covered(model, X[1000:] + np.array([np.nan, 0]), y[1000:]).mean() < 0.97
+
+
+def test_a_model_with_no_columns_has_intervals_on_a_dask_array(random):
+    X = pytest.importorskip("dask.array").from_array(random.normal(size=(200, 3)))
+    model = SparseRegressor(feature_priority=[0, 0, 0], missing="fill").fit(X, random.normal(size=200))
+    assert_allclose(width(model, X), 2 * 1.645, rtol=0.15)

@@ -8,6 +8,7 @@ import numpy as np
 from tacitfit._estimators.sparse.gap_errors import missing_terms
 from tacitfit._estimators.sparse.prepared import Prepared
 from tacitfit._families import family_named
+from tacitfit._inference.prewhitening import needs_prewhitening, prewhitened
 from tacitfit._inference.refit import about_baseline, events
 from tacitfit._sparse.tuning.fitted import Fitted
 
@@ -51,17 +52,23 @@ class Adjustment:
         return weights
 
     @cached_property
+    def _filtered(self) -> Prepared | None:
+        return prewhitened(self._prepared) if needs_prewhitening(self._prepared) else None
+
+    @cached_property
     def _outcome_fit(self) -> Fitted:
-        return self._prepared.pilot()
+        return (self._filtered or self._prepared).pilot()
 
     def _treatment_fit(self, own: np.ndarray) -> Fitted:
         """Regress the treatment on the other terms, with the outcome's curvature as the weights.
 
         A covariate biases the effect in proportion to its weight in this fit (Belloni, Chernozhukov and Wei).
         """
-        prepared, response = self._prepared, self._prepared.response
+        prepared = self._filtered or self._prepared
+        response = prepared.response
+        weights = response.weights.copy() if self._filtered else self.complete_weights(own)
         rows = np.flatnonzero(response.weights)
-        treatment, weights = np.zeros((len(response.weights), len(own))), self.complete_weights(own)
+        treatment = np.zeros((len(weights), len(own)))
         treatment[rows] = about_baseline(response, prepared.values(own)).T
         predictor = self._outcome_fit.predictor[rows] / response.unit - response.baseline
         curvature = response.loss(rows).at(predictor.T).curvature.sum(axis=0)

@@ -17,6 +17,7 @@ from tacitfit._inference.findings.holes import Holes
 from tacitfit._inference.findings.search import Place, Problem, Search
 from tacitfit._inference.findings.series import Whitening, is_short_panel, search_series
 from tacitfit._inference.findings.sets import Finding, findings_of
+from tacitfit._inference.refit import proportional_hazards_of
 from tacitfit._notes import counted, listing, note
 
 
@@ -45,6 +46,7 @@ def discover(
     fdr : the least `fdr` at which this is found.
     located : False for a strong effect that over 100 columns explain as well, if there is one.
     term : the level that `effect` is for, if some lead is a category.
+    proportional_p : for survival, the p-value of the test that the lead's hazard ratio is constant.
     chromosome, position, allele : the lead's, for genotypes.
 
     Its `attrs["absorbed"]` lists the columns whose effects a shared factor absorbs.
@@ -54,9 +56,9 @@ def discover(
         search, places = _search(prepared)
         findings = [each for each in findings_of(search, places, coverage) if each.fdr <= fdr]
         absorbed = search.problem.terms(search.absorbed(fdr))
+        table = _table(findings, prepared)
     found = {term for each in findings for term in each.terms}
     hidden = _columns(prepared, (term for term in absorbed if term not in found))
-    table = _table(findings, prepared)
     _note_limits(search, table, hidden)
     table.attrs["absorbed"] = hidden
     return table
@@ -112,6 +114,8 @@ def _table(findings: list[Finding], prepared: Prepared) -> pd.DataFrame:
         table["lead"]
     ):
         table["term"] = terms
+    if prepared.response.family.task == "survival":
+        table["proportional_p"] = proportional_hazards_of(prepared, leads)
     return with_places(table, prepared.X, np.array(leads, int))
 
 

@@ -62,7 +62,7 @@ def effects(
     found.index = (
         index if len(contrasts.columns) == 1 else pd.MultiIndex.from_product([index, contrasts.index])
     )
-    _refuse_or_note(found, int(np.count_nonzero(prepared.response.weights)))
+    _refuse_or_note(found)
     return _table(found, prepared.response.family, coverage)
 
 
@@ -94,11 +94,13 @@ def _estimates(prepared: Prepared, tested: np.ndarray, contrasts: np.ndarray) ->
         curves = curves._replace(may_bend=curves.may_bend & ~np.isin(features, tested))
         prepared, features = with_bends(replace(prepared, curves=curves))
     source, tested = source[features], np.searchsorted(features, tested)
-    adjustment = Adjustment(prepared, features)
+    adjustment, row_counts = Adjustment(prepared, features), [np.count_nonzero(prepared.response.weights)]
 
     @lru_cache(1)
     def refit_on(*terms: int) -> Refit:
-        return Refit.of(prepared, np.array(terms), adjustment.complete_weights(np.array(terms)))
+        weights = adjustment.complete_weights(np.array(terms))
+        row_counts.append(np.count_nonzero(weights))
+        return Refit.of(prepared, np.array(terms), weights)
 
     def of_column(own: np.ndarray) -> list[list[Estimate]]:
         obstacle = f"its column has over {_MOST_LEVELS} levels"
@@ -113,10 +115,12 @@ def _estimates(prepared: Prepared, tested: np.ndarray, contrasts: np.ndarray) ->
 
     columns = (np.flatnonzero(source == column) for column in np.unique(source[tested]))
     found = {term: each for own in columns for term, each in zip(own, of_column(own), strict=True)}
+    if (fewest := min(row_counts)) < (rows := row_counts[0]):
+        note(f"An effect rests on only {fewest:,} of {rows:,} rows, since the others lack a value it needs.")
     return [estimate for term in tested for estimate in found[term]]
 
 
-def _refuse_or_note(found: pd.DataFrame, rows: int) -> None:
+def _refuse_or_note(found: pd.DataFrame) -> None:
     text = " ".join(
         f"The effect of {listing(part.index.unique('term'))} cannot be estimated: {obstacle}."
         for obstacle, part in found.groupby("obstacle")
@@ -126,8 +130,6 @@ def _refuse_or_note(found: pd.DataFrame, rows: int) -> None:
         raise ValueError(text)
     if text:
         note(text)
-    if (fewest := int(found["rows"].min())) < rows:
-        note(f"An effect rests on only {fewest:,} of {rows:,} rows, since the others lack a value it needs.")
 
 
 def _table(found: pd.DataFrame, family: Family, coverage: float) -> pd.DataFrame:

@@ -52,6 +52,7 @@ def evaluate(
     given = {"sample_weight": sample_weight, "offset": offset, "strata": strata}
     with estimator._prepared(X, y, groups=groups, times=times, **given) as prepared:
         outer = _outer_folds(prepared, estimator, cv)
+        units = independent_units(prepared, np.concatenate([test for _, test in outer]))
     family = prepared.response.family
     observed = family.check(prepared.y, len(prepared.response.weights))
     refitter = _refitter(estimator, prepared, observed, **given)
@@ -65,7 +66,7 @@ def evaluate(
         folds[test] = fold
     fits, baselines = _predictions(refitter, outer, is_constant)
     held, baseline = (_held_out(each, folds, family) for each in (fits, baselines))
-    scores = _scores(family, refitter, observed, folds, [held, baseline, *fits], coverage)
+    scores = _scores(family, refitter, observed, folds, units, [held, baseline, *fits], coverage)
 
     rows = np.count_nonzero(folds >= 0)
     method = f"{len(outer)} nested folds: each of {rows:,} rows was predicted by a model tuned without it"
@@ -146,13 +147,14 @@ def _scores(
     refitter: Refitter,
     y: np.ndarray,
     folds: np.ndarray,
+    units: np.ndarray,
     predictions: list[np.ndarray],
     coverage: float,
 ) -> pd.DataFrame:
     """`predictions` are the held-out ones, the baseline's, and those of each fit."""
     rows = np.flatnonzero(folds >= 0)
     y = y[rows] if refitter.classes is None else np.searchsorted(refitter.classes, y[rows])
-    weights, units = refitter.weights[rows], independent_units(refitter.sampling, rows)[rows]
+    weights, units = refitter.weights[rows], units[rows]
     # Risks from different fits share no scale, so they are compared only within a fold.
     within = (folds + (folds.max() + 1) * refitter.row_data.get("strata", 0))[rows]
 

@@ -6,13 +6,18 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from tacitfit._estimators.sparse.curves.findings import with_bends
 from tacitfit._estimators.sparse.prepared import Prepared
+from tacitfit._estimators.sparse.training_range import dense_columns
 from tacitfit._families.family import Response
 from tacitfit._families.risk_sets import EVENT, STRATUM
 from tacitfit._inference.hazards import RiskSetSums, proportional_hazards_p
 from tacitfit._inference.likelihood import Likelihood
+from tacitfit._inference.prewhitening import needs_prewhitening, prewhitened
 from tacitfit._inference.units import independent_units
 from tacitfit._memory import check_fits
+from tacitfit._operators.dense_design import DenseDesign
+from tacitfit._sparse.path.layout import Layout
 
 _COLLINEAR = 1e-8  # of a term's variance: what the other terms leave of it is then rounding
 _DIVERGING = 0.5  # Newton's step on the predictor tends to 1 where the likelihood has no maximum, else to 0
@@ -25,7 +30,6 @@ class Estimate(NamedTuple):
     error: float = np.nan
     freedom: float = np.nan
     """Of Student's t."""
-    rows: float = np.nan
     proportional_p: float = np.nan
     obstacle: str = ""
     """Why there is no estimate."""
@@ -54,7 +58,13 @@ class Refit:
         """Refit on these terms, with these weights on the rows."""
         check_fits(32 * len(terms) * prepared.response.offset.size, f"A refit on {len(terms):,} terms")
         part = replace(prepared, response=replace(prepared.response, weights=weights))
-        return cls(part.response, part.values(terms), independent_units(part.sampling, weights > 0))
+        if needs_prewhitening(part):
+            design, terms = (
+                DenseDesign(dense_columns(part.design, terms), part.design.workers),
+                np.arange(len(terms)),
+            )
+            part = prewhitened(replace(part, design=design, layout=Layout.of(len(terms), kept=terms)))
+        return cls(part.response, part.values(terms), independent_units(part, part.response.weights > 0))
 
     def estimates(self, terms: np.ndarray, contrasts: np.ndarray) -> list[list[Estimate]]:
         """Estimate the effects of one column's terms. A contrast combines the outputs' weights."""
@@ -71,13 +81,7 @@ class Refit:
         if freedom < _LEAST_FREEDOM:
             return Estimate(obstacle="it rests on too few rows or groups to show its error")
         unit = np.broadcast_to(self._response.unit, contrast.shape)[contrast.argmax()] / self._spread[term]
-        return Estimate(
-            unit * picked @ self._coef,
-            unit * np.sqrt(variance),
-            freedom,
-            self._columns.shape[1],
-            proportional_p,
-        )
+        return Estimate(unit * picked @ self._coef, unit * np.sqrt(variance), freedom, proportional_p)
 
     def _sandwich(self, picked: np.ndarray) -> tuple[float, float]:
         """The variance of a combination of the weights, and Satterthwaite's degrees of freedom.
@@ -108,6 +112,17 @@ class Refit:
         if self._sums is None:
             return np.nan
         return proportional_hazards_p(self._sums, self._columns, terms, self._likelihood.pooling)
+
+
+def proportional_hazards_of(prepared: Prepared, leads: list[int]) -> list[float]:
+    """Test that the hazard ratio of each lead's column is constant, given the others and the kept ones."""
+    if not leads:
+        return []
+    source = prepared.terms.source
+    tested, features = with_bends(prepared) if prepared.curves else (prepared, np.arange(len(source)))
+    terms = np.union1d(np.flatnonzero(np.isin(source[features], source[leads])), tested.layout.kept)
+    refit, owners = Refit.of(tested, terms, prepared.response.weights), source[features[terms]]
+    return [refit.proportional_hazards_p(np.flatnonzero(owners == source[lead])) for lead in leads]
 
 
 def about_baseline(response: Response, values: np.ndarray) -> np.ndarray:

@@ -66,6 +66,8 @@ def _blocks(design: Any, columns: np.ndarray) -> Iterator[tuple[slice, np.ndarra
 
 def dense_columns(design: Any, columns: np.ndarray) -> np.ndarray:
     """Return a few columns, in rising order, of a `Design` or a matrix in memory: (rows, columns)."""
+    if not len(columns):
+        return np.empty((design.shape[0], 0))
     block = design.columns(columns).T if hasattr(design, "columns") else design[:, columns]
     return block.toarray() if sp.issparse(block) else block
 
