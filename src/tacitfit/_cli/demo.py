@@ -1,4 +1,4 @@
-"""`tacitfit demo`: three problems that need no download, beside scikit-learn."""
+"""`tacitfit demo`: four problems that need no download, beside scikit-learn."""
 
 import time
 import warnings
@@ -7,8 +7,9 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from scipy import fft
+from scipy.sparse.linalg import LinearOperator
 from sklearn.datasets import load_diabetes, load_digits
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.impute import KNNImputer, SimpleImputer
 from sklearn.linear_model import LassoCV
 from sklearn.model_selection import KFold
@@ -31,6 +32,7 @@ def run(args: Namespace, notes: list[str]) -> Result:
         "The sparse paper's problem: 500 rows, 3,000 columns, 5 true weights": _paper_problem,
         "Diabetes with all interactions: 442 patients, 64 columns, 5 outer folds": _diabetes,
         "Handwritten digits: 1,797 images of 64 pixels, with half of the pixels hidden": _digits,
+        "Compressed sensing: 15 spikes among 2,048 values, from 256 of their cosines": _spikes,
     }
     results = {}
     title = "Running (the first run after installing also compiles the engines)"
@@ -39,7 +41,7 @@ def run(args: Namespace, notes: list[str]) -> Result:
         threadpool_limits(1),
         warnings.catch_warnings(),
     ):
-        warnings.simplefilter("ignore", ConvergenceWarning)  # the lasso's, at its smallest penalties
+        warnings.simplefilter("ignore", UserWarning)  # the lasso's convergence, and notes on built-in data
         for name, example in examples.items():
             results[name] = example()
             meter("")
@@ -106,6 +108,30 @@ def _digits() -> Rows:
         rows.append(
             {"method": method, "hidden pixel RMSE": _rms((filled - images)[is_hidden]), "seconds": seconds}
         )
+    return rows
+
+
+def _spikes(length: int = 2048, count: int = 256, nonzero: int = 15) -> Rows:
+    random = np.random.default_rng(0)
+    kept, truth = random.permutation(length)[:count], np.zeros(length)
+    truth[random.permutation(length)[:nonzero]] = random.choice([-1, 1], nonzero) * random.uniform(
+        1, 3, nonzero
+    )
+    A = LinearOperator(
+        (count, length),
+        lambda signal: fft.dct(signal, norm="ortho", axis=0)[kept],
+        lambda values: fft.idct(np.bincount(kept, values, length), norm="ortho"),
+    )
+    y = A @ truth + 0.02 * random.standard_normal(count)
+    fits = {
+        "tacitfit": (tacitfit.SparseSensor(), A),
+        "LassoCV": (LassoCV(cv=_FOLDS, fit_intercept=False), A @ np.eye(length)),  # it needs the entries
+    }
+    rows = []
+    for method, (model, design) in fits.items():
+        seconds = _timed(model.fit, design, y)[1]
+        error, n_chosen = np.sum((model.coef_ - truth) ** 2), np.count_nonzero(model.coef_)
+        rows.append({"method": method, "squared error": error, "non-zeros": n_chosen, "seconds": seconds})
     return rows
 
 

@@ -13,15 +13,17 @@ import numpy as np
 from tacitfit._operators.matrix_free import Operator, dot, random_signs
 from tacitfit._sparse.matrix_free.risk import Estimate
 
-Shrinkage = Callable[[np.ndarray, float], np.ndarray]
+Shrinkage = Callable[[np.ndarray, float], object]
+"""Shrinks a signal in place, given the threshold."""
 
 TIME_RATIO, AMPLE_SAMPLING = 1.17, 0.2
 """For one iteration, given this many measurements to a value. With fewer, the iterations fill in the rest
 more slowly, and the ratio's logarithm falls as the root of their number."""
-FIRST_THRESHOLD = 4.0
+FIRST_THRESHOLD = 6.0
 """Over the signal's root mean square, as the measurements show it. Next to no detail passes it."""
-COUPLING = 0.25
-"""ADMM's parameter, over the mean eigenvalue of `A A*`. Less lets noise in early, and more is slow."""
+LEAST_COUPLING = 0.15
+"""ADMM's parameter, over the mean eigenvalue of `A A*`, falls from 1 to this as the threshold's root does.
+A large one keeps out strong noise, which stops the path early; a small one fills in clean data faster."""
 SOLVE_TOLERANCE, MOST_SOLVE_ITERATIONS = 0.3, 30
 """A solve starts from the last one's answer, and the next corrects what it leaves."""
 TIGHT_FRAME_TOLERANCE = 1e-3
@@ -49,13 +51,6 @@ class _State:
         )
         return cls(target, signal, removed, np.zeros_like(target), correction)
 
-    def reflect(self, shrunk: np.ndarray) -> None:
-        """Take the result of shrinking `signal + removed`, and make the start of the next solve."""
-        self.removed += self.signal
-        self.removed -= shrunk
-        np.subtract(shrunk, self.removed, out=self.signal)
-        self.signal += self.correction
-
 
 class _DataStep:
     """Solves `(A A* + coupling) q = y - A v` by conjugate gradients, and moves the signal to `v + A* q`."""
@@ -66,9 +61,9 @@ class _DataStep:
         miss = A.forward(back) * (len(probe) / dot(back, back)) - probe
         self._is_tight = dot(miss, miss) < TIGHT_FRAME_TOLERANCE**2 * len(probe)
 
-    def __call__(self, state: _State) -> np.ndarray:
+    def __call__(self, state: _State, coupling: float) -> np.ndarray:
         """Return the new signal's residual."""
-        A, coupling = self._A, COUPLING * self._eigenvalue
+        A, coupling = self._A, coupling * self._eigenvalue
         residual = state.target - A.forward(state.signal)
         direction = miss = residual - coupling * state.multipliers
         size = first = dot(miss, miss)
@@ -101,14 +96,16 @@ def averaged_path(
     fit = _DataStep(A, probe)
     state, change = _State.at_zero(A, y), _State.at_zero(A, probe)
     yield Estimate(0.0, state.signal.copy(), dot(y, y) / len(y), 0.0)
-    fit(state), fit(change)
-    threshold = FIRST_THRESHOLD * math.sqrt(dot(y, y) / A.shape[1])
+    fit(state, 1.0)
+    fit(change, 1.0)
+    threshold = first = FIRST_THRESHOLD * math.sqrt(dot(y, y) / A.shape[1])
     ratio = TIME_RATIO ** math.sqrt(min(A.shape[0] / A.shape[1] / AMPLE_SAMPLING, 1))
     mean, mean_residual, mean_freedom, total = state.signal.copy(), np.zeros_like(y), 0.0, 0.0
     while True:
         for shrink in shrinkages:
             _shrink_both(state, change, shrink, threshold)
-            residual, freedom = fit(state), 1 - dot(probe, fit(change)) / len(y)
+            coupling = max(math.sqrt(threshold / first), LEAST_COUPLING)
+            residual, freedom = fit(state, coupling), 1 - dot(probe, fit(change, coupling)) / len(y)
             total += threshold**-2
             share = threshold**-2 / total
             mean = mean + share * (state.signal - mean)
@@ -119,14 +116,18 @@ def averaged_path(
 
 
 def _shrink_both(state: _State, change: _State, shrink: Shrinkage, threshold: float) -> None:
-    moved = change.signal + change.removed
-    nudge = DIFFERENCE_STEP * threshold / (math.sqrt(dot(moved, moved) / len(moved)) or 1.0)
-    moved *= nudge
-    moved += state.signal
-    moved += state.removed
-    moved = shrink(moved, threshold)
-    shrunk = shrink(state.signal + state.removed, threshold)
-    state.reflect(shrunk)
-    moved -= shrunk
-    moved /= nudge
-    change.reflect(moved)
+    """Shrink `signal + removed`, and leave the next solve's start in `signal`. It all works in place."""
+    state.removed += state.signal
+    change.removed += change.signal
+    size = math.sqrt(dot(change.removed, change.removed) / len(change.removed))
+    nudge = DIFFERENCE_STEP * threshold / (size or 1.0)
+    state.signal[:] = state.removed
+    change.signal[:] = state.removed + nudge * change.removed
+    shrink(state.signal, threshold)
+    shrink(change.signal, threshold)
+    change.signal -= state.signal
+    change.signal /= nudge
+    for each in (state, change):
+        each.removed -= each.signal
+        each.signal -= each.removed
+        each.signal += each.correction

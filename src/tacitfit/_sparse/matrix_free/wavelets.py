@@ -55,11 +55,12 @@ class WaveletShrinkage:
         self._shape, self._positive, self._levels = shape, positive, _axes_by_level(shape)
         self._filters = (np.array(_pywt().Wavelet(wavelet).filter_bank[:2]) / math.sqrt(2)).astype(np.float32)
 
-    def __call__(self, signal: np.ndarray, threshold: float) -> np.ndarray:
+    def __call__(self, signal: np.ndarray, threshold: float) -> None:
         if self._levels:
             parts = signal.view(float).reshape(*self._shape, -1)  # the last axis is real and imaginary
             parts -= self._removed((signal - signal.mean()).view(float).astype(np.float32), threshold)
-        return np.maximum(signal, 0, out=signal) if self._positive else signal
+        if self._positive:
+            np.maximum(signal, 0, out=signal)
 
     def _removed(self, smooth: np.ndarray, threshold: float) -> np.ndarray:
         smooth, details = smooth.reshape(*self._shape, -1), []
