@@ -8,6 +8,8 @@ CURVATURE_FALL, CURVATURE_RISE = 1.1, 1.3
 """Few columns are active, and the curvature along them is far below that of A, so the step is searched."""
 MOST_ITERATIONS = 1000
 """Even under constant acceleration, iteration k makes 2/k of the move, so every tolerance is met sooner."""
+ROUNDING = 1e-14
+"""A move this small beside the weights says nothing of the curvature, or of convergence."""
 
 
 class ProximalSolver:
@@ -39,7 +41,7 @@ class ProximalSolver:
                 return
 
     def _rounding(self) -> float:
-        return 1e-14 * float(np.linalg.norm(self.weights))
+        return ROUNDING * float(np.linalg.norm(self.weights))
 
     def _step(
         self,

@@ -22,6 +22,7 @@ from tacitfit._sparse.matrix_free.splitting import averaged_path
 from tacitfit._sparse.matrix_free.wavelets import WAVELETS, WaveletShrinkage, wavelet_coefficients
 
 MOST_POINTS = 200
+"""A path that spans all the digits of a double takes about half as many."""
 MOST_RECORDED = 2**14
 """A point of the path keeps this many coefficients, the largest, so that it costs far less than a picture."""
 
