@@ -13,7 +13,7 @@ from tacitfit._experiments.verdicts import check
 # Experiments whose quick form is too small to settle their claims, or whose claim is false.
 UNSETTLED = {"small-start", "rate", "sparse-phase", "sparse-engine", "matrix-phase", "matrix-engine"}
 # A column that each experiment's verdicts rest on.
-EVIDENCE = {
+JUDGED_COLUMN = {
     "window": "worst_signal_error",
     "incremental": "weight_1",
     "image": "fitted",
@@ -51,7 +51,7 @@ def test_the_quick_form_of_every_experiment(tmp_path, capsys):
         # The verdicts follow from the numbers written, and fall with them.
         table = pd.read_csv(tmp_path / f"{name}.csv")
         assert holds(experiment, table) == verdicts, name
-        table[EVIDENCE.get(name, "error")] = 100.0
+        table[JUDGED_COLUMN.get(name, "error")] = 100.0
         assert np.greater(verdicts, holds(experiment, table)).any(), name
 
 

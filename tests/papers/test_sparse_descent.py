@@ -30,19 +30,23 @@ def test_matches_the_printed_update(problem, depth, positive):
 
 
 @pytest.mark.parametrize(
-    ("depth", "time", "link"),
+    ("depth", "time", "mirror_map"),
     [
         (2, 1.5, lambda s, alpha: 2 * alpha**2 * np.sinh(8 * s)),
         (3, 7.0, lambda s, alpha: (1 / alpha - 6 * s) ** -3 - (1 / alpha + 6 * s) ** -3),
     ],
 )
-def test_a_tenth_of_the_step_is_ten_times_closer_to_the_flow(problem, depth, time, link):
+def test_a_tenth_of_the_step_is_ten_times_closer_to_the_flow(problem, depth, time, mirror_map):
     X, y, _ = problem
     alpha = 1e-5 ** (1 / depth)
     flow = solve_ivp(
-        lambda t, s: X.T @ (y - X @ link(s, alpha)) / 40, (0, time), np.zeros(60), rtol=1e-9, max_step=0.02
+        lambda t, s: X.T @ (y - X @ mirror_map(s, alpha)) / 40,
+        (0, time),
+        np.zeros(60),
+        rtol=1e-9,
+        max_step=0.02,
     )
-    exact = link(flow.y[:, -1], alpha)
+    exact = mirror_map(flow.y[:, -1], alpha)
     coarse, fine = (
         sparse_descent(X, y, depth=depth, alpha=alpha, step=step, n_iter=round(time / step)).at(time) - exact
         for step in (1e-3, 1e-4)

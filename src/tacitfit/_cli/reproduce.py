@@ -36,7 +36,7 @@ def run(args: argparse.Namespace, notes: list[str]) -> Result:
 
 
 def _runnable(experiments: list[Experiment], notes: list[str]) -> list[Experiment]:
-    """Without cvxpy, those that do not need it. It is an error if that leaves none."""
+    """Leave out the experiments that need cvxpy if it is missing. It is an error if none remains."""
     try:
         require_cvxpy()
     except ImportError as error:

@@ -35,7 +35,7 @@ EXPERIMENTS: list[Experiment] = [
 
 
 def select(names: Sequence[str]) -> list[Experiment]:
-    """The experiments with these names or aliases, in any letter case. "all" is every one."""
+    """Return the experiments with these names or aliases, in any letter case. "all" is every one."""
     wanted = {name.lower() for name in names}
     if unknown := wanted.difference(*map(_answers_to, EXPERIMENTS)):
         choices = ", ".join(experiment.name for experiment in EXPERIMENTS)

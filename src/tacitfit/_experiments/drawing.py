@@ -14,7 +14,7 @@ DEPTH_COLORS = {2: BLUE, 3: ORANGE, 4: GREEN, 5: PURPLE, 10: RED}
 
 
 def panels(title: str, columns: int, rows: int = 1, **shared: bool | str) -> tuple[Figure, np.ndarray]:
-    """A figure and its axes, flattened row by row."""
+    """Return a figure and its axes, flattened row by row."""
     figure = Figure(figsize=(max(8.5, 3.5 * columns), 1 + 2.9 * rows), layout="constrained")
     figure.suptitle(title, fontweight="bold")
     figure.subplots(rows, columns, **shared)  # type: ignore[call-overload]
@@ -24,7 +24,7 @@ def panels(title: str, columns: int, rows: int = 1, **shared: bool | str) -> tup
 
 
 def add_legend(figure: Figure, columns: int = 4) -> Figure:
-    """One legend under the panels, naming each label once."""
+    """Put one legend under the panels, naming each label once."""
     handles = {
         label: handle
         for ax in figure.axes
@@ -35,7 +35,7 @@ def add_legend(figure: Figure, columns: int = 4) -> Figure:
 
 
 def median_curve(ax: Axes, table: pd.DataFrame, x: str, y: str, *, color: str, **style: Any) -> None:
-    """The median over the draws, in a band from their lower to their upper quartile."""
+    """Draw the median over the draws, in a band from their lower to their upper quartile."""
     spread = table.groupby(x)[y].quantile(np.array([0.25, 0.5, 0.75])).unstack()
     ax.fill_between(spread.index, spread[0.25], spread[0.75], color=color, alpha=0.2, linewidth=0)
     ax.plot(spread[0.5], color=color, **style)
@@ -46,7 +46,7 @@ def level(ax: Axes, height: float, label: str, *, color: str = "black", style: s
 
 
 def log_ticks(ax: Axes, values: pd.Series) -> None:
-    """A logarithmic x axis with a tick at each value tried."""
+    """Make the x axis logarithmic, with a tick at each value tried."""
     ticks = values.unique()
     ax.set_xscale("log")
     ax.set_xticks(ticks, [f"{tick:g}" for tick in ticks])

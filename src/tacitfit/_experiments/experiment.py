@@ -24,7 +24,7 @@ class Options:
     image: Path | None = None
 
     def seeds(self, full: int, quick: int = 1) -> range:
-        """One seed for each random draw, given the experiment's own numbers of draws."""
+        """Return one seed for each random draw, given the experiment's own numbers of draws."""
         return range(self.seed, self.seed + (self.draws or (quick if self.quick else full)))
 
 
@@ -40,5 +40,5 @@ class Experiment:
 
 
 def grid(run: Callable[..., pd.DataFrame], **axes: Iterable[Any]) -> list[Trial]:
-    """A trial of `run` for every combination of the values given for its arguments."""
+    """Return a trial of `run` for every combination of the values given for its arguments."""
     return [partial(run, **dict(zip(axes, values, strict=True))) for values in product(*axes.values())]

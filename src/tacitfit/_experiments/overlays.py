@@ -17,7 +17,7 @@ def fewer_passes(table: pd.DataFrame, panel: str, factor: float) -> Check:
 
 
 def draw_overlay(ax: Axes, run: pd.DataFrame, x: str, curves: Mapping[str, str]) -> None:
-    """`curves` maps the columns to draw to their labels."""
+    """Draw both methods on the same axes. `curves` maps the columns to draw to their labels."""
     plain, fast = run[run.method == PLAIN], run[run.method == ENGINE]
     for (column, label), color in zip(curves.items(), SERIES_COLORS, strict=False):
         ax.plot(plain[x], plain[column], color=color, linewidth=5, alpha=0.5, label=f"{PLAIN}: {label}")

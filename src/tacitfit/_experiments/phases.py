@@ -11,7 +11,7 @@ RECOVERED = 0.1
 
 
 def gains(table: pd.DataFrame, convex: str, depths: list[int], **limits: float) -> list[Check]:
-    """For each depth, how much more of the problems it recovers than the convex method does."""
+    """Return, for each depth, how much more of the problems it recovers than the convex method does."""
     shares = (table.error < RECOVERED).groupby(table.method).mean()
     return [
         check(
@@ -24,7 +24,7 @@ def gains(table: pd.DataFrame, convex: str, depths: list[int], **limits: float) 
 
 
 def draw_phases(title: str, rows: dict[str, pd.DataFrame], convex: str, *, x: str, y: str) -> Figure:
-    """A row of panels for each table, under its label. `x` and `y` name the columns that span the plane."""
+    """Draw a row of panels for each labelled table. `x` and `y` name the columns that span the plane."""
     figure, axes = panels(title, 4, len(rows), sharex=True, sharey=True)
     figure.set_figwidth(11.5)
     for row, (label, table) in zip(axes.reshape(len(rows), -1), rows.items(), strict=True):
@@ -44,6 +44,6 @@ def draw_phases(title: str, rows: dict[str, pd.DataFrame], convex: str, *, x: st
 
 
 def _frontier(shares: pd.DataFrame, corners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A staircase along the left edge of each row's first cell that is at least half recovered."""
+    """Trace the left edge of each row's first cell that is at least half recovered."""
     failing = (~(shares >= 0.5).cummax(axis=1)).sum(axis=1)
     return corners[0, failing, 0].repeat(2), corners[:, 0, 1].repeat(2)[1:-1]

@@ -27,7 +27,7 @@ class Outcome:
 def run_experiments(
     experiments: Sequence[Experiment], options: Options, out: Path, *, n_jobs: int | None, verbose: bool
 ) -> Iterator[Outcome]:
-    """All trials share one queue, so no core waits while an experiment's last trial ends."""
+    """Run all trials from one queue, so that no core waits while an experiment's last trial ends."""
     plans = [experiment.trials(options) for experiment in experiments]
     out.mkdir(parents=True, exist_ok=True)
     # Processes, since a step of matrix descent is too short to gain from threads.

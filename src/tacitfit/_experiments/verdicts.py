@@ -29,7 +29,7 @@ class Verdict:
 
 
 def check(name: str, values: ArrayLike, *, above: float = -math.inf, below: float = math.inf) -> Check:
-    """Passes if every value lies strictly between the limits. NaN and infinity never pass."""
+    """Check that every value lies strictly between the limits. NaN and infinity never pass."""
     numbers = np.ravel(values).astype(float)
     misses = np.sum(~((above < numbers) & (numbers < below)))
     limits = [f"{sign} {limit:.5g}" for sign, limit in ((">", above), ("<", below)) if math.isfinite(limit)]

@@ -95,7 +95,7 @@ def make_sensing_problem(
 def _unit_norm_factors(
     shape: tuple[int, int], rank: int, spectrum: Sequence[float] | None, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Random singular vectors, each side scaled by the roots of the singular values."""
+    """Draw singular vectors, and scale each side by the roots of the singular values."""
     if not 1 <= rank <= min(shape):
         raise ValueError(f"rank must be between 1 and {min(shape)} for the shape {shape}; got {rank}.")
     sizes = np.ones(rank) if spectrum is None else np.asarray(spectrum, float)
@@ -109,7 +109,7 @@ def _unit_norm_factors(
 def _distinct_cells(
     row_odds: np.ndarray, column_odds: np.ndarray, count: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """Flat indices, drawn without replacement in proportion to the product of the odds."""
+    """Draw flat indices without replacement in proportion to the product of the odds."""
     if len(row_odds) * len(column_odds) <= _DENSE_CELLS_PER_ENTRY * count:
         waits = rng.exponential(1 / np.outer(row_odds, column_odds).ravel())
         return rng.permutation(np.argpartition(waits, count - 1)[:count])

@@ -19,7 +19,7 @@ class Factorization:
 
     @cached_property
     def halves(self) -> tuple[np.ndarray, np.ndarray]:
-        """`left, right` such that the matrix is `left @ right.T`."""
+        """Return `left, right` such that the matrix is `left @ right.T`."""
         if self.psd:
             root = reduce(np.matmul, self.factors)
             return root, root
@@ -30,7 +30,7 @@ class Factorization:
         return left @ right.T
 
     def gradients(self, matrix_gradient: np.ndarray) -> list[np.ndarray]:
-        """Pull the gradient of a loss with respect to the matrix back to each factor."""
+        """Return each factor's gradient by the chain rule, given the loss's gradient in the matrix."""
         pulled = (matrix_gradient + matrix_gradient.T) @ self.halves[0] if self.psd else matrix_gradient
         gradients = []
         for index, factor in enumerate(self.factors[:-1]):
@@ -43,7 +43,7 @@ class Factorization:
         return type(self)(factors, self.psd)
 
     def expansion(self, gradients: list[np.ndarray]) -> list[np.ndarray]:
-        """The matrix after a step e, as the coefficients of 1, e, e^2 and so on."""
+        """Return the matrix after a step e, as the coefficients of 1, e, e^2 and so on."""
         links = list(zip(self.factors, gradients, strict=True))
         if self.psd:
             links += [(factor.T, gradient.T) for factor, gradient in reversed(links)]
@@ -57,7 +57,7 @@ class Factorization:
 def clipped_exact_step(
     measurements: Measurements, residual: np.ndarray, expansion: list[np.ndarray], cap: float
 ) -> float:
-    """The step between 0 and `cap` with the least loss, which is a polynomial in the step."""
+    """Return the step between 0 and `cap` with the least loss, which is a polynomial in the step."""
     terms = np.array([residual, *map(measurements.apply, expansion[1:])])
     powers = np.arange(len(terms))
     # With the step in units of the cap, the roots that matter lie between 0 and 1.

@@ -9,7 +9,7 @@ BLOW_UP = 1e8
 
 
 def recorded_iterations(n_iter: int, record: int) -> list[int]:
-    """At most `record` evenly spaced iterations, from 0 to `n_iter`."""
+    """Return at most `record` evenly spaced iterations, from 0 to `n_iter`."""
     check_count("n_iter", n_iter, 1)
     check_count("record", record, 2)
     return np.linspace(0, n_iter, min(record, n_iter + 1)).round().astype(int).tolist()

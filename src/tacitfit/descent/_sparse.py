@@ -158,7 +158,7 @@ def _update(
 
 @compiler(entry=False, fastmath=False)
 def _power(base: np.ndarray, exponent: int) -> np.ndarray:
-    """`base ** exponent` by products, which the compiler can vectorize."""
+    """Return `base ** exponent` by products, which the compiler can vectorize."""
     result = np.ones(len(base))
     for _ in range(exponent):
         for j in range(len(base)):

@@ -57,15 +57,15 @@ def nuclear_certificate(A: Any, y: ArrayLike, path: Path, *, tol: float = 0.05) 
     # A start of size 1 has no logarithm to divide by; it is then judged on the plain sum.
     beta = max(1.0, -math.log(np.linalg.norm(start, 2)) / 2)
     dual = -4 * path._residual_integral / beta
-    pulled = measurements.adjoint(dual)
-    pulled = (pulled + pulled.T) / 2
-    top = float(np.linalg.eigvalsh(pulled)[-1])
+    dual_matrix = measurements.adjoint(dual)
+    dual_matrix = (dual_matrix + dual_matrix.T) / 2
+    top = float(np.linalg.eigvalsh(dual_matrix)[-1])
     lower_bound = max(0.0, float(target @ dual) / top) if top > 0 else 0.0
 
     size = float(np.linalg.norm(X))
     residual = float(np.linalg.norm(measurements.apply(X) - target) / np.linalg.norm(target))
     negativity = max(0.0, -float(np.linalg.eigvalsh(X)[0])) / size
-    slack = float(np.linalg.norm(X - pulled @ X)) / size
+    slack = float(np.linalg.norm(X - dual_matrix @ X)) / size
     gap = 1 - lower_bound / float(np.trace(X))
     accepted = max(residual, negativity, abs(top - 1), slack, abs(gap)) < tol
     return Certificate(accepted, residual, negativity, top, slack, gap, lower_bound, dual)

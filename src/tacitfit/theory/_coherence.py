@@ -14,7 +14,7 @@ TILE = 1024
 
 
 def coherence(X: Any) -> float:
-    """The largest `|<X_i, X_j>|` over two different columns, each scaled to unit length.
+    """Return the largest `|<X_i, X_j>|` over two different columns, each scaled to unit length.
 
     X may be dense, sparse or memory-mapped. Beyond one number per column, this holds a few arrays of
     1024 x 1024 at a time. Columns of zeros count as orthogonal to every other.

@@ -16,7 +16,7 @@ from tacitfit._checks import check_count, check_not_negative, check_positive
 from tacitfit._features.frames import with_nan
 from tacitfit.theory._coherence import coherence, column_lengths
 
-# A column's mean square multiplies its weight's speed, and the stopping window allows for a factor of 2.
+# A column's mean square multiplies its weight's gradient, and the stopping window allows for a factor of 2.
 _SCALE_SLACK = 2 + 1e-9
 
 
@@ -31,7 +31,7 @@ class Window(NamedTuple):
 
 
 def is_incoherent(X: Any, w: ArrayLike) -> bool:
-    """Whether the theorem's conditions on X hold.
+    """Return whether the theorem's conditions on X hold.
 
     They are that each column has a mean square of 1, here within a factor of 2, and that
     `coherence(X) <= wmin / (k wmax)`, over the k true weights. Columns of another scale also get a warning.
@@ -44,17 +44,17 @@ def is_incoherent(X: Any, w: ArrayLike) -> bool:
 
 
 def noise_level(X: ArrayLike, y: ArrayLike, w: ArrayLike) -> float:
-    """The noise's strongest pull on any weight, `max |X.T (y - X w)| / n`.
+    """Return the largest gradient that the noise gives any weight, `max |X.T (y - X w)| / n`.
 
     For unit-variance columns and noise of size sigma, it is about `sigma sqrt(2 log(2p) / n)`.
     """
-    return float(_noise_pulls(X, y, w).max())
+    return float(_noise_gradients(X, y, w).max())
 
 
 def start_and_step(
     w: ArrayLike, *, depth: int, eps: float, noise_level: float = 0.0, positive: bool = False
 ) -> Prescription:
-    """The largest `alpha` and `step` that the theorem allows.
+    """Return the largest `alpha` and `step` that the theorem allows.
 
     They are far too small to run: the paper's own problem would take some 1e24 iterations.
     `noise_level` matters only when every true weight is zero.
@@ -77,11 +77,11 @@ def start_and_step(
 
 
 def stopping_window(w: ArrayLike, *, depth: int, alpha: float, eps: float, noise_level: float) -> Window:
-    """The times, in `step x iterations`, between which `error_bounds` should hold.
+    """Return the times, in `step x iterations`, between which `error_bounds` should hold.
 
     By `opens`, every true weight is within `eps`, provided that `eps` is above the noise. Until `closes`,
-    a pull of `noise_level` cannot lift another weight past `alpha ** (depth / 4)`. That ignores the pull
-    of unfitted signal on correlated columns, so `closes` is a guide and no guarantee. The window is empty
+    a gradient of `noise_level` cannot lift another weight past `alpha ** (depth / 4)`. That ignores
+    unfitted signal in correlated columns, so `closes` is a guide and no guarantee. The window is empty
     if `closes < opens`, roughly when `noise_level` exceeds a quarter of the smallest true weight.
     """
     check_count("depth", depth, 2)
@@ -94,8 +94,8 @@ def stopping_window(w: ArrayLike, *, depth: int, alpha: float, eps: float, noise
             f"The start, alpha**depth = {alpha**depth:g}, must be above 0, and below 1 and every true weight."
         )
 
-    def climb(height: float) -> float:
-        """A steady gradient b lifts a weight from its start to `height` in time `climb / (2 depth b)`."""
+    def rise(height: float) -> float:
+        """A steady gradient b lifts a weight from its start to `height` in time `rise / (2 depth b)`."""
         if depth == 2:
             return math.log(height / alpha**2) / 2
         return (alpha ** (2 - depth) - height ** (2 / depth - 1)) / (depth - 2)
@@ -104,41 +104,41 @@ def stopping_window(w: ArrayLike, *, depth: int, alpha: float, eps: float, noise
     if len(sizes):
         smallest = float(sizes.min())
         approach = math.log(smallest / eps) / (depth**2 * smallest ** (2 - 2 / depth))
-        opens = climb(smallest) / (depth * smallest) + approach
-    return Window(opens, climb(alpha ** (depth / 4)) / (4 * depth * noise_level) if noise_level else math.inf)
+        opens = rise(smallest) / (depth * smallest) + approach
+    return Window(opens, rise(alpha ** (depth / 4)) / (4 * depth * noise_level) if noise_level else math.inf)
 
 
 def error_bounds(
     X: ArrayLike, y: ArrayLike, w: ArrayLike, *, depth: int, alpha: float, eps: float
 ) -> np.ndarray:
-    """The theorem's bound on the error of each weight, at any time in the stopping window."""
+    """Return the theorem's bound on the error of each weight, at any time in the stopping window."""
     check_count("depth", depth, 2)
     check_positive(alpha=alpha, eps=eps)
-    pulls = _noise_pulls(X, y, w)
+    gradients = _noise_gradients(X, y, w)
     sizes = np.abs(_checked_weights(w))
     _has_theorems_scale(X, sizes)
     support = sizes > 0
     bounds = np.full(len(sizes), alpha ** (depth / 4))
     if not support.any():
         return bounds
-    floor = max(pulls.max(), eps)
+    floor = max(gradients.max(), eps)
     if sizes[support].min() <= floor:
         bounds[support] = floor
     else:
-        crosstalk = support.sum() * coherence(X) * pulls[support].max()
-        bounds[support] = np.maximum(pulls[support], max(crosstalk, eps))
+        crosstalk = support.sum() * coherence(X) * gradients[support].max()
+        bounds[support] = np.maximum(gradients[support], max(crosstalk, eps))
     return bounds
 
 
 def minimax_rate(n_samples: int, n_features: int, n_nonzero: int, *, noise: float) -> float:
-    """Corollary 1's bound on the squared error of the weights in the window, `k sigma^2 log(p) / n`."""
+    """Return Corollary 1's bound on the weights' squared error in the window, `k sigma^2 log(p) / n`."""
     check_positive(n_samples=n_samples, n_features=n_features)
     check_not_negative(n_nonzero=n_nonzero, noise=noise)
     return n_nonzero * noise**2 * math.log(n_features) / n_samples
 
 
 def _has_theorems_scale(X: Any, weights: np.ndarray) -> bool:
-    """Warns if not. A column of zeros whose true weight is zero takes no part."""
+    """Return whether the columns have mean squares near 1, and warn if not. Idle zero columns pass."""
     squares = column_lengths(X) ** 2 / np.shape(X)[0]
     is_off = (squares < 1 / _SCALE_SLACK) | (squares > _SCALE_SLACK)
     if not len(columns := np.flatnonzero(is_off & ((squares > 0) | (weights != 0)))):
@@ -164,7 +164,7 @@ def _psi(smallest: float, depth: int) -> float:
     return smallest ** (1 / depth) * min(limits)
 
 
-def _noise_pulls(X: ArrayLike, y: ArrayLike, w: ArrayLike) -> np.ndarray:
+def _noise_gradients(X: ArrayLike, y: ArrayLike, w: ArrayLike) -> np.ndarray:
     design, target = check_X_y(with_nan(X), with_nan(y), accept_sparse=True, y_numeric=True)
     noise = target - design @ _checked_weights(w, design.shape[1])
     return np.abs(design.T @ noise) / len(target)

@@ -66,7 +66,7 @@ def draw(table: pd.DataFrame) -> Figure:
 EXPERIMENT = Experiment(
     name="sparse-engine",
     settings="The problem and runs of `incremental`, beside `sparse_path` at the same times; 1 draw. A pass "
-    "reads all of X for one gradient. Between passes the engine works on the few columns that are awake.",
+    "reads all of X for one gradient. Between passes the engine works on the few active columns.",
     trials=trials,
     judge=judge,
     draw=draw,

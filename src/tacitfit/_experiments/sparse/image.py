@@ -24,7 +24,7 @@ FAINTEST_INK = 0.05
 
 
 def load_ink(path: Path | None) -> np.ndarray:
-    """Each pixel's distance from the background, from 0 to 1, with a blank margin that makes it sparse."""
+    """Return each pixel's distance from the background, 0 to 1, with a margin that makes it sparse."""
     ink = load_digits().images[0] if path is None else _shrunk(_distance_from_background(path))
     if not ink.any():
         raise ValueError(f"The image {path} is all one colour, so there is nothing to recover.")
@@ -46,7 +46,7 @@ def _distance_from_background(path: Path) -> np.ndarray:
 
 
 def _shrunk(ink: np.ndarray) -> np.ndarray:
-    """Sums over square blocks, so that the cost of the experiment has a limit."""
+    """Sum over square blocks, so that the cost of the experiment has a limit."""
     block = math.ceil(max(ink.shape) / LONGEST_SIDE)
     for axis, size in enumerate(ink.shape):
         ink = np.add.reduceat(ink, np.arange(0, size, block), axis=axis, dtype=float)

@@ -24,7 +24,7 @@ def trials(options: Options) -> list[Trial]:
 
 
 def _plateau(runs: pd.DataFrame) -> pd.Series:
-    """Where the median log2 error is within 0.5 of its least."""
+    """Find where the median log2 error is within 0.5 of its least."""
     curve = np.log2(runs.groupby("iteration").error.median())
     low = curve.index[curve <= curve.min() + 0.5]
     return pd.Series({"begins": low[0], "ends": low[-1], "least": curve.min(), "final": curve.iloc[-1]})

@@ -42,10 +42,10 @@ def run(n_samples: int, n_features: int, n_nonzero: int, seed: int) -> pd.DataFr
 
 
 def _least_error(problem: Problem) -> float:
-    """At the best stop, since weights near the noise leave no window."""
+    """Return the error at the best stop, since weights near the noise leave no window."""
     X, y, w = problem
-    pull = np.abs(X.T @ y).max() / len(y)
-    path = sparse_descent(X, y, depth=2, alpha=1e-3, step=usual_step(2) / pull, n_iter=100)
+    largest_gradient = np.abs(X.T @ y).max() / len(y)
+    path = sparse_descent(X, y, depth=2, alpha=1e-3, step=usual_step(2) / largest_gradient, n_iter=100)
     return np.sum((path.coefs - w) ** 2, axis=1).min()
 
 
@@ -65,7 +65,7 @@ def _means(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _sweep(means: pd.DataFrame, varied: str) -> pd.DataFrame:
-    """The rows in which only one size differs from its base."""
+    """Return the rows in which only one size differs from its base."""
     fixed = pd.Series(BASE).drop(varied)
     return means[(means[fixed.index] == fixed).all(axis=1)].set_index(varied)
 

@@ -22,7 +22,7 @@ class Problem(NamedTuple):
 
 
 def paper_problem(seed: int, *sizes: int, **changes: Any) -> Problem:
-    """The paper's true weights are all positive. Other arguments are those of `make_sparse_problem`."""
+    """Call `make_sparse_problem` with true weights that are all positive, as the paper's are."""
     settings: dict[str, Any] = {"noise": NOISE, "signed": False, "random_state": seed}
     return Problem(*make_sparse_problem(*sizes, **settings | changes))
 
@@ -34,7 +34,7 @@ def usual_step(depth: int) -> float:
 def descend(
     problem: Problem, *, depth: int, alpha: float, step: float, n_iter: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The iterations that were recorded, and the weights at each."""
+    """Return the iterations that were recorded, and the weights at each."""
     path = sparse_descent(
         problem.X, problem.y, depth=depth, alpha=alpha, step=step, n_iter=n_iter, record=1001
     )
@@ -42,7 +42,7 @@ def descend(
 
 
 def trace(problem: Problem, *, depth: int, alpha: float, step: float, n_iter: int) -> pd.DataFrame:
-    """One row per recorded iteration. `error` is the squared error of all the weights."""
+    """Return one row per recorded iteration. `error` is the squared error of all the weights."""
     iterations, weights = descend(problem, depth=depth, alpha=alpha, step=step, n_iter=n_iter)
     support = problem.w != 0
     least_squares = np.linalg.lstsq(problem.X[:, support], problem.y)[0]
@@ -60,12 +60,12 @@ def trace(problem: Problem, *, depth: int, alpha: float, step: float, n_iter: in
 
 
 def first_iteration(run: pd.DataFrame, happened: pd.Series) -> float:
-    """NaN if it never happened."""
+    """Return the first iteration at which something happened, or NaN if it never did."""
     return run.iteration[happened].min()
 
 
 def measured_window(run: pd.DataFrame, bound: float) -> pd.Series:
-    """From all signals being close until another weight passes `bound`, or the run ends."""
+    """Measure from when all true weights are close until another passes `bound`, or the run ends."""
     opens = first_iteration(run, run.worst_signal_error <= WINDOW_PRECISION)
     closes = np.fmin(first_iteration(run, run.largest_other > bound), run.iteration.max())
     return pd.Series({"opens": opens, "closes": closes, "width": np.fmax(closes - opens, 0)})
