@@ -9,7 +9,7 @@ from tacitfit._clicks.stacking import Stack
 from tacitfit._flow.progress import Meter
 from tacitfit._threads import Workers
 
-HELD_OUT_SHARE = 0.15
+HELD_OUT_SHARE = 0.1
 MOST_HELD_OUT_USERS = 4000  # ample for the stack's 18 weights, and for NDCG to within about 0.005
 LIST_LENGTH = 10
 _DISCOUNTS = 1 / np.log2(np.arange(LIST_LENGTH) + 2)
