@@ -74,7 +74,7 @@ def als(clicks):
 
 
 def _tuned(fitter, clicks, grid):
-    given, hidden = split(clicks, 0.15, seed=1)
+    given, hidden = split(clicks, 0.1, seed=1)
     users, fit = scored_users(given, hidden), fitter(given)
     best = max(grid, key=lambda setting: ndcg(top_ten(fit(*setting), given, users), hidden[users]))
     return fitter(clicks)(*best)

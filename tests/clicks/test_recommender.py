@@ -116,6 +116,12 @@ def test_weights_are_summed_and_damped_and_zero_is_seen_but_not_picked(log):
     assert len(items) == 57
 
 
+def test_tiny_weights_still_make_neighbours():
+    users, items = [0, 0, *range(1, 9)], [0, 1, *range(2, 10)]
+    model = Recommender().fit(users, items, [1e-30, 1e-30, *[1] * 8])
+    assert model.similar_items(0).score.tolist() == pytest.approx([1])
+
+
 def test_ratings_count_by_their_order_whatever_their_scale(log):
     ratings = np.random.default_rng(0).integers(0, 5, len(log))
     lists = [
@@ -180,6 +186,7 @@ def test_tiny_logs_are_served(users, items, n_rows):
         (([1, 2], [1, 2], pd.to_datetime(["2020", "2021"])), "argument times"),
         ((np.ones((3, 3)),), "sparse matrix of users by items"),
         ((pd.DataFrame({"user": [1]}),), "a column of users and one of items"),
+        ((pd.DataFrame(np.eye(6, dtype=int)),), "table of users by items"),
         ((sp.csr_array([[1, -1]]),), "not negative"),
     ],
 )

@@ -13,12 +13,12 @@ from tacitfit._threads import Workers
 
 Result = TypeVar("Result")
 
-SHORTLIST = 100
+SHORTLIST = 100  # half as many lose good items, and twice as many gain nothing
 N_SCORES = N_STOPS + 1  # the features that depend on the basket: the flow at each stop, and the neighbours
 _NEIGHBOUR_POWER = (
     3  # of a cosine. The flow has the many weak ties already, so this keeps the few strong ones
 )
-_MOST_LEVERAGE = 0.98
+_MOST_LEVERAGE = 0.98  # an item that is learned in full would get an infinite feature
 _TIE_BREAK = 1e-20  # a weight on popularity that orders only the items whose scores are 0
 _BLOCK_CELLS, _BLOCK_BASKETS = 1 << 20, (64, 256)
 

@@ -7,11 +7,13 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from tacitfit._clicks.columns import LogColumns
+from tacitfit._clicks.columns import LogColumns, named_ids
 from tacitfit._dates import DateError, parse_dates
 from tacitfit._estimators.matrix.entries import as_ids, check_lengths
+from tacitfit._features.frames import as_pandas
 
-_LEAST_WEIGHT = 1e-3  # so that a product of two stays above zero in float32
+_WEIGHT_RANGE = (1e-3, 1e3)  # so that a product of two stays above zero, and finite, in float32
+_MOST_UNNAMED_COLUMNS = 4  # a user, an item, a weight and a time
 
 
 @dataclass(frozen=True)
@@ -71,16 +73,21 @@ class Log:
 
 
 def _frame_columns(frame: Any, weights: Any, times: Any) -> tuple[Any, Any, Any, Any]:
-    if not isinstance(frame, pd.DataFrame):
+    if not isinstance(frame := as_pandas(frame), pd.DataFrame):
         raise ValueError(
             "Pass users and items, one pandas DataFrame with a row for each click, "
             f"or a SciPy sparse matrix of users by items; got only a {type(frame).__name__}."
         )
     if frame.columns.has_duplicates:
         raise ValueError(f"The log has two columns called {frame.columns[frame.columns.duplicated()][0]!r}.")
+    if frame.shape[1] > _MOST_UNNAMED_COLUMNS and None in named_ids(list(frame)):
+        raise ValueError(
+            f"Which of these {frame.shape[1]:,} columns hold the users and the items? Pass those two, "
+            "or for a table of users by items, a SciPy sparse matrix."
+        )
     found = LogColumns.of(frame)
     if weights is None and found.rating is not None:
-        weights = frame[found.rating].rank().fillna(0)  # ratings have any scale, and may be negative
+        weights = pd.to_numeric(frame[found.rating]).rank().fillna(0)  # they have any scale and sign
     elif weights is None and (name := found.value if found.count is None else found.count) is not None:
         weights = frame[name]
     if times is None and found.time is not None:
@@ -117,7 +124,7 @@ def _checked_weights(weights: Any) -> np.ndarray:
 def _damped(totals: np.ndarray) -> np.ndarray:
     """The usual pair gets 1, and one with three times its weight gets 2."""
     is_click = totals > 0
-    return np.log2(1 + totals / np.median(totals[is_click])).clip(_LEAST_WEIGHT) * is_click
+    return np.log2(1 + totals / np.median(totals[is_click])).clip(*_WEIGHT_RANGE) * is_click
 
 
 def _as_numbers(times: pd.Series) -> np.ndarray:
