@@ -106,12 +106,12 @@ def _clicks_find_more(ratings: pd.DataFrame, args: Namespace, client: Any) -> bo
     entries = EntryHoles(Entries(*(given[name].to_numpy() for name in ("user", "item", "rating"))))
     with gathered_notes():  # those of the fits to all ratings are told
         completer = entries.fit(tacitfit.MatrixCompleter(**running_arguments(args)), client)
+        asked = {"n": args.top, "min_count": args.min_count or _RATED_BY}
         by_clicks, by_ratings = (
-            len(liked.merge(lists[["user", "item"]].astype(object)))
+            len(
+                liked.merge(model.recommend(liked["user"].unique(), **asked)[["user", "item"]].astype(object))
+            )
             for model in (_recommender(args).fit(given), completer)
-            for lists in [
-                model.recommend(liked["user"].unique(), args.top, min_count=args.min_count or _RATED_BY)
-            ]
         )
     ways = ["who rated what", "predicted rating"][:: 1 if by_clicks > by_ratings else -1]
     note(

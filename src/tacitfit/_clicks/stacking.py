@@ -65,7 +65,7 @@ class Stack:
         A chance of 0 keeps the shortlist's own order: past its end, and for a basket that says nothing.
         """
         chances = _chances(lists.features, self._terms(lists.sizes) @ self.weights, lists.is_listed)
-        chances *= lists.features[:, :N_SCORES].any(axis=(1, 2), keepdims=True)[:, 0]
+        chances *= np.reshape(lists.features[:, :N_SCORES].any(axis=(1, 2)), (-1, 1))
         chances = np.pad(chances, [(0, 0), (0, max(lists.items.shape[1] - SHORTLIST, 0))])
         order = np.argsort(-chances, axis=1, kind="stable")[:, :n]
         return np.take_along_axis(lists.items, order, 1), np.take_along_axis(chances, order, 1)

@@ -54,7 +54,7 @@ def read_parquet(path: Path, style: NumberStyle) -> Table:
 
 def _index(levels: list[Any], columns: dict[str, Any], n_rows: int) -> dict[str, Any]:
     """The columns of pandas' index. A RangeIndex is only described, and a plain count from 0 is left out."""
-    index = {}
+    index: dict[str, Any] = {}
     for level in levels:
         if isinstance(level, str):
             index |= {level: columns[level]} if level in columns else {}

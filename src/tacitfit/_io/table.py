@@ -145,7 +145,9 @@ class Table:
         is_hole = self.hole_words.among(spellings, levels)
         if self.style.missing:
             is_hole |= np.array([*map(self.style.is_named_missing, spellings)], bool)
-        return pd.Series(np.where(is_hole, None, np.array(spellings, object))[codes], dtype=object)
+        texts = np.array(spellings, object)
+        texts[is_hole] = None
+        return pd.Series(texts[codes], dtype=object)
 
     @cached_property
     def names(self) -> Names:

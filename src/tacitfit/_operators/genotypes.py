@@ -1,9 +1,7 @@
 """The calls in a PLINK .bed file, as a matrix that stays on disk."""
 
-import csv
 import dataclasses
 import math
-import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -11,7 +9,6 @@ from typing import Any, Self, TypeVar
 import numpy as np
 import pandas as pd
 
-from tacitfit._extras import require
 from tacitfit._notes import counted, listing, note
 from tacitfit._operators.genotype_samples import (
     ids_of_rows,
@@ -20,10 +17,7 @@ from tacitfit._operators.genotype_samples import (
     without_marks,
 )
 
-ENDINGS = (".bed", ".bim", ".fam")
 BED_START = b"\x6c\x1b\x01"  # the last byte says that the file has one record for each variant
-_FAM = ["family", "id", "father", "mother", "sex", "phenotype"]
-_BIM = ["chromosome", "id", "centimorgans", "position", "allele", "other_allele"]
 _LOW_BITS = np.uint8(0b01010101)  # of a byte's four calls: 00 and 11 are homozygous, and 01 is missing
 # A record is padded with zeros to whole bytes. So many variants tell padding from a sample's calls.
 _VARIANTS_CHECKED = 200
@@ -32,46 +26,6 @@ _CELLS_AT_ONCE = 4_000_000
 _MOST_CELLS_AS_ARRAY = 100_000_000  # so that another library's np.asarray cannot fill the memory unasked
 
 Frame = TypeVar("Frame", pd.DataFrame, pd.Series)
-
-
-def read_plink(path: str | os.PathLike[str]) -> "Genotypes":
-    """The genotypes in a .bed file, as an X for the sparse estimators. They stay on disk.
-
-    `path` is the .bed, or its name without the ending. The .fam and .bim must be beside it.
-    """
-    require("bed_reader", extra="plink", purpose="Reading PLINK files")
-    stem = Path(path).with_suffix("") if Path(path).suffix in ENDINGS else Path(path)
-    bed, bim, fam = (Path(f"{stem}{ending}") for ending in ENDINGS)
-    with bed.open("rb") as file:
-        if file.read(len(BED_START)) != BED_START:
-            raise ValueError(
-                f"{bed} is not a PLINK .bed file of today's kind. `plink --make-bed` writes one."
-            )
-    samples, variants = _read_list(fam, _FAM), _read_list(bim, _BIM).drop(columns="centimorgans")
-    positions = pd.to_numeric(variants["position"], errors="coerce")
-    if positions.hasnans:
-        raise ValueError(
-            f"Line {positions.isna().argmax() + 1} of {bim} has no position in its fourth column."
-        )
-    calls = BedFile(bed.absolute(), len(samples), len(variants))
-    calls.check_size()
-    calls.check_padding()
-    variants["position"] = positions.astype(np.int64)
-    return Genotypes(calls, samples, variants, np.zeros(len(variants), bool))
-
-
-def _read_list(path: Path, columns: list[str]) -> pd.DataFrame:
-    """Its index is each line's place in the .bed."""
-    try:
-        lines = pd.read_csv(
-            path, sep=r"\s+", header=None, dtype=object, na_filter=False, quoting=csv.QUOTE_NONE
-        )
-    except ValueError as error:
-        raise ValueError(f"{path} cannot be read as a PLINK {path.suffix} file: {error}") from error
-    is_short = lines.iloc[:, -1] == ""
-    if lines.shape[1] != len(columns) or is_short.any():
-        raise ValueError(f"Line {is_short.argmax() + 1} of {path} does not have {len(columns)} columns.")
-    return lines.set_axis(columns, axis=1)
 
 
 @dataclass(frozen=True)
