@@ -96,10 +96,11 @@ def test_recommend(shell, raw):
 
 
 def test_the_demo_beats_the_lasso_and_column_means(shell):
-    paper, diabetes, digits = (
+    paper, diabetes, digits, spikes = (
         pd.DataFrame(example["results"]).set_index("method") for example in shell.json("demo")["examples"]
     )
     assert paper["columns"]["tacitfit"] == 5
     assert paper["squared weight error"]["tacitfit"] < 0.3 * paper["squared weight error"]["LassoCV"]
     assert diabetes["test RMSE"]["tacitfit"] < 1.05 * diabetes["test RMSE"]["LassoCV"]
     assert digits["hidden pixel RMSE"]["tacitfit"] < 0.85 * digits["hidden pixel RMSE"]["column means"]
+    assert spikes["squared error"]["tacitfit"] < 0.3 * spikes["squared error"]["LassoCV"]
