@@ -5,8 +5,7 @@ however many columns are derived from that axis. Eight vectors share each pass.
 """
 
 from collections.abc import Sequence
-from itertools import pairwise
-from typing import NamedTuple
+from itertools import chain, pairwise
 
 import numpy as np
 
@@ -22,17 +21,15 @@ _LANES = 8
 _CACHED_ROWS, _ROWS_FOR_A_THREAD = 256, 2**15
 
 
-class Bins(NamedTuple):
+class Bins:
     """Each row's place on an axis, in fixed point: its cell, and then `bits` for the way to the next."""
 
-    codes: np.ndarray
-    bits: int
-    cells: int
+    def __init__(self, places: np.ndarray, cells: int, is_continuous: bool) -> None:
+        self.cells, self.bits = cells, 16 - (cells - 1).bit_length() if is_continuous else 0
+        self.codes = np.rint(places * 2**self.bits).astype(np.uint16)
 
-    @classmethod
-    def of(cls, places: np.ndarray, cells: int, is_continuous: bool) -> "Bins":
-        bits = 16 - (cells - 1).bit_length() if is_continuous else 0
-        return cls(np.rint(places * 2**bits).astype(np.uint16), bits, cells)
+    def places(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        return self.codes[rows] / np.float32(2**self.bits)
 
 
 class BinnedDesign(Design):
@@ -60,14 +57,15 @@ class BinnedDesign(Design):
                 for basis, first in zip(bases, self._first_columns, strict=False)
             ]
         )
-        axes = {id(bins): bins for term in terms for bins in term}
-        number = {key: position for position, key in enumerate(axes)}
-        self._codes = np.array([bins.codes for bins in axes.values()])
+        number = {bins: at for at, bins in enumerate(dict.fromkeys(chain(*terms)))}
+        self._terms, self._codes = terms, np.array([bins.codes for bins in number])
+        for bins, at in number.items():
+            bins.codes = self._codes[at]  # so that they are in memory only once
         self._plan = np.array(
             [
-                (start, number[id(a)], a.bits, number[id(b)], b.bits, b.cells * (len(term) - 1))
+                (start, number[term[0]], term[0].bits, number[term[-1]], term[-1].bits, width)
                 for term, start in zip(terms, self._first_cells, strict=False)
-                for a, b in [(term[0], term[-1])]
+                for width in [term[1].cells if len(term) > 1 else 0]
             ]
         )
         # Interpolation at the last knot reads past it, with a weight of 0.
@@ -76,12 +74,12 @@ class BinnedDesign(Design):
         self._means = self._correlate(share[None], None)[0] * is_centred
 
     def tables(self, weights: np.ndarray) -> list[np.ndarray]:
-        """Return each term's values (cells, vectors) for the weights (columns, vectors)."""
+        """Return each term's values (..., cells, vectors) for the weights (..., columns, vectors)."""
         tables = []
         for basis, ends in zip(self._bases, pairwise(self._first_columns), strict=True):
-            own = weights[slice(*ends)]
+            own = weights[..., slice(*ends), :]
             values = basis @ own if basis.ndim == 2 else basis[:, None] * own
-            tables.append(values - self._means[slice(*ends)] @ own)
+            tables.append(values - self._means[None, slice(*ends)] @ own)
         return tables
 
     def multiply(self, weights: np.ndarray) -> np.ndarray:
@@ -125,13 +123,10 @@ class BinnedDesign(Design):
         columns = np.empty((len(indices), self.shape[0]))
         terms = np.searchsorted(self._first_columns, indices, side="right") - 1
         for term in np.unique(terms):
-            (_, a, a_bits, b, b_bits, width), basis = self._plan[term], self._bases[term]
-            own = indices[terms == term] - self._first_columns[term]
+            basis, own = self._bases[term], indices[terms == term] - self._first_columns[term]
             table = basis[:, own] if basis.ndim == 2 else basis[own] * (np.arange(len(basis))[:, None] == own)
-            places = [self._codes[a] / 2**a_bits]
-            if width:
-                table, places = table.reshape(-1, width, len(own)), [*places, self._codes[b] / 2**b_bits]
-            columns[terms == term] = interpolate(table, places).T
+            table = table.reshape(*(bins.cells for bins in self._terms[term]), len(own))
+            columns[terms == term] = interpolate(table, [bins.places() for bins in self._terms[term]]).T
         return columns - self._means[indices, None]
 
     def _typical_row(self, rows: np.ndarray) -> np.ndarray:

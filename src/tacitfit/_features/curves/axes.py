@@ -65,8 +65,12 @@ class Axis:
         """Return each row's cell, with a fraction between two knots. Past an end it is that end's."""
         places = self.values(rows)
         if self.knots is not None:
-            places = np.interp(places, self.knots, np.arange(self.size))
+            places = self.between_knots(places)
         return np.where(self.gaps(rows), self.size, places) if self.has_missing else places
+
+    def between_knots(self, values: np.ndarray) -> np.ndarray:
+        assert self.knots is not None
+        return np.interp(values, self.knots, np.arange(self.size))
 
     def slopes(self, values: np.ndarray) -> np.ndarray:
         """Return the slope of the least-squares line through each column of `values` (cells, columns)."""

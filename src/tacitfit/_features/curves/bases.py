@@ -71,7 +71,7 @@ def side_basis(axis: Axis, effect: np.ndarray | None) -> np.ndarray:
         columns = np.hstack([_line(axis), cosines])
     values = _principal(columns, mass, np.empty((axis.size, 0)))
     if effect is not None:
-        own = _OWN_EFFECT * _principal(effect, mass, np.empty((axis.size, 0)))
+        own = _OWN_EFFECT * _principal(effect[: axis.size], mass, np.empty((axis.size, 0)))
         values = _principal(np.hstack([values, own]), mass, np.empty((axis.size, 0)))
     values = _with_missing(axis, values) if axis.has_missing else values
     return values / (np.sqrt(_variances(axis, values).sum()) or 1.0)

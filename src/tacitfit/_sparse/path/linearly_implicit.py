@@ -1,35 +1,35 @@
-"""The depth-2 flow on groups of columns, for a design that is only an operator. All folds move together.
+"""The depth-2 flow on groups of derived columns that are only an operator, and are never fetched.
 
 A group moves as fast as it is large. Each step is linearly implicit (Rosenbrock's Euler method), and a few
-iterations of conjugate gradients solve it, so neither a column nor a Gram matrix is ever formed.
+iterations of conjugate gradients solve it for all folds at once.
 """
 
-from collections.abc import Iterator, Sequence
-from itertools import count
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 from scipy.special import chdtrc
 
-from tacitfit._families.loss import Derivatives, Loss
+from tacitfit._families.loss import Derivatives
 from tacitfit._operators.design import Design
+from tacitfit._sparse.path.engine import Engine, Round
+from tacitfit._sparse.path.problem import SparseProblem
 
-_FIRST_GROWTH, _TIME_RATIO = 2.0, 2.0
-"""The fastest group's growth in the first step, and each time over the one before."""
-_START, _ACTIVE = 0.2, 0.5
-"""In standard errors of one weight: the size that a group enters with, and that at which it stays."""
-_KINSHIP = 0.01
-"""The share of its term's squared size that adds to a group's speed: a strong term is likelier to bend."""
+START, _ACTIVE = 0.2, 0.5
+"""In standard errors of one weight: the size that a group enters with, and that below which it is zero."""
+_FIRST_GROWTH = 2.0
+"""Of the fastest group in the first step, which leaves it still too small to matter."""
 _SURE = 1e-6
 """A gradient with this p-value, after Bonferroni's correction, is signal that the flow has yet to fit."""
-_TOLERANCE, _MOST_ITERATIONS = 0.2, 25
-"""Of conjugate gradients. What one step leaves unsolved is in the next one's gradient."""
-_NULL_TOLERANCE, _MOST_NULL_STEPS = 1e-6, 30
-_MOST_HALVINGS = 30
+_TOLERANCE, _NULL_TOLERANCE = 0.2, 1e-6
+"""Of conjugate gradients. What a step leaves unsolved is in the next one's gradient, so they can be loose."""
+_MOST_ITERATIONS = 30
 
 
 class Groups(NamedTuple):
-    """Runs of columns that move together. A term is a run of groups."""
+    """Runs of derived columns that move together. A term is a run of groups."""
 
     starts: np.ndarray
     """Each group's first column."""
@@ -40,142 +40,165 @@ class Groups(NamedTuple):
     """For each term, whether it is one of `searched`, and so has its levels corrected for their number."""
     searched: int
     variances: np.ndarray
-    """Of each column. They should be nearly uncorrelated within a group."""
+    """Of each column. The columns of a group should be nearly uncorrelated."""
+    features: sp.csr_array
+    """(features, columns): what each column's weight adds to the weights on the problem's own features."""
 
 
-class Point(NamedTuple):
-    time: float
-    train_loss: float
-    weights: np.ndarray
-    """(folds, outputs, columns)."""
-    predictors: np.ndarray
-    """(folds, outputs, rows). The next step overwrites them."""
-    errors: np.ndarray
-    """(folds, outputs): the standard error of a weight on a column of unit variance."""
-    has_more_signal: bool
+class LinearlyImplicit(Engine):
+    """Its working set is all of `design`, and its own arrays are (folds, outputs, columns or rows).
 
-
-class LinearlyImplicit:
-    """A group leaves zero only while a score test rejects it, by Benjamini and Hochberg's step-down rule.
-
-    `repeats` is the number of identical rows that each stands for.
+    A group leaves zero only while a score test rejects it, by Benjamini and Hochberg's thresholds.
     """
 
-    def __init__(self, design: Design, losses: Sequence[Loss], groups: Groups, repeats: np.ndarray) -> None:
-        self._design, self._losses, self._groups, self._repeats = design, losses, groups, repeats
+    def __init__(self, problem: SparseProblem, design: Design, groups: Groups) -> None:
+        super().__init__(problem)
+        self._design, self._groups, response = design, groups, problem.response
         self._group_of = np.repeat(np.arange(len(groups.starts)), np.diff([*groups.starts, design.shape[1]]))
-        self._term_starts = np.flatnonzero(np.diff(groups.terms, prepend=-1))
         self._is_free = np.isinf(groups.levels[-1])
-        self._weights = np.zeros((len(losses), len(losses[0].data.offset), design.shape[1]))
-        self._predictors = np.zeros((*self._weights.shape[:2], design.shape[0]))
-        self._at: list[Derivatives] = []
+        self._repeats = np.maximum(response.repeats(np.arange(design.shape[0])), 1)
+        self._weights = np.zeros((len(problem.losses), len(response.offset), design.shape[1]))
+        self._predictors, self._scratch = np.zeros((2, *self._weights.shape[:2], design.shape[0]))
         self._evaluate()
-        self._differentiate()
-
-    def points(self) -> Iterator[Point]:
-        """Yield the fit of the free columns at time 0, and then the flow at times that grow geometrically."""
-        for _ in range(_MOST_NULL_STEPS):
-            before = self._loss
-            self._step(np.zeros(self._groups.levels.shape), _NULL_TOLERANCE)
-            if np.all(before - self._loss <= _NULL_TOLERANCE * before):
+        self._gradient = self._correlate(self._scratch)
+        for _ in range(_MOST_ITERATIONS):  # Newton's method, on the free columns
+            before = self._losses
+            self._step(np.zeros(groups.levels.shape), _NULL_TOLERANCE)
+            if np.all(before - self._losses <= _NULL_TOLERANCE * before):
                 break
-        pull = np.sqrt(self._by_group(self._gradient**2)[:, ~self._is_free].max(initial=0))
-        time = 0.0
-        for step in count():
-            p_values = self._p_values()
-            is_sure = (p_values < _SURE / self._groups.searched) & (self._groups.levels > 0) & ~self._is_free
-            yield Point(
-                time, self._loss[-1], self._weights, self._predictors, self._errors, is_sure[-1].any()
-            )
-            if not pull:
-                return
-            before, time = time, _FIRST_GROWTH / pull * _TIME_RATIO**step
-            self._step((time - before) * self._speeds(p_values), _TOLERANCE)
+        self.has_more_signal = False
+        """Whether the fit on all rows still has a gradient that is surely not noise."""
 
-    def predict(self, weights: np.ndarray) -> np.ndarray:
-        products = self._design.multiply(weights.reshape(-1, weights.shape[2]).T)
-        return products.T.reshape(*weights.shape[:2], -1)
+    def first_time(self) -> float:
+        pulls = np.sqrt(self._by_group(self._gradient**2)[:, ~self._is_free])
+        return _FIRST_GROWTH / (pulls.max(initial=0) or 1.0)
 
-    def active(self, weights: np.ndarray, errors: np.ndarray) -> np.ndarray:
-        """Return a mask (folds, groups) of those that have left their start."""
-        sizes = self._by_group((weights / errors[:, :, None]) ** 2) / weights.shape[1]
-        return (sizes > _ACTIVE**2) | self._is_free
+    def rounds(self, times: np.ndarray) -> Iterator[Round]:
+        for before, time in pairwise([0.0, 0.0, *times]):
+            if time:
+                self._step((time - before) * self._speeds(), _TOLERANCE)
+            self._p_values = self._test()
+            is_open = (self._groups.levels[-1] > 0) & ~self._is_free
+            self.has_more_signal = bool(np.any(self._p_values[-1, is_open] < _SURE / self._groups.searched))
+            weights = np.repeat(self._weights.mT[:, None, None], 2, axis=1)
+            if time:
+                self._average(np.array([before, time]), weights[:, 1])
+            is_active = self._active(weights.mT)
+            weights *= is_active[..., self._group_of, None]
+            yield Round(np.array([time]), weights, self._losses[:, None], is_active[:, 0].sum(2).mean(0))
 
-    def pruned(self, weights: np.ndarray, errors: np.ndarray) -> np.ndarray:
-        """Return the weights with exact zeros for the groups that are not active."""
-        return weights * self.active(weights, errors)[:, None, self._group_of]
+    def predict(
+        self, weights: np.ndarray, first_fold: int, rows: np.ndarray, edges: np.ndarray
+    ) -> np.ndarray:
+        return np.array(
+            [
+                np.hstack(
+                    [own[:, rows[begin:end]] for own, (begin, end) in zip(each, pairwise(edges), strict=True)]
+                )
+                for each in self._points(weights)
+            ]
+        )
+
+    def predictors(self, weights: np.ndarray) -> np.ndarray:
+        """Return predictors (..., outputs, rows) from weights (..., outputs, columns)."""
+        products = self._design.multiply(weights.reshape(-1, weights.shape[-1]).T)
+        return products.T.reshape(*weights.shape[:-1], -1)
+
+    def coefs(self, weights: np.ndarray) -> sp.csr_array:
+        coefs = weights.mT.reshape(-1, weights.shape[1]) @ self._groups.features.T
+        return sp.csr_array(coefs.reshape(len(weights), -1))
+
+    def release(self) -> None:
+        del self._predictors, self._scratch, self._hessians
+
+    def _points(self, weights: np.ndarray) -> Iterator[np.ndarray]:
+        """Yield each point's predictors in turn. One fold's points share a pass, as one point's folds do."""
+        if len(weights) == 1:
+            return iter(self.predictors(weights.mT).swapaxes(0, 1))
+        return map(self.predictors, weights.mT.swapaxes(0, 1))
 
     def _by_group(self, values: np.ndarray) -> np.ndarray:
-        return np.add.reduceat(values.sum(axis=1), self._groups.starts, axis=1)
+        return np.add.reduceat(values.sum(axis=-2), self._groups.starts, axis=-1)
 
-    def _p_values(self) -> np.ndarray:
-        """Test each group's gradient, by Satterthwaite's approximation. Slow columns count for less."""
+    def _active(self, weights: np.ndarray) -> np.ndarray:
+        """Tell which groups have left their start, from weights (folds, ..., outputs, columns)."""
+        errors = np.expand_dims(self._errors, (*range(1, weights.ndim - 2), -1))
+        return (self._by_group((weights / errors) ** 2) > _ACTIVE**2 * weights.shape[-2]) | self._is_free
+
+    def _test(self) -> np.ndarray:
+        """Return each group's p-value, by Satterthwaite's approximation. Slow columns count for less."""
         starts, outputs = self._groups.starts, self._weights.shape[1]
         spreads = np.sqrt(self._groups.variances) + 1e-30
         total, squares = np.add.reduceat(spreads, starts), np.add.reduceat(spreads**2, starts)
         statistics = self._by_group(self._gradient**2 / self._noise[:, :, None] / spreads)
         return chdtrc(outputs * total**2 / squares, statistics * total / squares)
 
-    def _speeds(self, p_values: np.ndarray) -> np.ndarray:
-        groups, is_active = self._groups, self.active(self._weights, self._errors)
-        is_in = np.logical_or.reduceat(is_active, self._term_starts, axis=1)
+    def _speeds(self) -> np.ndarray:
+        groups, is_active = self._groups, self._active(self._weights)
+        is_in = np.logical_or.reduceat(is_active, np.flatnonzero(np.diff(groups.terms, prepend=-1)), axis=1)
         found = (np.sum(is_in & groups.is_searched, axis=1, keepdims=True) + 1) / (groups.searched + 1)
-        correction = np.where(is_in | ~groups.is_searched, 1.0, found)[:, groups.terms]
-        sizes = self._by_group(self._weights**2) * ~self._is_free
-        sizes += _KINSHIP * np.add.reduceat(sizes, self._term_starts, axis=1)[:, groups.terms]
-        sizes += np.sum((_START * self._errors) ** 2, axis=1, keepdims=True)
-        return np.sqrt(sizes) * (is_active | (p_values < groups.levels * correction))
+        levels = groups.levels * np.where(is_in | ~groups.is_searched, 1.0, found)[:, groups.terms]
+        sizes = self._by_group(self._weights**2) + np.sum((START * self._errors) ** 2, axis=1, keepdims=True)
+        return np.sqrt(sizes) * (is_active | (self._p_values < levels))
 
     def _step(self, reach: np.ndarray, tolerance: float) -> None:
-        """`reach` is each group's speed times the step. A fold whose loss would rise takes a shorter one."""
+        """Move each group by `reach` times its new gradient. A fold whose loss would rise goes less far."""
         reach = np.where(self._is_free, np.inf, reach)[:, None, self._group_of]
-        before, move = self._loss, self._solve(reach, tolerance)
-        self._weights = self._weights + move
+        before, move = self._losses, self._solve(reach, tolerance)
+        self._weights += move
         self._evaluate()
-        for _ in range(_MOST_HALVINGS):
-            if (has_fallen := self._loss <= before * (1 + 1e-9) + 1e-30).all():
+        if self.problem.response.family.is_squared:  # the solution has updated the gradient exactly
+            return
+        for _ in range(_MOST_ITERATIONS):
+            if (has_fallen := self._losses <= before * (1 + 1e-9)).all():
                 break
             move *= np.where(has_fallen, 0, 0.5)[:, None, None]
             self._weights -= move
-            self._predictors = self.predict(self._weights)
+            self._predictors = self.predictors(self._weights)
             self._evaluate()
-        self._differentiate()
+        self._gradient = self._correlate(self._scratch)
 
     def _solve(self, reach: np.ndarray, tolerance: float) -> np.ndarray:
-        """Return the move that solves (Hessian + 1 / reach) move = gradient, and add it to the predictors."""
-        damping = np.divide(1, reach, out=np.zeros(reach.shape), where=reach > 0)
-        diagonal = self._curvature[:, :, None] * self._groups.variances + damping
-        inverse = np.divide(reach > 0, diagonal, out=np.zeros(diagonal.shape), where=diagonal > 0)
-        move, residual = np.zeros(diagonal.shape), self._gradient.copy()
+        """Solve (Hessian + 1 / reach) move = gradient, and update the predictors and the gradient with it."""
+        damping = _ratio(np.ones(reach.shape), reach)
+        inverse = _ratio(reach > 0, self._curvature[:, :, None] * self._groups.variances + damping)
+        move, residual = np.zeros(inverse.shape), self._gradient
         direction = inverse * residual
         size = first = _dots(residual, direction)
         for _ in range(_MOST_ITERATIONS):
             if not (is_going := size > tolerance**2 * first + 1e-30).any():
                 break
-            change = self.predict(direction)
-            pushed = np.empty(change.shape)
-            for fold, (loss, at) in enumerate(zip(self._losses, self._at, strict=True)):
-                pushed[fold] = loss.hessian_product(at, change[fold])
-            image = self._correlate(pushed) + damping * direction
+            change = self.predictors(direction)
+            for fold, (loss, at) in enumerate(zip(self.problem.losses, self._hessians, strict=True)):
+                self._scratch[fold] = loss.hessian_product(at, change[fold])
+            image = self._correlate(self._scratch) + damping * direction
             length = _ratio(size * is_going, _dots(direction, image))
             move += length * direction
-            change *= length
-            self._predictors += change
-            residual -= length * image
-            last, size = size, _dots(residual, inverse * residual)
-            direction = inverse * residual + _ratio(size, last) * direction
+            self._predictors += np.multiply(change, length, out=self._scratch)
+            residual = residual - length * image
+            del change
+            scaled = inverse * residual
+            last, size = size, _dots(residual, scaled)
+            direction = scaled + _ratio(size, last) * direction
+        self._gradient = residual + damping * move
         return move
 
     def _evaluate(self) -> None:
-        self._at.clear()
-        self._at += map(Loss.at, self._losses, self._predictors)
-        self._loss = np.array([at.row_loss.sum() for at in self._at])
-
-    def _differentiate(self) -> None:
-        residuals = np.array([at.residual for at in self._at])
-        self._gradient = self._correlate(residuals)
-        self._noise = np.square(residuals, out=residuals) @ (1 / self._repeats) + 1e-60
-        self._curvature = np.array([at.curvature.sum(axis=1) for at in self._at]) + 1e-30
+        """Measure each fold's loss, curvature and noise, and leave its residuals in the scratch space."""
+        self._hessians: list[Derivatives] = []
+        losses, noise = [], []
+        for loss, predictor, residual in zip(
+            self.problem.losses, self._predictors, self._scratch, strict=True
+        ):
+            at = loss.at(predictor)
+            residual[:] = at.residual
+            losses.append(at.row_loss.sum())
+            noise.append(np.sum(residual**2 / self._repeats, axis=1))
+            self._hessians.append(
+                at._replace(row_loss=residual[0], residual=residual)
+            )  # to save their memory
+        self._losses, self._noise = np.array(losses), np.array(noise) + 1e-60
+        self._curvature = np.array([at.curvature.sum(axis=1) for at in self._hessians]) + 1e-30
         self._errors = np.sqrt(self._noise) / self._curvature
 
     def _correlate(self, vectors: np.ndarray) -> np.ndarray:

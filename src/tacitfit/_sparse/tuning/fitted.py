@@ -51,7 +51,9 @@ def fitted_model(parts: list[tuple[float, Choice]], tried: list[Run], *, could_s
     largest = parts[0][1]
     problem, held_out = largest.run.engine.problem, largest.held_out
     response, short = problem.response, [run for run in tried if run.stop_reason.cut_short]
-    path = _path(largest, [f"{run.candidate}: {run.stop_reason}" for run in short if run is not largest.run])
+    path = path_of(
+        largest, [f"{run.candidate}: {run.stop_reason}" for run in short if run is not largest.run]
+    )
 
     def stack(of: Callable[[Choice], np.ndarray]) -> np.ndarray:
         return reduce(np.add, (weight * of(choice) for weight, choice in parts))
@@ -103,7 +105,8 @@ def train_losses(engine: Engine, weights: np.ndarray) -> np.ndarray:
     )
 
 
-def _path(choice: Choice, shortfalls: list[str]) -> Path:
+def path_of(choice: Choice, shortfalls: list[str]) -> Path:
+    """Return a choice's run as users see it. `shortfalls` say which other runs were cut short."""
     run, count = choice.run, choice.scores.shape[1]
     response, width = run.engine.problem.response, run.engine.problem.design.shape[1]
     weights = run.full_fit(choice.average)[:count]

@@ -1,7 +1,7 @@
 """One run of the flow, from one candidate, scored on the folds as it goes."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -83,7 +83,7 @@ def run_candidate(
     times = candidate.times(
         engine.first_time(), None if isinstance(settings.stop, str) else settings.stop * speed
     )
-    run = _follow_grid(engine, held_out, candidate, settings, meter, speed, times)
+    run = follow_grid(engine, held_out, candidate, settings, meter, speed, times)
     for _ in range(_MOST_REFINEMENTS if settings.max_features else 0):
         counts, crossing = run.columns_used(0.0), len(run.times) - 2
         if crossing < 1 or not counts[crossing] < (settings.max_features or 0) < counts[crossing + 1]:
@@ -91,7 +91,7 @@ def run_candidate(
         times = np.insert(
             times, crossing, np.linspace(times[crossing - 1], times[crossing], _PIECES + 1)[1:-1]
         )
-        run = _follow_grid(candidate.engine(problem)[0], held_out, candidate, settings, meter, speed, times)
+        run = follow_grid(candidate.engine(problem)[0], held_out, candidate, settings, meter, speed, times)
     return run
 
 
@@ -103,7 +103,7 @@ def _run_nothing(problem: SparseProblem, held_out: HeldOut, candidate: Candidate
     return Run(finite, engine, null.times, [null], scores, StopReason.NO_SIGNAL)
 
 
-def _follow_grid(
+def follow_grid(
     engine: Engine,
     held_out: HeldOut,
     candidate: Candidate,
@@ -111,7 +111,9 @@ def _follow_grid(
     meter: Meter,
     speed: float,
     times: np.ndarray,
+    stop_rule: Callable[[Sequence[Mark]], StopReason | None] | None = None,
 ) -> Run:
+    """Advance an engine over some times and score it, until `PastTheMinimum` or another rule ends the run."""
     problem, rounds, scores, is_timed = engine.problem, [], [], not isinstance(settings.stop, str)
     # A dense round's directions depend on its last time, so only a whole round repeats a tuned run's weights.
     beyond = candidate.times(times[-1], None)[1:] if is_timed and candidate.dense else []
@@ -131,7 +133,7 @@ def _follow_grid(
     )
     followed = follow(
         islice(marks(), len(times) + 1),
-        rule.too_many_columns if is_timed else rule,
+        stop_rule or (rule.too_many_columns if is_timed else rule),
         max_steps=len(times) + 2,
         meter=lambda status: meter(f"{candidate}, {status}"),
     )

@@ -18,8 +18,7 @@ def with_bends(prepared: Prepared) -> tuple[Prepared, np.ndarray]:
     A column is one group: its own features, and then a few bends that are orthogonal to them. The bends
     grow with the fourth root of the rows, so what they miss of a smooth curve stays below the noise.
     """
-    assert prepared.curves is not None
-    expansion = Expansion(prepared, prepared.curves.may_bend)
+    expansion = Expansion(prepared)
     bends = round(np.count_nonzero(expansion.share) ** 0.25)
     axes, bins = zip(*(expansion.binned(number, KNOTS) for number in range(len(expansion.axes))), strict=True)
     bases = [testing_basis(axis, bends) for axis in axes]
