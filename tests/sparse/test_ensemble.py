@@ -70,8 +70,16 @@ def test_columns_that_are_no_spectrum_get_no_derivatives():
 
 
 def test_one_strong_column_among_many_weak_ones_is_not_returned_alone():
-    X, y, _ = make_sparse_problem(400, 200, 200, entries="normal", weights=[3] + [0.1] * 199, noise=1)
+    X, y, _ = make_sparse_problem(
+        200, 300, 300, entries="normal", weights=[3] + [0.07] * 299, noise=0.3, random_state=4
+    )
     assert SparseRegressor(ensemble=True).fit(X, y).support_.all()
+
+
+def test_weights_of_every_size_are_led_by_the_member_weighted_by_correlation():
+    sizes = np.geomspace(1, 0.03, 300)
+    X, y, _ = make_sparse_problem(150, 300, 300, entries="normal", weights=sizes, noise=2, random_state=8)
+    assert SparseRegressor(ensemble=True).fit(X, y).ensemble_["member"][0].endswith("their correlation")
 
 
 def test_preconditioners_from_correlations_do_not_flatter_the_held_out_loss():

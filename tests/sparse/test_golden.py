@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter1d
 from scipy.stats import gmean
+from sklearn.linear_model import LinearRegression
 
 from tacitfit import SparseClassifier, SparseCox, SparseRegressor
 from tacitfit.datasets import make_sparse_problem
@@ -141,6 +142,18 @@ def test_rows_that_are_all_but_fitted_end_the_run():
 
 def test_the_unpenalized_fit_ends_the_run():
     assert "unpenalized" in SparseRegressor(**DEPTH_3).fit(*normal(300, 4, 4, noise=1)[:2]).path_.stop_reason
+
+
+@pytest.mark.parametrize("start", [1e-6, 1e-3, np.inf])
+def test_a_slow_stretch_on_collinear_columns_is_not_taken_for_the_unpenalized_fit(start):
+    X, y, _ = normal(200, 4, 4, noise=0.1, correlation=0.999)
+    path = SparseRegressor(depth=2, init_scale=start, average=0).fit(X, y).path_
+    assert path.train_loss[-1] == pytest.approx(np.var(y - LinearRegression().fit(X, y).predict(X)), rel=1e-3)
+
+
+def test_a_long_run_lengthens_its_steps():
+    path = SparseRegressor().fit(*normal(100, 400, 4, noise=1e-5, weights=[1, 0.1, 0.01, 0.001])[:2]).path_
+    assert len(path.times) < 45
 
 
 def test_the_dense_run_ends_once_it_has_fitted_much_more_in_vain():

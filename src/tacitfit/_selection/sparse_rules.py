@@ -36,7 +36,7 @@ SPARE_FACTOR, SPARE_COLUMNS = 1.2, 15
 """The active columns must pass this multiple of those at the best time by this many, with no better loss."""
 DENSE_FITTED = 0.5
 """The dense run's training loss must fall to this share of that at its best time, with no better loss."""
-REST_STEPS, REST_RATIO = 3, 0.1
-"""A run with every column active is at the unpenalized fit if these steps gain a smaller likelihood ratio."""
+AT_REST = 1e-3
+"""With every column active, a step that gains a smaller likelihood ratio is at the unpenalized fit."""
 MOST_ACTIVE = 10_000
 """Bounds the time of a run in which every column of a huge table would otherwise enter."""

@@ -44,7 +44,7 @@ class PastTheMinimum:
             return StopReason.FITTED_EXACTLY
         if self._is_overfitted(now, best):
             return StopReason.PAST_THE_MINIMUM
-        if self._is_at_rest(marks):
+        if len(marks) > 1 and self._is_at_rest(marks[-2], now):
             return StopReason.UNPENALIZED
         return StopReason.MOST_ACTIVE if now.active > rules.MOST_ACTIVE else None
 
@@ -57,9 +57,6 @@ class PastTheMinimum:
             return now.train_loss < rules.DENSE_FITTED * best.train_loss
         return now.active > rules.SPARE_FACTOR * best.active + rules.SPARE_COLUMNS
 
-    def _is_at_rest(self, marks: Sequence[Mark]) -> bool:
-        if len(marks) <= rules.REST_STEPS:
-            return False
-        before, now = marks[-1 - rules.REST_STEPS], marks[-1]
+    def _is_at_rest(self, before: Mark, now: Mark) -> bool:
         is_all_active = self.dense or before.active >= self.all_active
-        return is_all_active and self.likelihood_ratio(before.train_loss, now.train_loss) < rules.REST_RATIO
+        return is_all_active and self.likelihood_ratio(before.train_loss, now.train_loss) < rules.AT_REST

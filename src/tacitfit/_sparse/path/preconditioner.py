@@ -4,7 +4,7 @@ from enum import Enum
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import convolve1d, correlate1d, minimum_filter1d
+from scipy.ndimage import convolve1d, correlate1d
 
 from tacitfit._sparse.path.problem import SparseProblem
 
@@ -34,26 +34,20 @@ class Preconditioner(NamedTuple):
     scales: np.ndarray
     """(folds, 1, columns)."""
     taps: np.ndarray | None = None
-    is_valid: np.ndarray | bool = True
-    """A mask, like `scales`, of the filtered columns that the flow may use."""
 
     def to_flow(self, products: np.ndarray) -> np.ndarray:
         """Return products with the flow's columns from those with the raw ones, which are overwritten."""
         products *= self.scales
-        if self.taps is None:
-            return products
-        return correlate1d(products, self.taps, mode="constant") * self.is_valid
+        return products if self.taps is None else correlate1d(products, self.taps, mode="constant")
 
     def to_columns(self, weights: np.ndarray) -> np.ndarray:
         """Return weights on the raw columns from those on the flow's. It is the adjoint of `to_flow`."""
-        if self.taps is not None:
-            weights = convolve1d(weights * self.is_valid, self.taps, mode="constant")
-        return weights * self.scales
+        filtered = weights if self.taps is None else convolve1d(weights, self.taps, mode="constant")
+        return filtered * self.scales
 
     def of_full_fit(self) -> "Preconditioner":
         """Return the preconditioner of the last fold, which trains on all rows."""
-        is_valid = self.is_valid if isinstance(self.is_valid, bool) else self.is_valid[-1:].copy()
-        return Preconditioner(self.scales[-1:].copy(), self.taps, is_valid)
+        return self._replace(scales=self.scales[-1:].copy())
 
 
 def make_preconditioner(problem: SparseProblem, emphasis: Emphasis) -> Preconditioner:
@@ -74,9 +68,7 @@ def make_preconditioner(problem: SparseProblem, emphasis: Emphasis) -> Precondit
             return Preconditioner(scales[:, None], taps / taps.sum())
         case Emphasis.SLOPES | Emphasis.BENDS:
             taps = WINDOW if emphasis is Emphasis.SLOPES else WINDOW**2 - np.mean(WINDOW**2)
-            # A derivative cancels the baseline only if every column in its window can move.
-            is_valid = minimum_filter1d(scales[:, None] > 0, len(taps), mode="constant")
-            return Preconditioner(_in_one_unit(problem, scales)[:, None], taps, is_valid)
+            return Preconditioner(_in_one_unit(problem, scales)[:, None], taps)
     return Preconditioner(scales[:, None])
 
 
