@@ -1,5 +1,6 @@
 """The real sets for sparse models, their outer folds, and each task's test error."""
 
+import zlib
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,8 @@ from benchmarks.peers.sparse import nested_folds
 _NAMES = {
     "regression": """riboflavin eyedata gasoline cookie tecator pac permeability diabetes_x2 wheat mice_bmi
         bioethanol soil_carbon yarn brain_age liver_albumin tcga_er aquatic_tox melting_point soy_pods
-        mouse_eqtl yeast_tf growth fred_gdp congress we8there""",
+        mouse_eqtl yeast_tf growth fred_gdp congress we8there beer_extract blood_brain nutrimouse
+        wheat_protein""",
     "classification": """leukemia colon prostate srbct arcene pcmac gravier shipp west pld phenyl mayonnaise
         tcga_subtype microbiome""",
     "survival": "nki70 sorlie dlbcl beer_lung",
@@ -27,6 +29,11 @@ class RealSet(NamedTuple):
     family: str
     folds: np.ndarray
     """A column for each outer split; see `benchmarks.peers.sparse`."""
+
+    @property
+    def checksum(self):
+        """It shows whether two runs had the same folds."""
+        return zlib.crc32(self.folds.astype(np.uint8).tobytes())
 
     def error(self, fits):
         """The mean over the outer splits of the squared error, the log loss, or 1 - concordance."""

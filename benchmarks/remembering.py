@@ -3,11 +3,5 @@
 from joblib import Memory
 
 from benchmarks.peers.external import ENVIRONMENTS
-from benchmarks.peers.sparse import METHODS
 
 remembered = Memory(ENVIRONMENTS / "fits", verbose=0).cache
-
-
-@remembered
-def peer_fits(method, X, y, folds, family):
-    return METHODS[method](X, y, folds, family)
