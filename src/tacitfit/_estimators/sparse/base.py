@@ -1,9 +1,8 @@
 """What the three sparse estimators share."""
 
 import warnings
-from collections.abc import Iterator, Mapping, Set
-from contextlib import contextmanager
-from dataclasses import replace
+from collections.abc import Mapping, Set
+from contextlib import AbstractContextManager
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -18,34 +17,24 @@ from tacitfit._estimators.notebook import ShowsSummary
 from tacitfit._estimators.rollback import rolling_back
 from tacitfit._estimators.saving import Saveable
 from tacitfit._estimators.sparse import arguments as checking
-from tacitfit._estimators.sparse.curves.arguments import dates_to_read, request_of, wants_curves
 from tacitfit._estimators.sparse.curves.hint import bending_features
-from tacitfit._estimators.sparse.curves.search import curved_pilot, fit_curves
+from tacitfit._estimators.sparse.curves.search import fit_curves
 from tacitfit._estimators.sparse.curves.tables import contributions_table, terms_table
 from tacitfit._estimators.sparse.diagnosing import diagnose
 from tacitfit._estimators.sparse.predictors import LinearPredictor
 from tacitfit._estimators.sparse.prepared import Prepared
-from tacitfit._estimators.sparse.sampling import sampling_of_design, sampling_of_table
+from tacitfit._estimators.sparse.preparing import prepared_for
 from tacitfit._estimators.sparse.separation import separation_notes
 from tacitfit._estimators.sparse.summary import summarize, weights_table
 from tacitfit._estimators.sparse.training_range import TrainingRange
 from tacitfit._estimators.summary import Summary
 from tacitfit._families.family import Family, Response
 from tacitfit._families.rows import row_weights
-from tacitfit._features.as_design import as_design
-from tacitfit._features.frames import as_pandas
 from tacitfit._features.gaps import Encoded
-from tacitfit._features.inputs import checked_input, learn_input
-from tacitfit._features.joined import genotypes_in, lined_up
-from tacitfit._features.sampling import Sampling
-from tacitfit._features.targets import check_file_cells, without_coded_rows
-from tacitfit._features.terms import listed
-from tacitfit._flow.folds import Split, cv_from_tree, cv_to_tree, make_splits
-from tacitfit._flow.progress import progress_meter
-from tacitfit._notes import note
-from tacitfit._operators.genotype_samples import check_phenotypes
+from tacitfit._features.joined import lined_up
+from tacitfit._features.targets import without_coded_rows
+from tacitfit._flow.folds import cv_from_tree, cv_to_tree
 from tacitfit._sparse.tuning.fitted import Fitted
-from tacitfit._threads import worker_threads
 
 
 class SparseEstimator(LinearPredictor, ShowsSummary, Saveable, BaseEstimator):
@@ -90,14 +79,14 @@ class SparseEstimator(LinearPredictor, ShowsSummary, Saveable, BaseEstimator):
         self.__dict__.update((name, value) for name, value in arguments.items() if name != "self")
 
     def _family_for(self, y: Any) -> Family:
-        """The one that a fit on y would use."""
+        """Return the family that a fit on y would use."""
         return self._family
 
     def _response(self, y: Any, weights: np.ndarray, **row_data: Any) -> Response:
         raise NotImplementedError
 
     def _finish(self, prepared: Prepared, fitted: Fitted) -> None:
-        """An estimator's chance to record more."""
+        """Record what only this estimator needs."""
 
     def _check_fitted(self) -> None:
         check_is_fitted(self)
@@ -134,83 +123,8 @@ class SparseEstimator(LinearPredictor, ShowsSummary, Saveable, BaseEstimator):
                 warnings.warn(f"The fit may have stopped too early: {reason}.", ConvergenceWarning, 3)
         return self
 
-    @contextmanager
-    def _prepared(self, X: Any, y: Any, **row_data: Any) -> Iterator[Prepared]:
-        """Turn what `fit` takes into the engine's terms, and set the attributes that describe the input."""
-        if y is None:
-            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
-        checking.check_switches(self)
-        has_curves = wants_curves(self)
-        raw, X = (X := as_pandas(X)), checked_input(X)
-        row_data = {name: lined_up(raw, values, name) for name, values in row_data.items()}
-        check_file_cells(y := lined_up(raw, y, "y"), self._family_for, row_data)
-        y, weights = self._usable_target(raw, y, row_weights(row_data.pop("sample_weight", None), X.shape[0]))
-        dependence = {name: row_data.pop(name, None) for name in ("groups", "times")}
-        response = self._response(y, weights, **row_data)
-        sampling = sampling_of_table(
-            raw, response, cv=self.cv, kept=listed(self.keep) + listed(self.numeric), **dependence
-        )
-        self._encoder, encoded, terms = learn_input(
-            X,
-            self.missing,
-            numeric=self.numeric,
-            keep=self.keep,
-            dated=dates_to_read(self),
-            group_id=sampling.id_column,
-            n_jobs=self.n_jobs,
-        )
-        self.n_features_in_ = len(terms)
-        vars(self).pop("feature_names_in_", None)
-        if terms.names is not None:
-            self.feature_names_in_ = np.array(terms.names, object)
-        layout = checking.column_layout(self, terms, len(response.offset))
-        priority = checking.column_priorities(self, terms, layout)
-        with worker_threads(self.n_jobs) as workers, progress_meter(self.verbose, "Fitting") as meter:
-            design = as_design(encoded.matrix, workers, self.device)
-            sampling = sampling_of_design(sampling, raw, design, response)
-            if sampling.note:
-                note(sampling.note)
-            first = Prepared(
-                X=raw,
-                y=y,
-                encoder=self._encoder,
-                encoded=encoded,
-                design=design,
-                response=response,
-                terms=terms,
-                layout=layout,
-                priority=priority,
-                sampling=sampling,
-                splits=self._splits(response, sampling),
-                standardize=self.standardize,
-                positive=self.positive,
-                meter=meter,
-            )
-            first = replace(first, curves=request_of(self, first) if has_curves else None)
-            pilot = curved_pilot if has_curves else lambda each: each.pilot().predictor.T
-            response = response.family.refined(response, lambda each: pilot(replace(first, response=each)))
-            yield replace(first, response=response)
-
-    def _usable_target(self, X: Any, y: Any, weights: np.ndarray) -> tuple[Any, np.ndarray]:
-        """Deal with the codes for missing in y, and return it with the rows' weights."""
-        if genotypes_in(X) is not None and self.numeric is not True:
-            check_phenotypes(y, self._family_for(y).name in ("gaussian", "binomial", "multinomial"))
-        return without_coded_rows(X, y, weights, self.missing, self.numeric)
-
-    def _splits(self, response: Response, sampling: Sampling) -> list[Split]:
-        balance = response.balance
-        splits = make_splits(
-            self.cv,
-            response.target[0] if balance is None else balance,
-            response.weights,
-            strata=balance,
-            groups=sampling.groups,
-            times=sampling.times,
-            random_state=self.random_state,
-        )
-        if self.stop == "1se" and len(splits) < 2:
-            raise ValueError('stop="1se" needs at least two folds to measure a standard error.')
-        return splits
+    def _prepared(self, X: Any, y: Any, **row_data: Any) -> AbstractContextManager[Prepared]:
+        return prepared_for(self, X, y, **row_data)
 
     def _store(self, prepared: Prepared, fitted: Fitted, *, has_offset: bool) -> None:
         response, family = prepared.response, prepared.response.family
@@ -242,23 +156,23 @@ class SparseEstimator(LinearPredictor, ShowsSummary, Saveable, BaseEstimator):
         }
 
     def _truth(self, X: Any, y: Any, sample_weight: Any, rows: int) -> tuple[np.ndarray, np.ndarray]:
-        """What `score` was given, checked as in a fit."""
+        """Check the y and weights that `score` was given, as in a fit."""
         weights = row_weights(lined_up(X, sample_weight, "sample_weight"), rows)
         y, weights = without_coded_rows(X, lined_up(X, y, "y"), weights, self.missing, self.numeric)
         return self._family.check(y, rows), weights
 
     @property
     def ensemble_(self) -> pd.DataFrame:
-        """The runs that were averaged, and their shares."""
+        """The stacked runs, and the share of each."""
         return pd.DataFrame(self._members)
 
     def summary(self) -> Summary:
-        """The fitted model in words, with its columns from the strongest down."""
+        """Describe the fitted model in words, with its columns from the strongest down."""
         check_is_fitted(self)
         return summarize(self)
 
     def coef_table(self) -> pd.DataFrame:
-        """A row for each term that has a weight: the kept ones, and then from the strongest down.
+        """Return a row for each term that has a weight: the kept ones, and then from the strongest down.
 
         It has the term's `column`, the `reference` level that a category is compared with, the `weight`,
         the odds, rate, mean or hazard ratio if the family has one, `kept`, and the share of `folds` that
