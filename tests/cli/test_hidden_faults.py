@@ -279,3 +279,16 @@ def test_a_header_that_was_escaped_is_known_again(shell, data):
     shell("complete holes.csv --out filled.csv --model m.tacit")
     assert pd.read_csv("filled.csv").columns[0] == "'=1+1"
     pd.testing.assert_frame_equal(shell.frame("predict m.tacit filled.csv"), pd.read_csv("filled.csv"))
+
+
+def test_an_id_that_is_named_as_a_category_is_a_predictor(fitted, data):
+    frame = data.assign(store_id=COUNTER % 20, y=data["y"] + 9 * np.sin(COUNTER % 20))
+    assert "store_id=1" not in fitted(frame)[0]
+    assert "store_id=1" in fitted(frame, "--categorical store_id")[0]
+
+
+def test_a_bare_matrix_keeps_the_codes_of_the_columns_that_are_named(shell, data):
+    np.savez("data.npz", X=data[list("abcd")].assign(b=data["b"].mask(COUNTER == 1, 999)), y=data["y"])
+    assert "999 in 'x1' as missing" in str(shell.json("fit data.npz")["notes"])
+    assert "as missing" not in str(shell.json("fit data.npz --numeric x1")["notes"])
+    assert "no column 'z'" in shell.error("fit data.npz --numeric z")

@@ -74,3 +74,8 @@ def test_a_table_to_be_filled_keeps_its_holes_and_every_level(with_holes):
     encoder, encoded = Encoder.learn(with_holes, "leave")
     assert encoder.features == ["age", "region=EU", "region=NA", "stage=3", "stage=1", "smokes"]
     assert np.isnan(encoded.matrix[-1]).all() and not np.isnan(encoded.matrix[:-1]).any()
+
+
+def test_twenty_columns_with_stray_spellings_get_one_note(notes):
+    learn(pd.DataFrame({f"q{number}": ["Yes", "Yes", "yes", "No", "No"] for number in range(20)}))
+    assert len(notes) == 1 and "14 more" in notes[0] and "'yes' as 'Yes'" in notes[0]

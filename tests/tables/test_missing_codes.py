@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse as sp
 
 from tacitfit import SparseRegressor
 from tacitfit._features.missing_codes import MissingCodes
@@ -23,6 +24,7 @@ def found(*columns):
         (50 + 10 * NORMAL, [-999]),
         (50 + 10 * NORMAL, [-99, 9999]),
         (NORMAL, [-99.9]),
+        (NORMAL, [-9.99e33, 99999.9]),
         (RANDOM.integers(1, 6, 200), [-9]),
         (RANDOM.integers(1, 6, 200), [98, 99]),
         (np.arange(200) % 5 + 1, [-9, -8, -7]),
@@ -47,8 +49,9 @@ def test_a_usual_code_far_from_its_column_is_found(values, codes, dtype):
         (RANDOM.uniform(0, 5000, 200), [-9]),
         (np.zeros(200), [99, 99]),
         (NORMAL, [-4321]),
+        (np.arange(200) % 5, [-7]),
     ],
-    ids=["price", "price list", "age", "temperature", "small refund", "fee", "outlier"],
+    ids=["price", "price list", "age", "temperature", "small refund", "fee", "outlier", "no -9"],
 )
 def test_a_number_that_could_be_real_is_kept(values, number):
     assert found(np.append(values, number)) == []
@@ -65,7 +68,9 @@ def test_among_many_skewed_counts_a_maximum_of_99_is_chance():
     counts = RANDOM.poisson(2, (50, 300)).astype(float)
     counts[0] = np.arange(20, 320)
     assert found(*counts.T) == [] and found(counts[:, 79]) == [99]
-    assert found([0, 1, -1, -9], [3, 0, -6.3, 2]) == [] and found([0, 1, -1, -9]) == [-9]
+    others = [[3, 0, -6.3, 2, 1]] * 4
+    assert found([0, 1, -1, 0, -9]) == [-9] and found([0, 1, -1, 0, -9], *others) == []
+    assert found([0, 1, 2, -9, -9], *others) == [] and found([0, 1, -9, -9, -9], *others) == [-9]
 
 
 @pytest.fixture
@@ -104,3 +109,13 @@ def test_a_tables_own_code_is_known_in_its_target(table):
     X, y = table
     X, y = X.mask(np.eye(100, 3, dtype=bool), -200), y.mask(y.index % 9 == 0, -200)
     assert SparseRegressor(missing="fill").fit(X, y).coef_[0] == pytest.approx(1, abs=0.05)
+
+
+def test_a_code_that_cannot_be_filled_is_refused(table):
+    X, y = table
+    with pytest.raises(ValueError, match="row 7: 'offset' is -999"):
+        SparseRegressor(missing="fill").fit(X, y, offset=np.where(y.index == 7, -999, NORMAL[:100]))
+    coded = sp.csr_array(X.mask(np.eye(100, 3, -6, dtype=bool), [[0, -999, 0]] * 100).to_numpy())
+    with pytest.raises(ValueError, match="row 7: 'x1' is -999"):
+        SparseRegressor().fit(coded, y)
+    assert SparseRegressor(numeric=[1]).fit(coded, y).support_[0]

@@ -19,7 +19,7 @@ from tacitfit._features.frames import find_columns, numbers_in, source_of, style
 from tacitfit._features.gaps import Encoded, Gaps
 from tacitfit._features.holes import Missing
 from tacitfit._features.kinds import Kind, column_kinds
-from tacitfit._features.levels import Factor, FactorsByName
+from tacitfit._features.levels import Factor, FactorsByName, note_spellings
 from tacitfit._features.matrix_columns import MatrixColumns, Positions
 from tacitfit._features.missing_codes import MissingCodes
 from tacitfit._memory import check_fits
@@ -87,6 +87,7 @@ class Encoder:
                 learned[name] = form.learn(factors[name], is_predictor=missing != "leave")
                 kinds[name] = kind if learned[name] else Kind.CONSTANT
         columns = [column for name in kinds if (column := learned.get(name))]
+        note_spellings(factors[column.name] for column in columns if isinstance(column, Categories))
         left_out = {name: kind for name, kind in kinds.items() if name in labels or not learned.get(name)}
         _report_left_out(frame, left_out, missing, group_id)
         ids = [name for name, kind in kinds.items() if kind is Kind.ID]

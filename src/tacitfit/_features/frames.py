@@ -1,7 +1,7 @@
 """Reading a DataFrame's columns by name, and naming one of its cells in a message.
 
 A frame that came from a file has "source", "row_word", "decimal" and "missing" in its `attrs`, and the
-file's row numbers as its index.
+file's row numbers as its index. "categorical" there lists columns that the user named as such.
 """
 
 from collections.abc import Collection, Sequence

@@ -1,7 +1,7 @@
 """Which cells of a column of categories mean the same level."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -47,21 +47,22 @@ class Factor:
         """How many rows hold each of `texts`."""
         return np.roll(np.bincount(self._factorized[0] + 1, minlength=len(self.distinct) + 1), -1)
 
-    def levels(self) -> tuple[list[str], bool]:
-        """Return the levels as text, commonest first, and whether letter case tells them apart."""
+    @cached_property
+    def spellings(self) -> tuple[list[list[str]], bool]:
+        """Each level's spellings, commonest first in both, and whether letter case tells levels apart."""
         counts: Counter[str] = Counter()
         for text, count in zip(self.texts, self.counts.tolist(), strict=True):
             counts[text] += count
-        match_case = _case_matters(counts)
-        alike = defaultdict(list)
+        match_case, alike = _case_matters(counts), defaultdict(list)
         for text, _ in (+counts).most_common():
             alike[_key(text, match_case)].append(text)
-        if merged := [f"{listing(others)} as {first!r}" for first, *others in alike.values() if others]:
-            note(f"In {self.name!r}, read {'; '.join(merged[:3])}{' and so on' * (len(merged) > 3)}.")
-        groups = sorted(
-            alike.values(), key=lambda group: (-sum(map(counts.__getitem__, group)), loose(group[0]))
-        )
-        return [group[0] for group in groups], match_case
+        return sorted(
+            alike.values(), key=lambda texts: (-sum(map(counts.__getitem__, texts)), loose(texts[0]))
+        ), match_case
+
+    def levels(self) -> tuple[list[str], bool]:
+        """Return the levels as text, commonest first, and whether letter case tells them apart."""
+        return [texts[0] for texts in self.spellings[0]], self.spellings[1]
 
     def codes(self, levels: Sequence[str], match_case: bool) -> np.ndarray:
         """Return each row's position in `levels`, or -1."""
@@ -80,6 +81,14 @@ class FactorsByName(dict[str, Factor]):
 
     def __missing__(self, name: str) -> Factor:
         return self.setdefault(name, Factor(self.frame[name]))
+
+
+def note_spellings(factors: Iterable[Factor]) -> None:
+    """Say, in one note, which spellings were read as one level."""
+    merged = {each.name: many for each in factors if (many := [t for t in each.spellings[0] if len(t) > 1])}
+    if merged:
+        first, other, *_ = next(iter(merged.values()))[0]
+        note(f"In {listing(list(merged))}, read like spellings as one level, such as {other!r} as {first!r}.")
 
 
 def spelling(value: Any, style: NumberStyle) -> str:

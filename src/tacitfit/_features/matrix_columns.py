@@ -6,13 +6,16 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+import scipy.sparse as sp
 
 from tacitfit._features import holes
 from tacitfit._features.gaps import Encoded, Gaps
-from tacitfit._features.missing_codes import MissingCodes
+from tacitfit._features.missing_codes import MissingCodes, refuse_codes, suspect_columns
 from tacitfit._features.variants import Variants, variant_names
 from tacitfit._operators.genotypes import Genotypes
 from tacitfit._storage.records import storable
+
+_MOST_SUSPECTS = 20  # columns of a sparse X, which are made dense to be searched for codes
 
 
 class Positions:
@@ -28,7 +31,7 @@ class Positions:
 @storable
 @dataclass(frozen=True, eq=False)
 class MatrixColumns:
-    """Only an array in memory is searched for codes, and filled."""
+    """Only a matrix in memory is searched for codes, and only an array is filled."""
 
     width: int
     variants: Variants | None = None
@@ -47,6 +50,9 @@ class MatrixColumns:
             with worker_threads(n_jobs) as workers:
                 learned = cls(X.shape[1], Variants.of(X, GenotypeDesign(X, workers).means))
             return learned, learned.encode(X, missing, np.ones(X.shape[1], bool))
+        if sp.issparse(X) and len(columns := np.setdiff1d(suspect_columns(X), list(trusted))):
+            columns = columns[:_MOST_SUSPECTS]
+            refuse_codes(X[:, columns].toarray(), [f"x{column}" for column in columns], X)
         if not is_in_memory(X):
             return cls(X.shape[1]), Encoded(X)
         codes, is_code = MissingCodes.learn(X, trusted)

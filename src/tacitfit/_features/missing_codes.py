@@ -7,24 +7,36 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from tacitfit._features.frames import row_name, source_of
 from tacitfit._notes import listing, note, option
 from tacitfit._numbers import number_text
 from tacitfit._storage.records import storable
 
-_NINES = [10**digits - 1 for digits in range(2, 9)]
+_NINES = [10**digits - 1 for digits in range(2, 11)]
 _SURVEY_CODES = [
     code for nines in _NINES for code in (*range(nines - 3, nines), nines // 9 * 7, nines // 9 * 8)
 ]
-_EITHER_SIGN = [*_NINES, *_SURVEY_CODES, *(nines + part for nines in _NINES[:3] for part in (0.9, 0.99))]
-_NEGATIVE = [-7, -8, -9, -9.9, -9.99, -999.25, -32768]
-USUAL_CODES = np.array([*_EITHER_SIGN, *(-code for code in _EITHER_SIGN), *_NEGATIVE])
+_FILL_VALUES = [
+    2**15 - 1,
+    2**16 - 1,
+    2**31 - 1,
+    1e20,
+    1e30,
+    9.99e33,
+    9.96921e36,
+    3.4028235e38,
+]  # as in netCDF
+_EITHER_SIGN = [*_NINES, *_SURVEY_CODES, *_FILL_VALUES, *np.add.outer(_NINES[:5], [0.9, 0.99, 0.999]).flat]
+_NEGATIVE = [-9, -9.9, -9.99, -9.999, -999.25, -(2**15)]
+USUAL_CODES = np.unique([*_EITHER_SIGN, *(-code for code in _EITHER_SIGN), *_NEGATIVE])
+_BESIDE_MINUS_NINE = [-8, -7]  # a survey's codes, in a table that has -9
 
 _FAR = 1.5
 """Ranges of the other values, beyond which a code lies. A price of 999 is still a value among 5 to 500."""
 _FAR_BELOW_ZERO = 0.25
 """The same for a lone negative code in a column that is otherwise never negative. Repeats need no gap."""
-_CROWDED = 0.1
-"""With more rounded extremes near a code than this share of its size, one hits it by chance."""
+_SURE_REPEATS = 3
+"""A code is one however many columns have an extreme near it, if it fills so many cells of its own."""
 _SHARING_COLUMNS = 3
 """A table's own code, such as -200, is the least value of this many columns, and at most -99."""
 _TILE_CELLS = 2**15  # small enough to stay in the cache from the minimum to the maximum
@@ -49,6 +61,7 @@ class MissingCodes:
         """
         least, most = ends = _ends(block)
         codes = np.union1d(USUAL_CODES, _shared_floors(least, beside))
+        codes = np.union1d(codes, _BESIDE_MINUS_NINE) if (least == -9).any() else codes
         is_low_code, is_high_code = _is_in(ends, codes)
         by_chance = -_reached_by_chance(-least[~is_low_code]), _reached_by_chance(most[~is_high_code])
         low, high = _limits(least, most, by_chance)
@@ -87,17 +100,31 @@ def without_codes(values: np.ndarray, names: Sequence[object]) -> np.ndarray:
     return np.where(mask.reshape(values.shape), np.nan, values)
 
 
+def refuse_codes(block: np.ndarray, names: Sequence[object], source: Any) -> None:
+    """Refuse a code where nothing can be filled. `source` is only for naming its rows."""
+    if (mask := MissingCodes.learn(block)[1]) is not None:
+        row, column = np.argwhere(mask)[0]
+        raise refusal(f"{source_of(source)}, {row_name(source, row)}: {names[column]!r}", block[row, column])
+
+
+def suspect_columns(X: Any) -> np.ndarray:
+    """Return the columns of a sparse matrix that hold a large code. Small ones are often counts."""
+    is_code = _is_in(X.data, USUAL_CODES[(-_NINES[0] >= USUAL_CODES) | (_NINES[1] <= USUAL_CODES)])
+    return np.unique(X.tocoo().col[is_code]) if is_code.any() else np.empty(0, int)
+
+
 def note_codes(block: np.ndarray, mask: np.ndarray, names: Sequence[object]) -> None:
     codes = ", ".join(map(_text, np.unique(block[mask])))
     columns = listing([names[column] for column in np.flatnonzero(mask.any(axis=0))])
     note(f"Read {codes} in {columns} as missing: a usual code, far from the other values ({_keeping()}).")
 
 
-def refusal(place: str, value: Any, remedy: str) -> ValueError:
+def refusal(place: str, value: Any, remedy: str | None = None) -> ValueError:
     """Return the error for a code at this place, where missing cells are not allowed."""
+    advice = f'Fit with missing="fill", which {remedy}' if remedy else "Correct it"
     return ValueError(
         f"{place} is {_text(value)}, a usual code for a missing value, and far from the other values. "
-        f'Fit with missing="fill", which {remedy}, or if it is real: {_keeping()}.'
+        f"{advice}, or if it is real: {_keeping()}."
     )
 
 
@@ -144,9 +171,12 @@ def _shared_floors(least: np.ndarray, beside: Any) -> np.ndarray:
 
 
 def _reached_by_chance(maxima: np.ndarray) -> float:
-    """Return a size just past the largest code that one of these columns' maxima could hit by chance."""
+    """Return a size just past the largest code that one of these columns' maxima could hit by chance.
+
+    That takes more rounded maxima near the code than the root of its size.
+    """
     rounded, codes = maxima[abs(maxima - maxima.round(1)) < 1e-7 * maxima], np.array([9, *_NINES])
-    return codes[_count_near(rounded, codes) > _CROWDED * codes].max(initial=-1) + 1
+    return codes[_count_near(rounded, codes) > np.sqrt(codes)].max(initial=-1) + 1
 
 
 def _count_near(values: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -170,10 +200,12 @@ def _limits_of_rest(values: np.ndarray, codes: np.ndarray, by_chance: Sequence[f
     if is_code.all():  # a column of nothing but -999 is empty, and one of 99 and 999 holds prices
         return 0.0, np.inf
     rest = distinct[~is_code]
-    is_repeated = is_code & (counts > 1)
-    repeats_beyond = is_repeated[distinct < rest[0]].any(), is_repeated[distinct > rest[-1]].any()
-    low, high = _limits(rest[0], rest[-1], np.where(repeats_beyond, 0, by_chance).tolist())
-    if rest[0] >= 0 and is_repeated[distinct < 0].any():
-        low = 0.0
+    repeats_below, repeats_above = (
+        counts[side].max(initial=0) for side in (distinct < rest[0], distinct > rest[-1])
+    )
+    by_chance = np.where(np.array([repeats_below, repeats_above]) >= _SURE_REPEATS, 0, by_chance).tolist()
+    low, high = _limits(rest[0], rest[-1], by_chance)
+    if rest[0] >= 0 and repeats_below > 1 and distinct[0] < 0:
+        low = by_chance[0]
     are_prices = np.mean((np.floor(rest) % 10 == 9) | (rest % 1 > 0.89)) > 0.5  # such as 19, 49 and 4.99
     return float(low), np.inf if are_prices else float(high)

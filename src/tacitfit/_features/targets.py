@@ -44,6 +44,13 @@ def without_coded_rows(
     return values[np.where(is_coded, stand_in, np.arange(len(values)))], weights
 
 
+def check_offset(offset: Any, numeric: Any) -> None:
+    """Refuse an offset that holds a code such as -999."""
+    values, name = np.asarray(to_numpy(offset)), getattr(offset, "name", None) or "offset"
+    if values.ndim == 1 and values.dtype.kind in "if" and numeric is not True and name not in listed(numeric):
+        missing_codes.refuse_codes(values[:, None], [name], offset)
+
+
 def check_file_cells(y: Any, family_for: Callable[[Any], Any], row_data: dict[str, Any]) -> None:
     """Refuse a bad value in a column that came from a file by its line, and not by its position."""
     for argument, cells in row_data.items():

@@ -1,6 +1,7 @@
 """The target columns as an estimator's `y`, and the family that they suggest."""
 
 from argparse import Namespace
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -10,7 +11,7 @@ import pandas as pd
 from tacitfit._families import family_named, family_of_classes
 from tacitfit._families.family import Family
 from tacitfit._features.frames import first_cell, parse_numbers, source_of, style_of
-from tacitfit._features.levels import NO_VALUE, Factor, spelling
+from tacitfit._features.levels import NO_VALUE, Factor, note_spellings, spelling
 from tacitfit._features.missing_codes import without_codes
 from tacitfit._io.table import Table
 from tacitfit._names import loose
@@ -28,6 +29,15 @@ _EVENT_WORDS = {
 
 def flag_of(role: str) -> str:
     return "--" + role.replace("_", "-")
+
+
+def named_numeric(table: Table, args: Namespace) -> list[str]:
+    """Return the table's columns that --numeric names. It may also name those of a matrix beside it."""
+    names = []
+    for pattern in args.numeric:
+        with suppress(ValueError):
+            names += table.names.find_all([pattern], "--numeric")
+    return names
 
 
 @dataclass(frozen=True)
@@ -92,7 +102,7 @@ def _target_cells(table: Table, names: list[str], args: Namespace) -> pd.DataFra
         if is_word.any() and not may_be_labels:
             raise ValueError(f"{first_cell(cells[name], is_word)}, which is not a plain number.")
         if not is_word.any():
-            is_trusted = name in table.names.find_all(args.numeric, "--numeric")
+            is_trusted = name in named_numeric(table, args)
             values = values if is_trusted else without_codes(values, [name])
             is_declared = may_be_labels and (is_labels or cells[name].dtype == "category")
             cells[name] = pd.Categorical(values) if is_declared else values
@@ -135,6 +145,7 @@ def _guess_family(targets: pd.DataFrame, roles: dict[str, str]) -> tuple[str, st
 def labels_of(cells: pd.Series) -> pd.Series:
     """Give each label one spelling. Whole numbers stay numbers, so that they sort as numbers."""
     levels, match_case = (factor := Factor(cells)).levels()
+    note_spellings([factor])
     is_whole = all(level.removeprefix("-").isdecimal() and not has_leading_zero(level) for level in levels)
     labels = [int(level) if is_whole else None if level == NO_VALUE else level for level in levels]
     result = pd.Series(
@@ -161,6 +172,7 @@ def _class_labels(cells: pd.Series, family: str) -> pd.Series:
 def _event_flags(cells: pd.Series, event_values: list[str]) -> np.ndarray:
     """Return 1 for an event, and 0 for a censored row."""
     levels, match_case = (factor := Factor(cells)).levels()
+    note_spellings([factor])
     words = _EVENT_WORDS
     if event_values:
         words = dict.fromkeys(map(loose, levels), 0.0)

@@ -9,7 +9,7 @@ import pandas as pd
 
 import tacitfit
 from tacitfit._cli.common import read_with_labels
-from tacitfit._cli.sparse.targets import Target, flag_of, labels_of
+from tacitfit._cli.sparse.targets import Target, flag_of, labels_of, named_numeric
 from tacitfit._features.origin import TrainingFile
 from tacitfit._features.variants import variant_names
 from tacitfit._io.reading import Contents, matrix_names
@@ -89,14 +89,15 @@ def _only_label(contents: Contents, side: Table, taken: list[str | None], kept: 
 
 def _frame(table: Table, side: Table, args: Namespace) -> pd.DataFrame:
     categorical, numeric = (
-        [name for name in side.names.find_all(getattr(args, flag), f"--{flag}") if name in table.columns]
-        for flag in ("categorical", "numeric")
+        [name for name in names if name in table.columns]
+        for names in (side.names.find_all(args.categorical, "--categorical"), named_numeric(side, args))
     )
     if both := [name for name in numeric if name in categorical]:
         raise ValueError(f"{listing(both)} cannot be both --numeric and --categorical.")
     frame = table.frame(text=categorical, numbers=numeric)
     for name in categorical:
         frame[name] = frame[name].astype("category")
+    frame.attrs["categorical"] = categorical
     return frame
 
 
@@ -111,7 +112,7 @@ def _matrix(
     if args.drop:
         raise ValueError(f"--drop needs a table. Beside {args.file}, only the columns in --keep are used.")
     names = []
-    if args.keep or args.feature_group:
+    if args.keep or args.feature_group or args.numeric:
         is_genotypes = isinstance(matrix, Genotypes)
         names = (
             variant_names(matrix.variants)
@@ -152,11 +153,14 @@ def _fit_params(table: Table, roles: dict[str, str], args: Namespace) -> dict[st
 
 def _column_arguments(keys: dict[str, Any], side: Table, args: Namespace) -> dict[str, Any]:
     predictors = Names(keys if args.keep or args.feature_group else (), f"the usable part of {args.file}")
+    numeric = Names({*side.columns, *keys} if args.numeric else (), args.file).find_all(
+        args.numeric, "--numeric"
+    )
     groups = [
         [keys[name] for name in predictors.find_all(each, "--feature-group")] for each in args.feature_group
     ]
     return {
         "keep": [keys[name] for name in predictors.find_all(args.keep, "--keep")] or None,
         "feature_groups": groups or None,
-        "numeric": side.names.find_all(args.numeric, "--numeric") or None,
+        "numeric": [keys.get(name, name) for name in numeric] or None,
     }

@@ -19,7 +19,7 @@ from tacitfit._features.frames import as_pandas
 from tacitfit._features.inputs import checked_input, learn_input
 from tacitfit._features.joined import genotypes_in, lined_up
 from tacitfit._features.sampling import Sampling
-from tacitfit._features.targets import check_file_cells, without_coded_rows
+from tacitfit._features.targets import check_file_cells, check_offset, without_coded_rows
 from tacitfit._features.terms import listed
 from tacitfit._flow.folds import Split, make_splits
 from tacitfit._flow.progress import progress_meter
@@ -39,11 +39,15 @@ def prepared_for(model: Any, X: Any, y: Any, **row_data: Any) -> Iterator[Prepar
     row_data = {name: lined_up(raw, values, name) for name, values in row_data.items()}
     check_file_cells(y := lined_up(raw, y, "y"), model._family_for, row_data)
     y, weights = _usable_target(model, raw, y, row_weights(row_data.pop("sample_weight", None), X.shape[0]))
+    check_offset(row_data.get("offset"), model.numeric)
     dependence = {name: row_data.pop(name, None) for name in ("groups", "times")}
     response = model._response(y, weights, **row_data)
-    sampling = sampling_of_table(
-        raw, response, cv=model.cv, kept=listed(model.keep) + listed(model.numeric), **dependence
-    )
+    predictors = [
+        *listed(model.keep),
+        *listed(model.numeric),
+        *getattr(raw, "attrs", {}).get("categorical", ()),
+    ]
+    sampling = sampling_of_table(raw, response, cv=model.cv, kept=predictors, **dependence)
     model._encoder, encoded, terms = learn_input(
         X,
         model.missing,
