@@ -134,7 +134,7 @@ def test_small_awkward_problems_give_finite_models(seed, shape, family, options,
         model, y = SparseClassifier(cv=3, **options), ranks * (2 + (family == "multinomial")) // len(X)
     else:
         model, y = SparseRegressor(family=family, **options), ranks**2 // 20
-    path = model.fit(X, y).path_
+    path = model.set_params(numeric=True).fit(X, y).path_  # a cell may be -9
     assert np.isfinite([*model.coef_.ravel(), *path.cv_loss]).all()
     assert path.train_loss[path.best_index] <= path.train_loss[0] * (1 + 1e-9)
 
