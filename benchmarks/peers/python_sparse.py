@@ -23,6 +23,9 @@ def prepare_adelie(X, y, fold):
     rows = largest_first[np.argsort(permutation)]
     X, y = X[rows], y[rows]
     mean, scale = X.mean(axis=0), np.where(X.std(axis=0) > 0, X.std(axis=0), 1.0)
+    groups = options.get("groups") if X.shape[1] == options["shapes"]["X"][1] else None
+    if groups:  # their columns keep the scales that they were given
+        scale = np.ones(X.shape[1])
     X, family = np.asfortranarray((X - mean) / scale), options["family"]
 
     def fit():
@@ -33,6 +36,7 @@ def prepare_adelie(X, y, fold):
         else:
             loss = getattr(adelie.glm, family)(y)
         shared = {"progress_bar": False, "n_threads": 1, "intercept": family != "cox"}
+        shared["groups"] = groups and np.array(groups)
         tuned = adelie.cv_grpnet(X, loss, n_folds=int(fold.max()), seed=0, **shared)
         state = tuned.fit(X, loss, **shared)
         coef = state.betas[-1].toarray().reshape(len(scale), -1).T / scale

@@ -124,6 +124,12 @@ METHODS = {
 }
 
 
+def group_lasso(X, y, folds, labels):
+    """adelie's, on the columns as they are. Each group's columns must be adjacent."""
+    options = {"peer": "adelie", "groups": np.unique(labels, return_index=True)[1].tolist()}
+    return _outside("python_sparse.py", options, X, y, folds, "gaussian")
+
+
 def warm_up():
     """Load the compiled engine, so that no timed fit pays for it."""
     X, y, _ = tacitfit.datasets.make_sparse_problem(60, 2000, 30, noise=3)

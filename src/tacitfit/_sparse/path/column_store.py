@@ -7,7 +7,6 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import scipy.sparse as sp
 
-from tacitfit._operators.dense_design import slices
 from tacitfit._operators.design import Design
 from tacitfit._sparse.step.columns import Columns
 
@@ -15,7 +14,6 @@ INTERCEPT = -1
 """The index of a column of ones. It is stored as zeros, and has a mean of -1 subtracted."""
 
 _MOST_FILLED_FOR_SPARSE = 0.2
-_CELLS_AT_A_TIME = 2**17
 
 
 class Scaling(NamedTuple):
@@ -89,19 +87,17 @@ class ColumnStore:
         _, points, count, outputs = weights.shape
         out = np.empty((points * outputs, len(rows)))
         for fold, (own, (begin, end)) in enumerate(zip(weights, pairwise(edges), strict=False), first_fold):
-            raw = own.mT.reshape(len(out), count) * self.scales[fold, :count]
+            flat, view = own.mT.reshape(len(out), count), self.view(fold)
+            (used,) = flat.any(axis=0).nonzero()
             if self._sparse is None:
-                for part in slices(end - begin, _CELLS_AT_A_TIME // (count + 1) + 1):
-                    block = self._dense[:count].take(rows[begin:end][part], axis=1)
-                    np.matmul(raw, block, out=out[:, begin:end][:, part])
+                for part, block in view.blocks(used, rows[begin:end]):
+                    np.matmul(flat[:, used], block, out=out[:, begin:end][:, part])
             else:
-                out[:, begin:end] = raw @ self._sparse[:count, rows[begin:end]]
-            out[:, begin:end] -= raw @ self.centres[fold, :count, None]
+                raw = flat[:, used] * view.scale[used]
+                out[:, begin:end] = (
+                    raw @ self._sparse[used][:, rows[begin:end]] - raw @ view.centre[used, None]
+                )
         return out.reshape(points, outputs, len(rows))
-
-    def on_rows(self, rows: np.ndarray) -> np.ndarray:
-        """Return the stored columns on these rows, neither centred nor scaled. They must be dense."""
-        return self._dense.take(rows, axis=1)
 
     def append(self, indices: np.ndarray, dense: bool = False) -> bool:
         """Fetch these columns, in this order. False if they would pass the memory budget."""

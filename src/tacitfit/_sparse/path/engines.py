@@ -12,7 +12,7 @@ from tacitfit._sparse.step.steppers import ActiveSet, Stepper
 
 _ROWS_FOR_A_COLUMN = 2
 """With at least this many, a Gram matrix is smaller than its columns in every fold."""
-_MOST_COLUMNS, _MOST_CELLS = 512, 2**21
+_MOST_COLUMNS, _MOST_CELLS = 512, 2**20
 """Of a table that is copied whole. Past them, screening saves more than it costs."""
 
 

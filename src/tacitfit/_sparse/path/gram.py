@@ -6,13 +6,10 @@ import numpy as np
 
 from tacitfit._families.loss import Loss
 from tacitfit._flow.folds import Split
-from tacitfit._operators.dense_design import slices
 from tacitfit._sparse.path.column_store import INTERCEPT, ColumnStore
 from tacitfit._sparse.step.columns import Columns
 from tacitfit._sparse.step.objective import Objective
 from tacitfit._sparse.step.steppers import Strides
-
-_CELLS_AT_A_TIME = 2**17
 
 
 class FoldGrams:
@@ -44,11 +41,10 @@ class FoldGrams:
             return self
         matrices = np.zeros((folds, count, count))
         matrices[:, :known, :known], new = self._matrices, matrices[:, known:]
+        stored = Columns.of(store.view(0).dense)
         for part in self._parts:
             products = np.zeros(new.shape[1:])
-            for piece in slices(len(part), max(_CELLS_AT_A_TIME // count, count)):
-                block = store.on_rows(part[piece])
-                block *= np.sqrt(self._shares[-1, part[piece]])
+            for _, block in stored.blocks(np.arange(count), part, np.sqrt(self._shares[-1, part])):
                 products += block[known:] @ block.T
             for own, shares in zip(new, self._shares[:, part[0]], strict=True):
                 if shares:

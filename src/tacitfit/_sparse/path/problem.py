@@ -6,6 +6,7 @@ import numpy as np
 
 from tacitfit._families.family import Response
 from tacitfit._flow.folds import Split
+from tacitfit._operators.dense_design import slices
 from tacitfit._operators.design import Design
 from tacitfit._sparse.path import screening
 from tacitfit._sparse.path.column_store import ColumnStore, Scaling
@@ -14,6 +15,8 @@ from tacitfit._sparse.path.layout import Layout
 from tacitfit._sparse.path.null_model import fit_null_models
 from tacitfit._sparse.step.resolution import Units
 
+_FETCHED_CELLS = 2**17
+"""At a time, since a fetch holds its columns twice."""
 _ORDINARY_KURTOSIS = 6.0
 """Laplace's. A sample of a normal column, whose own is 3, seldom passes it."""
 
@@ -73,7 +76,8 @@ class SparseProblem:
     def whole(self) -> tuple[ColumnStore, FoldGrams | None]:
         """All the columns, and for the squared loss their Gram matrices. Runs share them."""
         store = self.store.copy()
-        store.append(self.layout.members, dense=True)
+        for part in slices(len(self.layout.members), _FETCHED_CELLS // self.design.shape[0] + 1):
+            store.append(self.layout.members[part], dense=True)
         return store, FoldGrams(self.losses, self.splits).extended(
             store
         ) if self.response.family.is_squared else None

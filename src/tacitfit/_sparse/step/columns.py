@@ -3,14 +3,17 @@
 Weights are flat, with the outputs of one column side by side.
 """
 
+from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 from numba import typeof
 
-from tacitfit._compiling import address_of, compiler, routine
+from tacitfit._compiling import address_of, compiler, lean_kernel, routine
+from tacitfit._operators.dense_design import slices
 
+_CELLS_AT_A_TIME = 2**17
 _NO_NUMBERS, _NO_INDICES = np.empty(0), np.empty(0, np.uint32)
 
 
@@ -31,6 +34,37 @@ class Columns(NamedTuple):
     @property
     def is_sparse(self) -> bool:
         return len(self.indptr) > 0
+
+    def blocks(
+        self, chosen: np.ndarray, rows: np.ndarray, factors: np.ndarray | None = None
+    ) -> Iterator[tuple[slice, np.ndarray]]:
+        """Yield the `chosen` dense columns times `factors`, for a few of the `rows` at a time."""
+        for part in slices(len(rows), max(_CELLS_AT_A_TIME // max(len(chosen), 1), len(chosen))):
+            block = np.empty((len(chosen), part.stop - part.start))
+            _gather(
+                *self[:3],
+                chosen,
+                rows[part],
+                np.ones(block.shape[1]) if factors is None else factors[part],
+                block,
+            )
+            yield part, block
+
+
+@lean_kernel
+def _gather(
+    centres: np.ndarray,
+    scales: np.ndarray,
+    dense: np.ndarray,
+    chosen: np.ndarray,
+    rows: np.ndarray,
+    factors: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    for at, j in enumerate(chosen):
+        centre, scale, column, row = centres[j], scales[j], dense[j], out[at]
+        for i in range(len(row)):
+            row[i] = (column[np.uint64(rows[i])] - centre) * scale * factors[i]
 
 
 @cache

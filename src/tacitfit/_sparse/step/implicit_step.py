@@ -11,11 +11,10 @@ import numpy as np
 from tacitfit._compiling import inner, keep_small, kernel, lean_inner
 from tacitfit._sparse.step.blocks import Blocks, Limits, first_to_vanish, linearize, move, radius_in
 from tacitfit._sparse.step.mirror_map import MirrorMap, knee, radius_below, radius_of
-from tacitfit._sparse.step.newton_system import newton_step
+from tacitfit._sparse.step.newton_system import Effort, newton_step
 from tacitfit._sparse.step.objective import Objective, to_weights, value_at
 
-MOST_ITERATIONS = 200
-MOST_HALVINGS = 30
+_MOST_HALVINGS = 30
 
 
 @inner
@@ -104,6 +103,7 @@ def implicit_step(
     tolerance: float,
     inactive: float,
     failed_patience: float,
+    effort: Effort,
 ) -> tuple[float, float, float]:
     """Move the guess (dual, weights) in place to within `tolerance`, and return the rest of its Point.
 
@@ -121,9 +121,9 @@ def implicit_step(
     dual_change, weight_change = np.zeros(size), np.zeros(size)
     tangent = linearize(mirror_map, blocks, limits, dual, weights)
     best, loss = np.inf, 0.0
-    for iteration in range(MOST_ITERATIONS):
+    for iteration in range(effort.newton + 1):
         length, accepted = 1.0, False
-        for _ in range(MOST_HALVINGS):
+        for _ in range(_MOST_HALVINGS):
             for e in range(size):
                 change[e] = length * dual_change[e]
                 new_dual[e], new_weights[e] = dual[e], weights[e] + length * weight_change[e]
@@ -146,10 +146,10 @@ def implicit_step(
         for e in range(size):
             goal[e] = base[e] + step * goal[e]
         worst = _miss(mirror_map, blocks, limits, goal, dual, weights, miss)
-        if worst <= (tolerance if iteration else 1e-6 * tolerance):
+        if worst <= (tolerance if iteration else 1e-6 * tolerance) or iteration == effort.newton:
             break
         tangent = linearize(mirror_map, blocks, limits, dual, weights)
         dual_change, weight_change, failed_patience = newton_step(
-            objective, blocks, tangent, limits.stiffness, step, miss, 0.03 * worst, failed_patience
+            objective, blocks, tangent, limits.stiffness, step, miss, 0.03 * worst, failed_patience, effort
         )
     return max(loss, 0.0), curvature, failed_patience

@@ -32,8 +32,8 @@ class Flow(NamedTuple):
     is_corner: bool
     least_radius: float
     """Weights below it are too small to matter."""
-    late_radius: float
-    """Past it, a block should have been in the model."""
+    entry_radius: float
+    """Past it, a block belongs in the model."""
     gradient: float
     """How fast the largest dual rises at first."""
     penalties: np.ndarray
@@ -109,42 +109,43 @@ def _linearize(
             intercept, bend = touch - weight / slope, 1 / slope
         lengths[b], intercepts[b], bends[b] = length, root_size * intercept, root_size * bend / step
         excess[b] = root_size * (radius - intercept - bend * length) / step
+        space.active.masks[0, b] = length > 0 or (excess[b] > 0 and bend > stiffness)
         miss = (radius - intercept - bend * length) / (1 + bend / stiffness)
         worst = max(worst, min(abs(miss), stiffness * length) if miss < 0 else miss)
     return worst
 
 
 @lean_inner
-def _along_blocks(model: QuadraticModel, space: Space) -> None:
-    direction, line, starts = space.tables[0], space.lines[4], model.starts
-    count, blocks = direction.shape[1], len(starts) - 1
-    for b in range(blocks):
-        row = space.along[b] if blocks == count else line
-        for j in range(count):
-            row[j] = 0.0
-        for k in range(len(direction)):
-            own = direction[k]
-            for i in range(starts[b], starts[b + 1]):
-                source, factor = model.hessians[min(k, len(model.hessians) - 1), i], own[i]
-                for j in range(count):
-                    row[j] += factor * source[j] * own[j]
-        for other in range(blocks * (blocks < count)):
-            total = 0.0
-            for j in range(starts[other], starts[other + 1]):
-                total += line[j]
-            space.along[b, other] = total
+def _along_block(model: QuadraticModel, space: Space, b: int) -> None:
+    """Write a row of the Hessian between the blocks' directions."""
+    direction, starts, count = space.tables[0], model.starts, len(model.columns)
+    row = space.along[b] if len(space.along) == count else space.lines[7]
+    for j in range(count):
+        row[j] = 0.0
+    for k in range(len(direction)):
+        own = direction[k]
+        for i in range(starts[b], starts[b + 1]):
+            source, factor = model.hessians[min(k, len(model.hessians) - 1), i], own[i]
+            for j in range(count):
+                row[j] += factor * source[j] * own[j]
+    for other in range(len(space.along) if len(space.along) < count else 0):
+        total = 0.0
+        for j in range(np.uint64(starts[other]), np.uint64(starts[other + 1])):
+            total += row[j]
+        space.along[b, other] = total
 
 
 @lean_inner
-def _fit_lengths(space: Space, step: float) -> int:
+def _fit_lengths(model: QuadraticModel, space: Space, step: float) -> int:
     """Lawson and Hanson's active set method, from the present lengths. Returns how many are positive."""
     keep_small()
     along, active, lines, zero = space.along, space.active, space.lines, plain_int(0)
     lengths, excess, bends, before, miss, signs = lines[0], lines[1], lines[2], lines[4], lines[5], lines[6]
     members, is_active, count, size, batch = active.members, active.masks[0], len(along), zero, 2
     for b in range(count):
-        signs[b], is_active[b] = 1.0, lengths[b] > 0 or (excess[b] > 0 and bends[b] > along[b, b])
+        signs[b] = 1.0
         if is_active[b]:
+            _along_block(model, space, plain_int(b))
             members[size] = b
             size += 1
     cholesky.factorize(along, bends, members, size, active.upper, space.lapack)
@@ -159,6 +160,7 @@ def _fit_lengths(space: Space, step: float) -> int:
             for b in range(count):
                 if not is_active[b] and excess[b] >= bar:
                     members[size], is_active[b] = b, True
+                    _along_block(model, space, plain_int(b))
                     for a in range(size + 1):
                         miss[a] = along[b, members[a]]
                     miss[size] += bends[b]
@@ -236,8 +238,7 @@ def step_on_model(
         if not len(flow.penalties):
             if _linearize(model, flow, space, step, dual, weights, pull) < _TOLERANCE and turn:
                 break
-            _along_blocks(model, space)
-            size = _fit_lengths(space, step)
+            size = _fit_lengths(model, space, step)
             for b in range(len(starts) - 1):
                 for j in range(starts[b], starts[b + 1]):
                     penalties[j] = (

@@ -3,6 +3,8 @@
 Only the stiff blocks are solved for, by conjugate gradients; the others barely feel each other.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from tacitfit._compiling import inner, keep_small, lean_inner
@@ -18,7 +20,12 @@ from tacitfit._sparse.step.blocks import Blocks, Tangent
 from tacitfit._sparse.step.objective import Objective, hessian_product, output_stiffness
 from tacitfit._sparse.step.vectors import dot
 
-MOST_ITERATIONS = 250
+
+class Effort(NamedTuple):
+    """The most iterations of Newton's method in a step, and of conjugate gradients in one of those."""
+
+    newton: int
+    gradients: int
 
 
 @inner
@@ -107,6 +114,7 @@ def newton_step(
     miss: np.ndarray,
     tolerance: float,
     failed_patience: float,
+    effort: Effort,
 ) -> tuple[np.ndarray, np.ndarray, float]:
     """The changes of the duals and of the stiff weights, and the new `failed_patience`.
 
@@ -123,15 +131,17 @@ def newton_step(
     system = System(starts, tangent, stiffness, step, stiff, wanted, by_output)
     weight_change, dual_change = np.zeros(size), np.zeros(size)
     cost, solved = factor_cost(objective, len(stiffest)), False
-    patience = int(min(cost, MOST_ITERATIONS))
-    if cost >= max(6, 2 * failed_patience):
+    patience = int(min(cost, effort.gradients))
+    if cost >= min(max(6, 2 * failed_patience), effort.gradients):
         solved = _conjugate_gradients(
             objective, system, no_factor(), miss, tolerance, patience, weight_change
         )
         failed_patience = failed_patience if solved else float(patience)
-    if not solved and cost < np.inf:
+    if not solved and cost <= effort.gradients:
         factor = factorize(objective, System(starts, tangent, stiffness, step, stiffest, wanted, by_output))
-        _conjugate_gradients(objective, system, factor, miss, tolerance, patience + 50, weight_change)
+        _conjugate_gradients(
+            objective, system, factor, miss, tolerance, min(patience + 50, effort.gradients), weight_change
+        )
     for j in range(len(wanted)):
         wanted[j] = True
     hessian_product(objective, objective.derivatives, weight_change, wanted, dual_change)

@@ -17,6 +17,10 @@ CURRENT, STALE, TOO_SMALL = range(3)
 
 _TOLERANCE = 0.1
 """By how much the model may miss a dual. The next step starts from the true gradient."""
+_NEGLIGIBLE_GAIN = 1e-4
+"""An iteration that lowers the loss by under this share of it is the step's last."""
+_LATENESS = 0.03
+"""By how much the dual of a block that the model leaves out may overshoot, even if the model is exact."""
 _MOST_ITERATIONS, _MOST_HALVINGS = 3, 60
 _MOST_DRIFT = 0.5
 """The share by which the rows' curvature may change before the model is made again."""
@@ -113,21 +117,22 @@ def _iterate(
 def _end_duals(
     model: QuadraticModel, flow: Flow, space: Space, blocks: Blocks, step: float, dual: np.ndarray
 ) -> float:
-    """Write the duals at the step's end to `space`, and return the largest radius outside the model."""
+    """Write the duals at the step's end to `space`, and return how overdue a block outside it is."""
     keep_small()
-    pull, gradient, goal, largest = space.tables[4], space.flat[0], space.flat[1], -np.inf
-    (outputs, count), j = pull.shape, plain_int(0)
+    pull, gradient, goal, due = space.tables[4], space.flat[0], space.flat[1], flow.entry_radius
+    (outputs, count), j, largest = pull.shape, plain_int(0), -np.inf
     for b in range(blocks.free, len(blocks.starts) - 1):
         begin, end = blocks.starts[b], blocks.starts[b + 1]
         is_covered = j < count and model.columns[j] * outputs == begin
         for e in range(begin, end):
             slope = pull[(e - begin) % outputs, j + (e - begin) // outputs] if is_covered else gradient[e]
             goal[e] = dual[e] + step * slope
-        if is_covered:
-            j += (end - begin) // outputs
+        radius = radius_in(flow.mirror_map, goal, begin, end)
+        if is_covered:  # a corner's duals overshoot it by what the turns left undone
+            j, due = j + (end - begin) // outputs, max(due, radius) if flow.is_corner else due
         else:
-            largest = max(largest, radius_in(flow.mirror_map, goal, begin, end))
-    return largest
+            largest = max(largest, radius)
+    return largest - due
 
 
 @lean_inner
@@ -184,10 +189,13 @@ def advance(
     for t in range(first, len(times) - 1):
         step, miss, active = times[t + 1] - times[t], 0.0, zero
         for _ in range(_MOST_ITERATIONS):
+            before = loss
             loss, miss, active = _iterate(objective, model, flow, space, step, dual, weights, loss)
             if miss < _TOLERANCE * min(times[t + 1] * flow.gradient, 1.0):
                 break
-        if _end_duals(model, flow, space, blocks, step, dual) > flow.late_radius + min(miss, _TOLERANCE):
+            if miss < np.inf and abs(before - loss) < _NEGLIGIBLE_GAIN * loss:
+                break
+        if _end_duals(model, flow, space, blocks, step, dual) > min(_LATENESS + miss, _TOLERANCE):
             return t, TOO_SMALL, loss
         for e in range(len(dual)):
             points[0, t, e] = points[1, t, e] = weights[e]

@@ -6,13 +6,11 @@ import numpy as np
 import scipy.sparse as sp
 
 from tacitfit._compiling import keep_small, lean_inner, lean_kernel
-from tacitfit._operators.dense_design import slices
 from tacitfit._sparse.step.objective import Objective
 from tacitfit._sparse.step.vectors import add_multiple, dot, plain_int
 
 _ROUNDING = 1e-12
 """The share of a column's variance under which the free columns explain all of it."""
-_CELLS_AT_A_TIME = 2**17
 
 
 class QuadraticModel(NamedTuple):
@@ -34,23 +32,26 @@ class QuadraticModel(NamedTuple):
     @classmethod
     def of(cls, objective: Objective, free: int, columns: np.ndarray, starts: np.ndarray) -> "QuadraticModel":
         """Take the model at the point last given to `value_at`."""
-        hessians = _hessians(objective, np.concatenate([np.arange(free), columns]))
-        curvature = np.empty((0, 0)) if objective.is_gram else objective.derivatives.curvature.copy()
-        diagonals = np.diagonal(hessians, axis1=1, axis2=2)
-        scales = 1 / np.sqrt(diagonals[:, :free, None] + 1e-150)
+        chosen = np.concatenate([np.arange(free), columns])
+        if objective.is_gram:
+            whole, curvature = objective.columns.dense[None], np.empty((0, 0))
+        else:
+            whole, curvature = _hessians(objective, chosen), objective.derivatives.curvature.copy()
+            chosen = np.arange(len(chosen))
+        scales = 1 / np.sqrt(whole.diagonal(axis1=1, axis2=2)[:, :free, None] + 1e-150)
         inverses = scales * scales.mT
         if free > 1:
-            inverses *= np.linalg.pinv(hessians[:, :free, :free] * inverses, _ROUNDING, hermitian=True)
-        regressions = inverses @ hessians[:, :free, free:]
-        others = hessians[:, free:, free:] - hessians[:, free:, :free] @ regressions
-        others.reshape(len(others), -1)[:, :: others.shape[1] + 1] += _ROUNDING * diagonals[:, free:]
-        return cls(columns, starts, others, regressions, inverses, curvature)
+            inverses *= np.linalg.pinv(whole[:, :free, :free] * inverses, _ROUNDING, hermitian=True)
+        regressions, hessians = (
+            inverses @ whole[:, :free, chosen[free:]],
+            np.empty((len(whole), len(columns), len(columns))),
+        )
+        _schur_complement(whole, chosen[free:], regressions, hessians)
+        return cls(columns, starts, hessians, regressions, inverses, curvature)
 
 
 def _hessians(objective: Objective, chosen: np.ndarray) -> np.ndarray:
     columns, loss, at = objective[:3]
-    if objective.is_gram:
-        return columns.dense[chosen][None, :, chosen]
     (outputs, rows), count = at.curvature.shape, len(chosen)
     centre, scale = columns.centre[chosen], columns.scale[chosen]
     stored = sp.csr_array(columns[3:], (len(columns.scale), rows))[chosen] if columns.is_sparse else None
@@ -58,35 +59,34 @@ def _hessians(objective: Objective, chosen: np.ndarray) -> np.ndarray:
         scaled = (columns.dense[chosen] if stored is None else stored.toarray()) - centre[:, None]
         scaled *= scale[:, None]
         return (np.vstack([loss.hessian_product(at, column) for column in scaled]) @ scaled.T)[None]
-    hessians = np.zeros((outputs, count, count))
+    hessians, (used,) = np.zeros((outputs, count, count)), loss.data.share.nonzero()
+    if stored is None:
+        roots = np.sqrt(at.curvature.take(used, axis=1))
+        for part, block in columns.blocks(chosen, used, roots[0] if outputs == 1 else None):
+            for hessian, root in zip(hessians, roots, strict=True):
+                weighted = block if outputs == 1 else block * root[part]
+                hessian += weighted @ weighted.T
+        return hessians
     for hessian, curvature in zip(hessians, at.curvature, strict=True):
-        if stored is not None:
-            weighted = stored * curvature
-            levels = np.outer(weighted.sum(axis=1) - centre * curvature.sum() / 2, centre)
-            hessian[:] = ((weighted @ stored.T).toarray() - levels - levels.T) * scale * scale[:, None]
-            continue
-        (used,) = curvature.nonzero()
-        for part in slices(len(used), max(_CELLS_AT_A_TIME // count, count)):
-            block = np.empty((count, part.stop - part.start))
-            _weigh(columns.dense, chosen, centre, scale, used[part], np.sqrt(curvature[used[part]]), block)
-            hessian += block @ block.T
+        weighted = stored * curvature
+        levels = np.outer(weighted.sum(axis=1) - centre * curvature.sum() / 2, centre)
+        hessian[:] = ((weighted @ stored.T).toarray() - levels - levels.T) * scale * scale[:, None]
     return hessians
 
 
 @lean_kernel
-def _weigh(
-    dense: np.ndarray,
-    chosen: np.ndarray,
-    centres: np.ndarray,
-    scales: np.ndarray,
-    rows: np.ndarray,
-    roots: np.ndarray,
-    out: np.ndarray,
+def _schur_complement(
+    whole: np.ndarray, others: np.ndarray, regressions: np.ndarray, out: np.ndarray
 ) -> None:
-    for j in range(len(out)):
-        centre, scale, column, row = centres[j], scales[j], dense[chosen[j]], out[j]
-        for i in range(len(row)):
-            row[i] = (column[np.uint64(rows[i])] - centre) * scale * roots[i]
+    keep_small()
+    for k in range(len(out)):
+        for a, i in enumerate(others):
+            row, source = out[k, a], whole[k, i]
+            for b in range(len(row)):
+                row[b] = source[np.uint64(others[b])]
+            row[a] *= 1 + _ROUNDING
+            for f in range(regressions.shape[1]):
+                add_multiple(row, -source[f], regressions[k, f], plain_int(0), len(row))
 
 
 @lean_inner

@@ -9,13 +9,16 @@ import numpy as np
 from tacitfit._sparse.step import active_set
 from tacitfit._sparse.step.blocks import Blocks, hold_back
 from tacitfit._sparse.step.implicit_step import implicit_step
-from tacitfit._sparse.step.mirror_map import MirrorMap, radius_below
+from tacitfit._sparse.step.mirror_map import MirrorMap, is_corner, radius_below
+from tacitfit._sparse.step.newton_system import Effort
 from tacitfit._sparse.step.objective import Objective
 from tacitfit._sparse.step.quadratic_model import QuadraticModel
 from tacitfit._sparse.step.resolution import Units
 
 _TOLERANCE = 1e-2
 """Of Newton's method, in the duals. One step's own error is larger."""
+_FULL_EFFORT, _TRUNCATED = Effort(200, 500), Effort(3, 15)
+"""What a truncated step leaves undone lies along nearly collinear columns, and barely moves a prediction."""
 
 
 class Point(NamedTuple):
@@ -28,6 +31,8 @@ class Point(NamedTuple):
     """See `newton_step`."""
     factor: active_set.ActiveFactor | None = None
     model: QuadraticModel | None = None
+    is_mapped: bool = True
+    """Whether the weights are exactly those that the mirror map gives the duals."""
 
 
 class Strides(NamedTuple):
@@ -56,6 +61,11 @@ class Stepper:
     def enters_at_one(self) -> bool:
         """Whether it takes the mirror map for a corner."""
         return False
+
+    @property
+    def _effort(self) -> Effort:
+        """At a corner, a truncated step would leave in columns that should have dropped out."""
+        return _FULL_EFFORT if is_corner(self.mirror_map, self.units.large_weight) else _TRUNCATED
 
     def negligible(self, time: float, point: Point) -> float:
         return self.units.negligible(time, point.loss, point.curvature)
@@ -94,7 +104,7 @@ class Stepper:
         stiffness = step * guess.curvature * self.units.variance + 1e-300
         inactive = min(self.negligible(time, guess) / max(len(base), 300), 0.1 * tolerance / stiffness)
         dual, weights = guess.dual.copy(), guess.weights.copy()
-        arguments = base, step, dual, weights, tolerance, inactive, guess.failed_patience
+        arguments = base, step, dual, weights, tolerance, inactive, guess.failed_patience, self._effort
         return Point(dual, weights, *implicit_step(objective, self.mirror_map, blocks, *arguments))
 
 
@@ -134,6 +144,7 @@ class ErrorControlled(Stepper):
     tolerance: float
 
     lateness = 0.0
+    _effort = _FULL_EFFORT
 
     def negligible(self, time: float, point: Point) -> float:
         return self.tolerance * super().negligible(time, point)

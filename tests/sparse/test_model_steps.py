@@ -1,0 +1,142 @@
+"""Steps on a quadratic model: against Newton's method on the rows, a convex solver and closed forms."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+import statsmodels.api as sm
+from numpy.testing import assert_allclose
+from scipy.optimize import minimize
+from sklearn.model_selection import KFold, ShuffleSplit, TimeSeriesSplit
+
+from tacitfit import SparseClassifier, SparseRegressor
+from tacitfit._families import family_named
+from tacitfit._features.as_design import as_design
+from tacitfit._sparse.path import engines
+from tacitfit._sparse.path.layout import Layout
+from tacitfit._sparse.path.lockstep import Lockstep
+from tacitfit._sparse.path.long_table import LongTable
+from tacitfit._sparse.path.problem import SparseProblem
+from tacitfit._sparse.step import model_stepper, steppers
+from tacitfit._sparse.step.mirror_map import make_mirror_map
+from tacitfit._sparse.step.model_stepper import ProximalNewton
+from tacitfit._threads import Workers
+
+GROUPS = np.arange(48) // 4
+
+
+def problem_of(X, y, family="gaussian", labels=None, splits=(), kept=None):
+    response = family_named(family).response(y, np.ones(len(y)))
+    layout = Layout.of(X.shape[1], labels, kept)
+    design = as_design(X, Workers())
+    return SparseProblem(design, response, layout, list(splits), standardize=True, positive=False)
+
+
+def drawn(family, filled=1.0):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(300, 48))
+    X = (X + X[:, 4 * GROUPS]) * (random.random(X.shape) < filled)
+    signal = X[:, [0, 1, 5, 9]] @ [0.6, -0.4, 0.4, 0.3] / np.sqrt(filled)
+    return X, {
+        "gaussian": signal + random.normal(size=300),
+        "poisson": random.poisson(np.exp(signal / 2)),
+        "binomial": signal + random.logistic(size=300) > 0,
+        "multinomial": np.argmax(np.outer(signal, [1, 0, -1]) + random.gumbel(size=(300, 3)), axis=1),
+        "cox": np.column_stack([random.exponential(np.exp(-signal)), random.random(300) < 0.8]),
+    }[family]
+
+
+def flow_of(problem, depth=3, start=1e-15):
+    return make_mirror_map(depth, start * problem.units.weight, problem.units.large_weight, False)
+
+
+def predictors(engine, steps=16):
+    """The full fit's running average at each time, which is never pruned."""
+    rows = np.arange(engine.problem.design.shape[0])
+    times = np.geomspace(0.9, 20, steps) / engine.problem.units.gradient
+    parts = [each.weights[-1:, 1] for each in engine.rounds(times)]
+    return np.concatenate([engine.predict(each, 0, rows, np.array([0, len(rows)])) for each in parts])
+
+
+def assert_same_path(found, expected):
+    """A step's duals are solved to a tenth of what it takes to enter."""
+    assert np.std(expected[-1]) > 0.3
+    assert np.std(found - expected, axis=2).max() < 0.1 * np.std(expected[-1])
+
+
+@pytest.mark.parametrize(("depth", "start"), [(3, 1e-15), (2, 1e-6)])
+@pytest.mark.parametrize("labels", [None, GROUPS], ids=["columns", "groups"])
+@pytest.mark.parametrize("family", ["gaussian", "poisson", "binomial", "multinomial", "cox"])
+def test_they_are_the_steps_of_newtons_method_on_the_rows(family, labels, depth, start, monkeypatch):
+    monkeypatch.setattr(steppers, "_TRUNCATED", steppers._FULL_EFFORT)
+    problem = problem_of(*drawn(family), family, labels, kept=np.array([46, 47]))
+    flow = flow_of(problem, depth, start), problem.units
+    expected = predictors(Lockstep(problem, steppers.Stepper(*flow)))
+    assert_same_path(predictors(LongTable(problem, ProximalNewton(*flow))), expected)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "multinomial", "cox"])
+def test_sparse_columns_give_the_same_steps(family):
+    X, y = drawn(family, filled=0.1)
+    dense, sparse = (problem_of(each, y, family, GROUPS) for each in (X, sp.csr_array(X)))
+    stepper = ProximalNewton(flow_of(dense), dense.units)
+    assert_same_path(predictors(Lockstep(sparse, stepper)), predictors(LongTable(dense, stepper)))
+
+
+def test_a_step_from_a_tiny_start_is_the_group_lasso():
+    X, y = drawn("gaussian")
+    X, y = X[:, :12], (y - y.mean()) / y.std()
+    X = (X - X.mean(axis=0)) / X.std(axis=0)
+    problem = problem_of(X, y, labels=GROUPS[:12])
+    engine = LongTable(problem, ProximalNewton(flow_of(problem), problem.units))
+    time = 4 / problem.units.gradient
+    found = list(engine.rounds(np.array([time])))[-1].weights[-1, 0, 0, 1:, 0]
+
+    def penalized(w):
+        return np.mean((y - X @ w) ** 2) / 2 + 2 * np.linalg.norm(w.reshape(3, 4), axis=1).sum() / time
+
+    assert penalized(found) < 1.001 * minimize(penalized, np.full(12, 0.01), method="Powell").fun
+
+
+def test_a_model_that_grows_too_large_hands_over_to_the_rows(monkeypatch):
+    problem = problem_of(*drawn("multinomial"), "multinomial")
+    stepper = ProximalNewton(flow_of(problem), problem.units)
+    expected, handed, solve = predictors(LongTable(problem, stepper)), [], steppers.implicit_step
+
+    def watched(*arguments):
+        handed.append(np.sqrt(np.mean(arguments[3].reshape(-1, 3) ** 2, axis=1)).max())
+        return solve(*arguments)
+
+    monkeypatch.setattr(model_stepper, "_MOST_CELLS", 3 * 22**2)
+    monkeypatch.setattr(steppers, "implicit_step", watched)
+    assert_same_path(predictors(LongTable(problem, stepper)), expected)
+    assert 0.99 < max(handed) <= 1  # past the pole, a step would take minutes
+
+
+@pytest.mark.parametrize("splitter", [KFold(5), TimeSeriesSplit(3), ShuffleSplit(4, random_state=0)])
+def test_each_folds_gram_matrix_is_that_of_its_own_rows(splitter):
+    X, y = drawn("gaussian")
+    X[7, 3] = 1e9  # subtracting the held-out rows from the whole would lose every digit
+    splits = list(splitter.split(X))
+    grams = problem_of(X, y, splits=splits).whole[1]
+    for fold, (train, _) in enumerate(splits):
+        assert_allclose(grams.objective(fold).columns.dense[1:, 1:], np.corrcoef(X[train].T), atol=1e-10)
+
+
+@pytest.mark.parametrize("start", ["auto", np.inf])
+@pytest.mark.parametrize("kind", [SparseRegressor, SparseClassifier])
+def test_a_long_table_gives_the_model_that_screening_gives(kind, start, monkeypatch):
+    X, y = drawn("gaussian" if kind is SparseRegressor else "binomial")
+    whole = kind(init_scale=start).fit(X, y)
+    monkeypatch.setattr(engines, "_ROWS_FOR_A_COLUMN", 100)
+    screened = kind(init_scale=start).fit(X, y)
+    assert whole.path_._passes < screened.path_._passes
+    assert np.std(X @ (whole.coef_ - screened.coef_).ravel()) < 0.1 * np.std(X @ screened.coef_.ravel())
+
+
+def test_a_count_that_newtons_step_overshoots_still_reaches_its_maximum_likelihood():
+    random = np.random.default_rng(0)
+    X = np.column_stack([np.arange(400) < 4, random.normal(size=400)])
+    y = random.poisson(np.exp(8 * X[:, 0] + 0.5 * X[:, 1]))
+    model = SparseRegressor(family="poisson", depth=3, init_scale=1e-15, stop=1e12, average=0).fit(X, y)
+    expected = sm.GLM(y, sm.add_constant(X), sm.families.Poisson()).fit().params
+    assert_allclose([model.intercept_, *model.coef_], expected, atol=1e-4)
