@@ -1,4 +1,4 @@
-"""Panels, whose rows are in time order, with holes of three shapes. Errors are in standard deviations."""
+"""Panels, whose rows are in time order, with holes of three patterns. Errors are in standard deviations."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""Six panels in time order, with holes of three shapes: the error against five peers, over three seeds."""
+"""Six panels in time order, with holes of three patterns: the error against five peers, over three seeds."""
 
 import pandas as pd
 

@@ -1,8 +1,12 @@
 """`complete` on a sensor log."""
 
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
+
+import tacitfit
 
 
 @pytest.fixture
@@ -95,3 +99,58 @@ def test_an_outlier_of_a_list_is_left_out_of_the_score(shell, log):
     result = shell.json("complete entries.csv --model entries.tacit --report entries.html")
     assert len(result["outliers"]) == 12
     assert result["score"]["measures"]["rmse"] < 1
+
+
+def test_a_long_file_is_filled_as_its_pivot_is_and_so_is_a_new_one(shell, log):
+    given = pd.read_csv("log.csv").melt("when", var_name="station", value_name="level")
+    given.to_csv("long.csv", index=False)
+    expected = shell.frame("complete log.csv").melt("when", var_name="station", value_name="level")
+    for flags in ("", "--time when --series station", "--id station --time when --model m.tacit --out f.csv"):
+        shell(f"complete long.csv {flags}")
+        result = pd.read_csv("f.csv" if "--out" in flags else io.StringIO(shell.out))
+        pd.testing.assert_frame_equal(result, expected, atol=0.01)
+    pd.testing.assert_frame_equal(shell.frame("predict m.tacit long.csv"), result)
+    given.drop(columns="station").to_csv("bare.csv", index=False)
+    assert "tells the series apart" in shell.error("complete bare.csv --time when")
+
+
+def test_absent_times_are_counted_and_added_as_the_file_writes_them(shell, log):
+    given = pd.read_csv("log.csv")
+    given[["day", "clock"]] = given.pop("when").str.split(expand=True)
+    given.drop(index=[23, 24, 100]).to_csv("thin.csv", index=False)
+    assert len(shell.frame("complete thin.csv")) == 237
+    assert "no row for 3 times" in shell.err
+    filled = shell.frame("complete thin.csv --add-times")
+    assert filled[["day", "clock"]].equals(given[["day", "clock"]])
+    assert worst(filled, log) < 0.15
+
+
+def test_draws_are_stacked_with_their_number(shell, log):
+    given, drawn = pd.read_csv("log.csv"), shell.frame("complete log.csv --draws 3")
+    assert drawn.pop("draw").tolist() == np.repeat([1, 2, 3], 240).tolist()
+    pd.testing.assert_frame_equal(drawn[480:].reset_index(drop=True).mask(given.isna()), given)
+    assert drawn["b"][160::240].nunique() == 3
+
+
+def test_cells_under_a_limit_and_codes_for_missing_are_holes(shell, log):
+    given = log.drop(columns="when").astype(object)
+    given.loc[log["a"] < 19.8, "a"], given.loc[::9, "b"] = "<19.8", -999
+    given.to_csv("lab.csv", index=False)
+    shell("complete lab.csv --out filled.csv --model m.tacit")
+    for filled in (pd.read_csv("filled.csv"), shell.frame("predict m.tacit lab.csv")):
+        assert (filled["a"] <= 19.8).equals(log["a"] <= 19.8)
+        assert worst(filled, log) < 0.15
+    assert (shell.frame("complete lab.csv --numeric b")["b"][::9] == -999).all()
+    assert (
+        shell.frame("complete lab.csv --below min")["b"][::9] <= log["b"].drop(log.index[::9]).min()
+    ).all()
+
+
+def test_the_command_and_python_agree_on_a_mixed_table(shell, houses):
+    given = houses.assign(rooms=houses["age"] % 4 + 1, is_new=houses["age"] < 10)
+    given = given.mask(np.random.default_rng(0).random(given.shape) < 0.1)
+    given.to_csv("holes.csv", index=False)
+    expected = tacitfit.MatrixCompleter().fit_transform(pd.read_csv("holes.csv", dtype={"ref": str}))
+    pd.testing.assert_frame_equal(
+        shell.frame("complete holes.csv", dtype={"ref": str}), expected, check_dtype=False
+    )

@@ -50,7 +50,7 @@ def test_small_steps_follow_matrix_descent_from_the_same_start(make, psd):
 
     def widest_gap(steps):
         flow = FactorFlow(problem, start)
-        moves = flow.replay([Step(span / steps)] * steps)
+        moves = map(flow.take, [Step(span / steps)] * steps)
         gaps = [np.linalg.norm(flow.model.product() - descent.at(flow.time * (1 - 1e-9))) for _ in moves]
         return max(gaps) / np.linalg.norm(descent.coefs[-1])
 
@@ -62,7 +62,7 @@ def test_small_steps_follow_matrix_descent_from_the_same_start(make, psd):
 def test_long_steps_keep_the_clock_while_the_columns_sleep():
     problem, start = completion(psd=False)[0], Start(scale=1e-16, width=8, max_width=8, seed=0)
 
-    def time_to_wake(moves):
+    def time_to_enter(moves):
         flow, times, masses = FactorFlow(problem, start), [], []
         for _ in moves(flow):
             times.append(flow.time)
@@ -70,5 +70,5 @@ def test_long_steps_keep_the_clock_while_the_columns_sleep():
             if masses[-1] > np.log(1e-3):
                 return np.interp(np.log(1e-3), masses, times)
 
-    short = time_to_wake(lambda flow: flow.replay([Step(problem.first_step / 50)] * 10_000))
-    assert time_to_wake(FactorFlow.explore) == pytest.approx(short, rel=0.04)
+    short = time_to_enter(lambda flow: map(flow.take, [Step(problem.first_step / 50)] * 10_000))
+    assert time_to_enter(FactorFlow.explore) == pytest.approx(short, rel=0.04)

@@ -46,6 +46,10 @@ def test_the_tiny_start_recovers_weak_directions():
     assert completed((200, 200), 5, 8000, spectrum=np.geomspace(1, 0.01, 5), random_state=1)[0] < 5e-5
 
 
+def test_the_tiny_start_is_tried_where_the_small_one_interpolates():
+    assert completed((150, 150), 5, 3400, spectrum=np.geomspace(1, 0.1, 5), random_state=2)[0] < 0.01
+
+
 def test_the_vanishing_start_senses_a_matrix_in_a_few_steps():
     error, model = sensed((20, 20), 2, 90)
     assert error < 2e-6

@@ -47,7 +47,7 @@ def test_iterate_weights_minimize_the_error_over_the_simplex():
     steps = np.linspace(0, 1, 101)
     grid = np.array([(a, b, 1 - a - b) for a in steps for b in steps if a + b <= 1])
     np.testing.assert_allclose(
-        iterate_weights(list(errors)),
+        iterate_weights(list(errors), np.sum(errors**2, axis=1)),
         grid[np.argmin(np.sum((grid @ errors) ** 2, 1))],
         atol=0.01,
     )

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import load_digits
 
 from tacitfit import MatrixCompleter
 
@@ -69,3 +70,43 @@ def test_an_outlier_in_a_new_row_does_not_spoil_its_fill(problem):
     new[0, column] = clean[0, column] = 9999
     with pytest.warns(UserWarning, match="1 outlier"):
         assert_allclose(model.transform(new), clean, atol=0.2)
+
+
+def test_a_subgroup_whose_extremes_recur_together_is_data(planted):
+    table = planted((300, 12), noise=0.3, share=0.8).table
+    table[:15, :4] += 30
+    assert_array_equal(
+        MatrixCompleter().fit_transform(table), MatrixCompleter(robust=False).fit_transform(table)
+    )
+
+
+def test_heavy_rain_among_dry_days_is_data():
+    random = np.random.default_rng(0)
+    rain = (random.random(1000) < 0.25) * random.lognormal(1, 1.1, 1000)
+    assert MatrixCompleter().fit(np.column_stack([random.normal(size=(1000, 4)), rain])).outliers_.empty
+
+
+def test_a_pixel_at_an_edge_is_judged_by_the_whole_image():
+    assert MatrixCompleter().fit(load_digits().data[:300]).outliers_.empty
+
+
+def test_outliers_in_one_row_do_not_vouch_for_each_other():
+    random = np.random.default_rng(0)
+    bumps = np.exp(-((np.arange(30) - np.linspace(0, 30, 12)[:, None]) ** 2) / 8)  # neighbours are alike
+    truth = random.normal(size=(400, 12)) @ bumps + 0.02 * random.normal(size=(400, 30))
+    table, is_outlier = spoilt(truth, 0.03)
+    with pytest.warns(UserWarning, match="outliers"):
+        assert_array_equal(MatrixCompleter().fit(table).outliers_[["row", "column"]], np.argwhere(is_outlier))
+
+
+def test_misfits_within_their_columns_range_are_found(planted):
+    problem = planted((300, 30), noise=0.05, share=0.8)
+    moves = np.random.default_rng(0).choice([-3, 0, 3], problem.table.shape, p=[0.003, 0.994, 0.003])
+    with pytest.warns(UserWarning, match="outliers"):
+        model = MatrixCompleter().fit(problem.table + moves)
+    assert (moves[model.outliers_["row"], model.outliers_["column"]] != 0).all()
+    assert (model.outliers_["observed"].abs() < 3).sum() > 5
+
+
+def test_lognormal_amounts_are_judged_on_the_log_scale():
+    assert MatrixCompleter().fit(np.random.default_rng(0).lognormal(0, 1.8, (500, 6))).outliers_.empty

@@ -87,7 +87,7 @@ def _like_holes(model: Any, table: DenseTable) -> np.ndarray:
     is_hidden, seed = np.zeros_like(table.holes), model.random_state + 1
     rows, columns = np.nonzero(~table.holes)
     is_hidden[rows, columns] = _scattered(rows, table.owners[columns], model.psd, seed)
-    alike = is_hidden if model.psd else table.hidden(table.pattern_shares(), _HIDDEN_SHARE, seed)[0]
+    alike = is_hidden if model.psd else table.hidden(table.pattern_shares, _HIDDEN_SHARE, seed)[0]
     return alike if alike.any() else is_hidden
 
 

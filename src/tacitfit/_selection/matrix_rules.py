@@ -6,11 +6,11 @@ VANISHING = 0.0
 TINY = 1e-28
 """Keeps noiseless data's weak directions apart from the error that the strong ones leave."""
 SMALL = 1e-16
-"""Wakes one direction at a time, which suits a clear low rank."""
+"""Directions enter one at a time, which suits a clear low rank."""
 LARGE = 1e-6
-"""Wakes many directions together, which suits a slowly falling spectrum."""
+"""Many directions enter together, which suits a slowly falling spectrum."""
 WIDE_FROM = 1e-10
-"""From a smaller start few columns wake, so most of a wide one's work would be wasted."""
+"""From a smaller start few columns enter, so most of a wide one's work would be wasted."""
 
 # Which starts are worth trying, given the run from the small one.
 NEARLY_EXACT = 1e-4
@@ -19,16 +19,12 @@ GAP = 1.8
 """A ratio of neighbouring singular values that suggests a rank, and so a run of just that width."""
 CLEAR_GAP = 25
 """A ratio that leaves no doubt of the rank, so the large start is skipped."""
-MOSTLY_NOISE = 0.7
-"""With this share of the loss unexplained, a clear gap may only mean that weak directions still sleep."""
-OVERFITTED = 0.25
-"""Training over held-out loss below which spurious directions have woken, and a narrow run can do better."""
-INTERPOLATED = 0.05
-"""The same ratio, below which the data may be noiseless and the tiny start is tried."""
 WEAKEST_STRONG = 0.1
 """A gap below this share of the largest singular value lies within the noise, and ends no signal."""
-MOST_LEFT_BEYOND_GAP = 2
-"""Directions beyond a gap can be spurious only if they hold at most this many times the unexplained share."""
+OVERFITTED = 0.25
+"""Training over held-out loss below which spurious directions are active, and a narrow run can do better."""
+INTERPOLATED = 0.05
+"""The same ratio, below which the data may be noiseless and the tiny start is tried."""
 
 # When a run ends.
 MAX_STEPS = 400
@@ -37,28 +33,22 @@ EXACT = 1e-11
 """The loss that float32 factors can resolve."""
 LEAST_FALL = 2e-4
 """A held-out loss that falls by a smaller share is resting, and must not keep a run alive."""
-RISE, RISE_BY_CHANCE = 0.005, 25
-"""A rise counts past this share, plus this over the number of held-out values, since a few rise by chance."""
-STEPS_PAST_BEST = 2
-"""One step's rise can be the lag of columns that have just woken."""
+RISE_BY_CHANCE = 25
+"""A rise counts past this share over the number of held-out values, since a few of them rise by chance."""
 STILL_LEARNING = 0.85
-"""The held-out loss also rises in a pause between wake-ups, but the training loss then stays above this."""
+"""The held-out loss also rises in a pause between two directions, but the training loss stays above this."""
 SPARE_STEPS = 12
-"""A sleeping column wakes within `-log(start)` steps. With these more and no gain, none is left to wake."""
+"""An inactive column enters within `-log(start)` steps. With these more and no gain, none is left to."""
 SPENT = 0.1
 """Once the training loss is this share of the held-out loss, little residual is left to learn from."""
 SPENT_STEPS, SPENT_FALL = 3, 0.004
 """A spent run ends when this many steps together lower the held-out loss by less than this share."""
-MOSTLY_FOUND = 0.3
-"""Below this share of its first held-out loss, a staircase has found the matrix's main directions."""
-RANKS_PAST_BEST, RANKS_WHILE_SEARCHING = 2, 6
-"""Ranks tried past the best. While several equal directions are missing, finding one may not help yet."""
+RANKS_PAST_BEST = 6
+"""Greedy updates past the best. While several equal directions are missing, finding one may not help yet."""
 
 # What is kept.
-AVERAGING_REACH = 4
-"""A point with this many times the least loss would get no weight, and only slows the solve."""
-LEAST_ITERATE_WEIGHT = 0.02
-"""A point with less changes no prediction that matters, and might lengthen the replay."""
+INACTIVE = 1e-3
+"""While every column is under this share of the norm, the loss hardly moves, and a refit can skip ahead."""
 RANK_SHARE, RANK_FLOOR = 0.04, 1e-4
 """A component counts towards the rank if its size passes these shares of the error's and the data's."""
 FEWEST_FOR_STACKING = 20

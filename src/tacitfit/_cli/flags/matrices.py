@@ -91,35 +91,6 @@ def _add_time(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--max-gap", type=at_least(0), metavar="N", help="leave gaps of over N steps empty")
 
 
-def add_recommend(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "%(prog)s FILE [--user ID ...] [--top N] [--out FILE] [options]"
-    parser.epilog = examples(
-        "recommend ratings.dat --out top10.csv", "recommend ratings.tacit --user 42 --top 5"
-    )
-    add = parser.add_argument
-    add("file", type=Path, metavar="FILE", help="a list of ratings, or a model from 'complete --model'")
-    add("--user", **several("ID"), help="whom to recommend for (default: everyone)")
-    add("--top", type=at_least(1), default=10, metavar="N", help="how many items each (default: 10)")
-    add(
-        "--min-count",
-        type=at_least(1),
-        default=3,
-        metavar="N",
-        help="skip items with fewer ratings (default: 3)",
-    )
-    add(
-        "--popularity",
-        type=float,
-        default=1.0,
-        metavar="X",
-        help="how much to favour often-rated items; 0 is not at all (default: 1)",
-    )
-    add_table_output(parser)
-    add_layout(parser)
-    add_reading(parser)
-    add_running(parser)
-
-
 def add_layout(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--id", **several("COL"), help="columns of a table to copy as text, and not to learn from"

@@ -65,18 +65,23 @@ def learn_valid_values(encoder: Encoder, table: np.ndarray, numeric: Collection[
     return ValidValues(owners, is_number, codes or {}, keeps_integers=codes is not None)
 
 
-def filled_frame(encoder: Encoder, frame: pd.DataFrame, filled: np.ndarray) -> pd.DataFrame:
-    """Return a frame with text names, with its columns taken from `filled` and their types kept."""
-    if len(encoder.owners) == frame.shape[1] == len(encoder.columns) and set(frame.dtypes) == {filled.dtype}:
+def filled_frame(
+    encoder: Encoder, frame: pd.DataFrame, filled: np.ndarray, has_holes: np.ndarray
+) -> pd.DataFrame:
+    """Return a copy of a frame that has text names, with its holes taken from `filled` and its types kept."""
+    dtypes = frame.dtypes.to_dict()
+    if len(encoder.owners) == frame.shape[1] == len(encoder.columns) and set(dtypes.values()) == {
+        filled.dtype
+    }:
         return pd.DataFrame(filled, frame.index, frame.columns)
-    columns = dict(frame.reset_index(drop=True).items())
+    result = frame.reset_index(drop=True).copy()
     for column, span in encoder.spans():
-        cells = columns[column.name]
-        if isinstance(column, Categories):
-            columns[column.name] = _with_levels(cells, column, filled[:, span])
-        else:
-            columns[column.name] = _with_numbers(cells, filled[:, span.start])
-    return pd.DataFrame(columns).set_axis(frame.index)
+        name = column.name
+        if isinstance(column, Numbers) and (has_holes[span.start] or dtypes[name].kind not in "iuf"):
+            result[name] = _with_numbers(result[name], filled[:, span.start])
+        elif isinstance(column, Categories) and has_holes[span.start]:
+            result[name] = _with_levels(result[name], column, filled[:, span])
+    return result.set_axis(frame.index)
 
 
 def _with_numbers(cells: pd.Series, values: np.ndarray) -> Any:

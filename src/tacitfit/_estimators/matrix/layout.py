@@ -139,6 +139,10 @@ class Given:
             return [rows, _axis_ids(self.X.columns)[self.sources]]
         return [rows, np.array(encoder.features, object)]
 
+    @cached_property
+    def _has_holes(self) -> np.ndarray:
+        return self.table.holes().any(axis=0)
+
     def like_x(self, table: np.ndarray, others: Any) -> np.ndarray:
         """Lay out an array like `table` as X is, with `others` in the columns that are not used."""
         result = np.full(self.shape, others)
@@ -155,7 +159,9 @@ class Given:
         if valid.keeps_integers:
             is_integer = np.array([dtype.kind in "iu" for dtype in self.frame.dtypes])[self.sources]
             filled[:, is_integer] = np.round(filled[:, is_integer])
-        frame = filled_frame(self.layout.encoder, self.frame, filled).set_axis(self.X.columns, axis=1)
+        frame = filled_frame(self.layout.encoder, self.frame, filled, self._has_holes).set_axis(
+            self.X.columns, axis=1
+        )
         return (
             frame
             if wants_frame or not is_numeric(frame)

@@ -1,6 +1,6 @@
 """Where a DataFrame keeps its rows' times and, if it stacks several series, what tells them apart."""
 
-import datetime
+import re
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -19,6 +19,7 @@ Form = Literal["labels", "typed", "written", "numbers", "day numbers", "hours", 
 
 # A clock that is put back, or a reading that is sent twice, repeats up to this share of a series' times.
 _FEW_REPEATS = 0.02
+_SAMPLED_CELLS, _HAS_DIGIT = 1000, re.compile(r"\d")
 _SPREADSHEET_EPOCH = pd.Timestamp("1899-12-30")
 _UNITS: dict[str, Any] = {"day numbers": "D", "day fractions": "D", "hours": "h"}
 
@@ -180,16 +181,15 @@ def repeats_too_often(moments: np.ndarray, series: np.ndarray | int = 0) -> bool
 
 
 def _parsed(cells: pd.Series) -> pd.Index | None:
-    if not cells.count():
+    """Read text or objects as times of day or as dates, if they are spelled as such."""
+    if cells.dtype.kind == "b" or not len(start := cells.iloc[:_SAMPLED_CELLS].dropna()):
         return None
-    if isinstance(first := cells.dropna().iloc[0], datetime.date) or looks_like_dates(cells):
-        try:
-            return pd.Index(parse_dates(cells))
-        except DateError as error:
-            raise ValueError(
-                f"{first_cell(cells, np.arange(len(cells)) == error.position)}, {error}"
-            ) from error
-    if not isinstance(first, str | datetime.time):
+    if not _HAS_DIGIT.search(str(start.iloc[0])):
         return None
-    durations = parse_durations(cells.astype(object).map(str, na_action="ignore"))
-    return None if durations is None else pd.Index(durations)
+    if cells.dtype.kind == "O" and parse_durations(start.astype(object).map(str)) is not None:
+        durations = parse_durations(cells.astype(object).map(str, na_action="ignore"))
+        return None if durations is None else pd.Index(durations)
+    try:
+        return pd.Index(parse_dates(cells)) if looks_like_dates(start) else None
+    except DateError as error:
+        raise ValueError(f"{first_cell(cells, np.arange(len(cells)) == error.position)}, {error}") from error

@@ -127,9 +127,8 @@ class Completion:
         ]
         moved, shifted, errors = zip(*self._pool.fetch(step, calls), strict=True)
         offsets = offsets if shrinkage == _FROZEN else np.concatenate(shifted)
-        return model.with_side(side, np.concatenate(moved, out=aligned(*factors.shape)), offsets), math.fsum(
-            errors
-        ) / self._total
+        factors = moved[0] if len(moved) == 1 else np.concatenate(moved, out=aligned(*factors.shape))
+        return model.with_side(side, factors, offsets), math.fsum(errors) / self._total
 
     def _fit_offsets(self, free_columns: bool) -> None:
         """Backfit the offsets, and estimate their spread by empirical Bayes."""

@@ -13,6 +13,8 @@ from tacitfit._operators.entries import Holdout, MaskedHoldout
 
 # New rows may have holes of any pattern, so each gets at least this share of the held-out cells.
 _LEAST_PATTERN_SHARE = 0.15
+# The ends of series err most by far. With a smaller share of the holes, they must not set the stop for all.
+_ENDS_THAT_TUNE = 0.25
 
 
 @dataclass(frozen=True)
@@ -39,8 +41,9 @@ class DenseTable:
     def has_indicators(self) -> bool:
         return self._own_holes.shape[1] < len(self.owners)
 
+    @cached_property
     def pattern_shares(self) -> np.ndarray:
-        """Return each pattern's share of the holes. A column with no value at all is not counted."""
+        """Each pattern's share of the holes. A column with no value at all is not counted."""
         holes = self._own_holes
         counts = self.patterns.counts(holes, self.timeline)[:, ~holes.all(axis=0)].sum(axis=1)
         return counts / counts.sum() if counts.any() else np.eye(len(Pattern))[Pattern.SINGLE_CELLS]
@@ -54,17 +57,20 @@ class DenseTable:
         """Mark the cells of each fold, or return None where scattered cells are the right thing."""
         if not (self.patterns.runs or self.has_indicators):
             return None
-        shares, count = self.pattern_shares(), int(np.count_nonzero(~self.holes))
+        shares, count = self.pattern_shares.copy(), int(np.count_nonzero(~self.holes))
         if self.order is None:  # an empty row gets the average row, whatever the stop
             shares[Pattern.WHOLE_ROWS] = 0
         wanted = slice(Pattern.RUNS if self.order is None else Pattern.ENDS)
         shares[wanted] = np.maximum(shares[wanted], _LEAST_PATTERN_SHARE)
-        folds = fold_count(count, fraction, err_together=self.patterns.ends)
+        folds = fold_count(count, fraction, err_together=shares[Pattern.ENDS] >= _ENDS_THAT_TUNE)
         return self.hidden(shares, holdout_for(count, fraction, seed).fraction, seed, folds)
 
     def holdout(self, hidden: np.ndarray) -> Holdout:
         """A row that is left with no value cannot tune the low rank, so its cells are not scored."""
-        return MaskedHoldout(hidden, hidden & ~(hidden | self.holes).all(axis=1, keepdims=True))
+        scored = hidden & ~(hidden | self.holes).all(axis=1, keepdims=True)
+        if self.patterns.ends and self.pattern_shares[Pattern.ENDS] < _ENDS_THAT_TUNE:
+            scored &= self.patterns.of(hidden | self.holes, self.timeline) != Pattern.ENDS
+        return MaskedHoldout(hidden, scored)
 
     @cached_property
     def _own_holes(self) -> np.ndarray:

@@ -13,12 +13,14 @@ from tacitfit._operators.entries import Cells
 _FEWEST_HELD_OUT = 10
 
 
-def errors_in_order(
+def errors_by_pattern(
     low_rank: LowRankFit,
     table: DenseTable,
     inliers: np.ndarray,
     hidden: list[np.ndarray],
     guesses: list[np.ndarray],
+    *,
+    in_order: bool,
 ) -> HoleErrors | None:
     """`guesses` has each fold's fill of the table, and `hidden` the cells that it did not see."""
     if np.count_nonzero(np.any(hidden, axis=0)) < _FEWEST_HELD_OUT:
@@ -27,44 +29,46 @@ def errors_in_order(
     cells = Surroundings.joined([Surroundings.of(holes | each, each, patterns, timeline) for each in hidden])
     values = inliers[cells.rows, cells.columns]
     predictions = np.concatenate([guess[mask] for guess, mask in zip(guesses, hidden, strict=True)])
-    variance = _variance(low_rank, timeline.spread(inliers / np.where(spreads > 0, spreads, np.inf)))
-    counts = patterns.counts(table.holes, timeline)
-    return HoleErrors.learn(HeldOut(cells, values, predictions - values), spreads, variance, counts, patterns)
+    errors = predictions - values
+    if patterns.ends:  # a real end is no part of its column's spread, so a held-out one is measured likewise
+        narrowing = np.concatenate([_narrowing(inliers, mask)[np.nonzero(mask)[1]] for mask in hidden])
+        errors = np.where(cells.patterns == Pattern.ENDS, errors * narrowing, errors)
+    held, counts = HeldOut(cells, values, errors), patterns.counts(table.holes, timeline)
+    if not in_order:
+        return HoleErrors.learn(
+            held.with_empty_rows(low_rank.tally.means), spreads, _variance(low_rank, None), counts, patterns
+        )
+    grid = timeline.spread(inliers / np.where(spreads > 0, spreads, np.inf))
+    return HoleErrors.learn(held, spreads, _variance(low_rank, grid), counts, patterns)
 
 
-def errors_without_order(
-    low_rank: LowRankFit, table: DenseTable | None = None, guesses: list[np.ndarray] | None = None
-) -> HoleErrors | None:
-    """`guesses`, a filled table for each fold, stand in for the low rank's own predictions."""
+def scattered_errors(low_rank: LowRankFit) -> HoleErrors | None:
+    """Serve the low rank alone, on holes that fall in no runs."""
     folds, tally = low_rank.data.held, low_rank.tally
     if low_rank.fit.errors is None or len(cells := Cells.joined(folds)) < _FEWEST_HELD_OUT:
         return None
-    if table is not None and low_rank.settings.holdouts and table.patterns.runs:
-        patterns, counts = table.patterns, table.patterns.counts(table.holes, table.timeline)
-        parts = [_among_holes(table, held) for held in folds]
-    else:
-        patterns, counts = Patterns(runs=False, ends=False), np.zeros((len(Pattern), len(tally.counts)), int)
-        used = np.count_nonzero(tally.row_counts)
-        counts[Pattern.SINGLE_CELLS], counts[Pattern.WHOLE_ROWS] = (
-            used - tally.counts,
-            len(tally.row_counts) - used,
-        )
-        parts = [_scattered(tally.row_counts, held) for held in folds]
-    if guesses is None:
-        predictions = low_rank.matrix.clipped(Cells.joined(low_rank.held_predictions()).values, cells.columns)
-    else:
-        predictions = np.concatenate(
-            [each[held.rows, held.columns] for each, held in zip(guesses, folds, strict=True)]
-        )
-    values = low_rank.units.restored(cells)
-    held_out = HeldOut(Surroundings.joined(parts), values, predictions - values).with_empty_rows(tally.means)
-    return HoleErrors.learn(held_out, _spreads(low_rank), _variance(low_rank, None), counts, patterns)
+    counts, used = np.zeros((len(Pattern), len(tally.counts)), int), np.count_nonzero(tally.row_counts)
+    counts[Pattern.SINGLE_CELLS], counts[Pattern.WHOLE_ROWS] = (
+        used - tally.counts,
+        len(tally.row_counts) - used,
+    )
+    around, values = (
+        Surroundings.joined([_scattered(tally.row_counts, each) for each in folds]),
+        low_rank.units.restored(cells),
+    )
+    predictions = low_rank.matrix.clipped(Cells.joined(low_rank.held_predictions()).values, cells.columns)
+    held = HeldOut(around, values, predictions - values).with_empty_rows(tally.means)
+    return HoleErrors.learn(
+        held, _spreads(low_rank), _variance(low_rank, None), counts, Patterns(runs=False, ends=False)
+    )
 
 
-def _among_holes(table: DenseTable, held: Cells) -> Surroundings:
-    is_held = np.zeros_like(table.holes)
-    is_held[held.rows, held.columns] = True
-    return Surroundings.of(table.holes | is_held, is_held, table.patterns, table.timeline)
+def _narrowing(table: np.ndarray, hidden: np.ndarray) -> np.ndarray:
+    """Return each column's standard deviation over what it is without the `hidden` cells, from 1 to 2."""
+    whole, rest = (
+        np.ma.array(table, mask=np.isnan(table) | mask).std(axis=0).filled(0) for mask in (False, hidden)
+    )
+    return np.clip(whole / np.where(rest > 0, rest, np.inf), 1, 2)
 
 
 def _scattered(row_counts: np.ndarray, held: Cells) -> Surroundings:

@@ -1,6 +1,7 @@
 """Holding out observed cells in the missingness patterns of a table's own holes."""
 
 import math
+from itertools import zip_longest
 
 import numpy as np
 
@@ -30,11 +31,12 @@ def cells_like(
             size, lengths = (len(holes), mask.shape[1]), _lengths(mask, pattern)
             for each in hidden:
                 each |= _placed(lengths, size, rates[pattern], _FEWEST_STRETCHES[pattern] / folds, random)
-    ends = _ends(holes, timeline, rates[Pattern.ENDS], folds, random) if rates[Pattern.ENDS] > 0 else None
-    for fold, each in enumerate(hidden):
+    ends = _ends(holes, timeline, rates, folds, random) if rates[Pattern.ENDS] > 0 else []
+    for each, cut in zip_longest(hidden, ends):
+        if cut is not None:  # a series that is cut short loses nothing else, but for whole rows
+            is_cut = (timeline.totals(cut) > 0)[timeline.series] & ~each.all(axis=1, keepdims=True)
+            each[is_cut] = cut[is_cut]
         each &= ~holes
-        if ends is not None:  # a series that is cut short loses nothing else
-            each[:] = np.where((timeline.totals(ends == fold) > 0)[timeline.series], ends == fold, each)
         each &= 2 * each.sum(axis=0) <= (~holes).sum(axis=0)
     return hidden
 
@@ -62,20 +64,21 @@ def _placed(
 
 
 def _ends(
-    holes: np.ndarray, timeline: Timeline, rate: float, folds: int, random: np.random.Generator
-) -> np.ndarray:
-    """Return the fold that holds out each cell as part of an end of its series, or -1."""
+    holes: np.ndarray, timeline: Timeline, rates: np.ndarray, folds: int, random: np.random.Generator
+) -> list[np.ndarray]:
+    """Mark the ends that each fold holds out. If the series are few, later folds take their other ends."""
     is_used, known = ~holes.all(axis=1, keepdims=True), timeline.totals(~holes)
     heads, tails = (timeline.totals(end & is_used).ravel() for end in at_ends(holes, timeline))
     lengths = np.concatenate([-heads[heads > 0], tails[tails > 0]])  # negative at the start
     # Longer ends hold more of the holes, so they are drawn more often.
     lengths = random.choice(lengths, known.shape, p=np.abs(lengths) / np.abs(lengths).sum())
-    wanted = max(
-        rate * known.sum() / np.abs(lengths).mean(), min(_FEWEST_STRETCHES[Pattern.ENDS], known.size) / folds
-    )
+    fewest = min(_FEWEST_STRETCHES[Pattern.ENDS], known.size) * rates[Pattern.ENDS] / rates.sum()
+    wanted = max(rates[Pattern.ENDS] * known.sum() / np.abs(lengths).mean(), fewest / folds)
     per_fold = math.ceil(min(wanted, _MOST_CUT_SHORT * known.size))
-    fold = (random.permutation(known.size).reshape(known.shape) // per_fold)[timeline.series]
-    before, after = known_around(holes, timeline)
-    from_end = np.where((lengths < 0)[timeline.series], before, after)
-    is_cut = ~holes & (from_end <= np.minimum(np.abs(lengths), known // 2)[timeline.series])
-    return np.where(is_cut & (fold < folds), fold, -1)
+    turns = random.permutation(known.size).reshape(known.shape) // per_fold
+    (before, after), rounds = known_around(holes, timeline), turns.max() + 1
+    reach, masks = np.minimum(np.abs(lengths), known // 2)[timeline.series], []
+    for fold in range(min(folds, rounds * (1 + (known.size < _FEWEST_STRETCHES[Pattern.ENDS] / 2)))):
+        from_end = np.where(((lengths < 0) == (fold < rounds))[timeline.series], before, after)
+        masks.append(~holes & (from_end <= reach) & (turns == fold % rounds)[timeline.series])
+    return masks

@@ -20,6 +20,8 @@ _POOLING = np.array([[10.0], [40.0], [10.0], [40.0]])
 _PARTS = 5
 # With fewer held-out cells of one pattern, its quantiles are those of every pattern.
 _FEWEST_FOR_QUANTILES = 20
+# A pattern's errors start from those of all patterns, which count for this many stretches of its own.
+_LEAST_FREEDOM = 3
 # A column's RMSE is shown if this many held-out cells differ from its usual value, which is easy to guess.
 _FEWEST_TELLING = 5
 
@@ -84,17 +86,25 @@ class HoleErrors:
         quantiles = [_quantiles(own if len(own) >= _FEWEST_FOR_QUANTILES else scores) for own in by_pattern]
         distinct = np.unique(cells.columns.astype(np.int64) << 32 | cells.rows.astype(np.int64))
         stretch_counts = cells.stretch_counts()
+        squares, telling = squares.sum(axis=0), telling.sum(axis=0)
+        rmse = np.sqrt(squares / np.where(all_counts > 0, all_counts, np.nan))
+        if ends := all_counts[Pattern.ENDS].sum():  # a column has one or two, so it borrows from the others
+            pooled = _POOLING[Pattern.ENDS] * squares[Pattern.ENDS].sum() / ends
+            rmse[Pattern.ENDS] = np.sqrt((squares[Pattern.ENDS] + pooled) / pooled_counts[Pattern.ENDS])
+            telling[Pattern.ENDS] = telling[Pattern.ENDS].sum()
         return cls(
             spreads=spreads,
-            rmse=np.sqrt(squares.sum(axis=0) / np.where(all_counts > 0, all_counts, np.nan)),
-            telling_counts=telling.sum(axis=0),
+            rmse=rmse,
+            telling_counts=telling,
             held_counts=np.bincount(distinct >> 32, minlength=len(spreads)),
             hole_counts=hole_counts,
             patterns=patterns,
             variance=variance,
             corrections=all_sums / pooled_counts,
             quantiles=np.array(quantiles),
-            stretch_counts=np.where(stretch_counts > 0, stretch_counts, stretch_counts.sum()),
+            stretch_counts=np.maximum(
+                np.where(stretch_counts > 0, stretch_counts, stretch_counts.sum()), _LEAST_FREEDOM
+            ),
             end_growth=end_growth,
         )
 

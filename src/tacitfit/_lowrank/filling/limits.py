@@ -4,12 +4,12 @@ A table of limits has a number at each such hole, and NaN elsewhere.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
-from scipy.special import log_ndtr, ndtri_exp
 
 from tacitfit._lowrank.filling.log_scale import censored_scale, skewed_columns, truncation
+from tacitfit._lowrank.filling.tails import Tails
 from tacitfit._lowrank.predict.fold_in import FoldIn
 from tacitfit._lowrank.predict.normal import NormalRows, Scale
 from tacitfit._storage.records import storable
@@ -26,9 +26,10 @@ _MIDPOINTS = (np.arange(16)[:, None] + 0.5) / 16
 
 @dataclass(frozen=True)
 class Censored:
-    """Cells whose standard scores are normal, but for being cut off at `floors` and at `bounds`."""
+    """Cells whose standard scores follow `tails`, but for being cut off at `floors` and at `bounds`."""
 
     scale: Scale
+    tails: Tails
     rows: np.ndarray
     columns: np.ndarray
     means: np.ndarray
@@ -39,8 +40,12 @@ class Censored:
 
     def scores_at(self, shares: np.ndarray | float) -> np.ndarray:
         """Return quantiles of the standard scores."""
-        low, high = (log_ndtr((end - self.means) / self.spreads) for end in (self.floors, self.bounds))
-        scores = ndtri_exp(high + np.log(shares + (1 - shares) * np.exp(np.minimum(low - high, 0))))
+        low, high = (
+            self.tails.log_cdf((end - self.means) / self.spreads) for end in (self.floors, self.bounds)
+        )
+        scores = self.tails.quantiles(
+            high + np.log(shares + (1 - shares) * np.exp(np.minimum(low - high, 0)))
+        )
         return np.clip(self.means + self.spreads * scores, self.floors, self.bounds)
 
     def quantiles(self, shares: np.ndarray | float) -> np.ndarray:
@@ -63,6 +68,7 @@ class LimitModel:
 
     normal: NormalRows
     is_positive: bool
+    tails: Tails = field(default_factory=Tails)
 
     @classmethod
     def learn(cls, table: np.ndarray, limits: np.ndarray, seed: int) -> "LimitModel":
@@ -73,25 +79,42 @@ class LimitModel:
         model, random = cls(NormalRows(scale, independent), is_positive), np.random.default_rng(seed)
         for _ in range(_EM_ROUNDS):
             model = model._refitted(table, model.censored(table, limits), None, random)
-        return model
+        return replace(model, tails=model._held_out_tails(table, limits))
 
     def censored(self, table: np.ndarray, limits: np.ndarray) -> Censored:
         """Return the distribution of each cell under a limit, given the rest of its row."""
-        scale, fold_in = self.normal.scale, self.normal.fold_in
-        rows, columns = np.nonzero(~np.isnan(limits))
-        wanted, values = np.unique(rows), limits[rows, columns]
+        scale, (rows, columns) = self.normal.scale, np.nonzero(~np.isnan(limits))
+        (wanted, places), values = np.unique(rows, return_inverse=True), limits[rows, columns]
         if (scale.logged[columns] & (values <= 0)).any():
             raise ValueError("below has a limit of zero or less, in a column that was fitted as positive.")
-        scores, bounds = (scale.standard(each[wanted]) - fold_in.mean for each in (table, limits))
-        size = max(1, _BATCH_NUMBERS // fold_in.directions.size)
-        batches = (slice(first, first + size) for first in range(0, max(len(wanted), 1), size))
-        means, variances = np.hstack([_cavities(fold_in, scores[each], bounds[each]) for each in batches])
+        means, spreads = self._predictions(table[wanted], limits[wanted])[:, places, columns]
         has_floor = self.is_positive & ~scale.logged[columns] & (values > 0) & (scale.spreads[columns] > 0)
         floors = np.where(has_floor, scale.standard(np.zeros((1, len(scale.logged))))[0, columns], -np.inf)
-        shift, bounds = fold_in.mean[columns], bounds[~np.isnan(bounds)]
-        return Censored(
-            scale, rows, columns, means + shift, np.sqrt(variances), floors, bounds + shift, values
+        bounds, spreads = scale.standard(limits[wanted])[places, columns], self.tails.scales(means, spreads)
+        return Censored(scale, self.tails, rows, columns, means, spreads, floors, bounds, values)
+
+    def _held_out_tails(self, table: np.ndarray, limits: np.ndarray) -> Tails:
+        """Raise each limit to hide as many cells again, and see how far under it the hidden cells lie."""
+        scale, is_censored = self.normal.scale, ~np.isnan(limits)
+        counts = np.minimum(is_censored.sum(axis=0), np.count_nonzero(~np.isnan(table), axis=0) // 2)
+        raised = np.where(
+            (counts > 0) & (scale.spreads > 0), np.sort(table, axis=0)[counts, range(len(counts))], np.nan
         )
+        is_hidden = np.fmin(table, limits) < raised
+        known, higher = np.where(is_hidden, np.nan, table), np.where(is_hidden, raised, limits)
+        values, bounds = (scale.standard(each)[is_hidden] for each in (np.fmin(table, limits), higher))
+        return Tails.learn(
+            *self._predictions(known, higher)[:, is_hidden], values, bounds, is_censored[is_hidden]
+        )
+
+    def _predictions(self, table: np.ndarray, limits: np.ndarray) -> np.ndarray:
+        """Return each cell's mean and standard deviation, as a standard score, given the rest of its row."""
+        scale, fold_in = self.normal.scale, self.normal.fold_in
+        scores, bounds = (scale.standard(each) - fold_in.mean for each in (table, limits))
+        size = max(1, _BATCH_NUMBERS // fold_in.directions.size)
+        batches = (slice(first, first + size) for first in range(0, max(len(table), 1), size))
+        means, variances = np.hstack([_cavities(fold_in, scores[each], bounds[each]) for each in batches])
+        return np.array([means + fold_in.mean, np.sqrt(variances)])
 
     def draws(
         self, table: np.ndarray, limits: np.ndarray, relearn: bool, random: np.random.Generator
@@ -116,19 +139,23 @@ class LimitModel:
 
 
 def _cavities(fold_in: FoldIn, scores: np.ndarray, bounds: np.ndarray) -> np.ndarray:
-    """Return each censored cell's mean and variance but for its own limit, by expectation propagation."""
+    """Return each cell's mean and variance but for its own value or limit, by expectation propagation."""
     directions, noise = fold_in.directions, 1 / fold_in.time
     is_censored, identity = ~np.isnan(bounds), np.eye(directions.shape[1])
-    precisions, shifts, bounds = ~np.isnan(scores) / noise, np.nan_to_num(scores) / noise, bounds[is_censored]
+    precisions, shifts = ~np.isnan(scores) / noise, np.nan_to_num(scores) / noise
     for _ in range(_EP_ROUNDS):
         gains = directions @ np.linalg.inv(identity + (directions.T * precisions[:, None]) @ directions)
-        means = (gains @ (shifts @ directions)[..., None])[is_censored, 0]
-        variances = np.einsum("ijq,jq->ij", gains, directions)[is_censored]
-        left = np.maximum(1 - variances * precisions[is_censored], 1e-12)
-        means, variances = (means - variances * shifts[is_censored]) / left, variances / left
+        means, variances = (
+            (gains @ (shifts @ directions)[..., None])[..., 0],
+            np.einsum("ijq,jq->ij", gains, directions),
+        )
+        left = np.maximum(1 - variances * precisions, 1e-12)
+        cavities = np.array([means - variances * shifts, variances]) / left
+        means, variances = cavities[:, is_censored]
         totals = variances + noise
-        shift, loss = truncation((bounds - means) / np.sqrt(totals))
+        shift, loss = truncation((bounds[is_censored] - means) / np.sqrt(totals))
         sites = np.array([loss, loss * means - shift * np.sqrt(totals)]) / (totals - loss * variances)
         for each, site in zip((precisions, shifts), sites, strict=True):
             each[is_censored] += _DAMPING * (site - each[is_censored])
-    return np.array([means, totals])
+    cavities[1] += noise
+    return cavities

@@ -1,104 +1,41 @@
-"""Outliers: cells that are far from the rest of their column, and not explained by the rest of their row.
+"""Finding a matrix's outliers by their residuals: from a quick fit without its extremes, then from the fit.
 
-They get a weight of zero. That is where a sparse term `g^N - h^N` ends once it is active on a cell,
-since it then takes up the cell's whole residual. Units, bounds and held-out losses never see them.
+They get a weight of zero. That is where a sparse term `g^N - h^N` ends once it is active on a cell, since it
+then takes up the cell's whole residual. Units, bounds and held-out losses never see them.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
+import scipy.sparse as sp
+from scipy.special import gammainc
 
 from tacitfit._flow.progress import Meter
 from tacitfit._lowrank.filling.fences import Fences, is_beyond
 from tacitfit._lowrank.filling.low_rank import CompletionSettings, LowRankFit, fit_low_rank
+from tacitfit._lowrank.filling.outlier_rule import EXPLAINED, OutlierRule, Outliers, lasting
 from tacitfit._lowrank.predict.completed import Completed
-from tacitfit._lowrank.predict.normal import NormalRows
 from tacitfit._operators.entries import CellParts, Cells
 from tacitfit._selection import matrix_rules as rules
-from tacitfit._storage.records import storable
 
 # Quantiles need no more rows of a table, or cells of a list.
 _SAMPLED_ROWS, _SAMPLED_CELLS = 5000, 200_000
-# The fit that judges the suspects needs only the strong directions.
+# The fit that judges the extreme cells needs only the strong directions.
 _PILOT_RANK = 16
-# A row explains a peak if it predicts this share of it, however large the peak is.
-_EXPLAINED = 0.5
-# With this share of outliers, a table likely hides more in its columns' tails: the inner fences apply.
+# With this share of clear outliers, a table is contaminated, and hides more in its columns' tails.
 _CONTAMINATED = 0.002
+# Extremes recur together if independent columns would show such a pair with less chance than this.
+_BY_CHANCE = 0.01
+# In a contaminated table, a suspect and its residual lie beyond this share of the inner fence.
+_NEAR = 0.75
 # A misfit within its column's range must be at least this share of the inner fence: two standard deviations.
 _LEAST_MISFIT = 0.4
-# Such cells cost a second fit, so their squares must come to this share of the held-out loss.
+# A tail whose outer fence is this many inner ones away is heavy, and a cell in it is no misfit.
+_HEAVY = 2.5
+# Misfits cost a second fit, so their squares must come to this share of the held-out loss.
 _HARMFUL = 0.15
-# Each refit can bare misfits that larger ones hid. It seldom takes more than two.
+# Each refit can bare misfits that larger ones hid.
 _MOST_REFITS = 3
-
-
-@storable
-@dataclass(frozen=True)
-class OutlierRule:
-    """A cell is a suspect beyond `fences`, and an outlier if its row misses it by more than `tolerances`.
-
-    Both are distances from `centres`, below and above.
-    """
-
-    centres: np.ndarray
-    fences: np.ndarray
-    tolerances: np.ndarray
-    in_time_order: bool
-
-    def suspects(self, cells: Cells) -> np.ndarray:
-        return is_beyond(cells, self.centres, self.fences)
-
-    def marks(self, cells: Cells, normal: NormalRows) -> np.ndarray:
-        """Mark the outliers. Cells must be sorted by row, and hold all that is known of a suspect's row."""
-        is_outlier = self.suspects(cells)
-        if self.in_time_order and is_outlier.any():
-            is_outlier &= ~_lasting(cells, is_outlier, self.centres)
-        for row in np.unique(cells.rows[is_outlier]):
-            span = slice(*np.searchsorted(cells.rows, [row, row + 1]))
-            is_outlier[span][is_outlier[span].copy()] = self._unexplained(
-                cells.select(span), is_outlier[span], normal
-            )
-        return is_outlier
-
-    def _unexplained(self, row: Cells, is_suspect: np.ndarray, normal: NormalRows) -> np.ndarray:
-        """Predict each suspect from its row's inliers, and again from those and the other suspects."""
-        suspects = row.select(is_suspect)
-        predictions = [normal.each_from_the_others(row, ~is_suspect)[is_suspect]]
-        # Equal values are one code for "missing", and do not vouch for each other.
-        can_vouch = ~is_suspect | (np.count_nonzero(row.values[:, None] == suspects.values, axis=1) == 1)
-        if np.count_nonzero(can_vouch & is_suspect) > 1:
-            predictions.append(normal.each_from_the_others(row, can_vouch)[is_suspect])
-        peaks = suspects.values - self.centres[suspects.columns]
-        tolerances = self.tolerances[(peaks > 0).astype(int), suspects.columns]
-        misses = np.abs(suspects.values - predictions).min(axis=0)
-        return misses > np.maximum(tolerances, (1 - _EXPLAINED) * np.abs(peaks))
-
-
-def _lasting(cells: Cells, is_suspect: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    """Suspects among three or more that follow each other in a column and vary, as at a new level."""
-    order = np.lexsort((cells.rows, cells.columns))
-    columns, values, flags = cells.columns[order], cells.values[order], is_suspect[order]
-    steps = np.abs(np.diff(values))
-    is_linked = flags[1:] & flags[:-1] & (columns[1:] == columns[:-1])
-    is_linked &= steps < _EXPLAINED * np.abs(values[1:] - centres[columns[1:]])
-    runs = np.cumsum(np.append(False, ~is_linked))
-    changes = np.bincount(runs[1:], is_linked & (steps > 0), runs[-1] + 1)
-    return (changes[runs] >= 2)[np.argsort(order)]
-
-
-@storable
-@dataclass(frozen=True)
-class Outliers:
-    """Those of the fitted rows, and the rule for new rows."""
-
-    rule: OutlierRule
-    rows: np.ndarray
-    columns: np.ndarray
-    values: np.ndarray
-
-    def cells(self) -> Cells:
-        return Cells(self.rows, self.columns, self.values, np.ones(len(self.rows)))
 
 
 def fit_robustly(
@@ -107,49 +44,79 @@ def fit_robustly(
     """Fit the low rank without the outliers. `by_column` gives each column fences of its own."""
     if not settings.robust or settings.psd:
         return fit_low_rank(cells, settings, meter), None
-    sample = _sample(cells, by_column)
-    fences = Fences.of(sample, cells.shape[1], by_column)
-    rule = OutlierRule(fences.centres, fences.inner, fences.inner, in_time_order)
-    rule, found = _screened(cells, rule, fences.outer if settings.robust == "auto" else None, settings, meter)
-    low_rank = fit_low_rank(cells.without(found), settings, meter)
+    fences = Fences.of(_sample(cells, by_column), cells.shape[1], by_column)
+    extremes = cells.chosen(_beyond, (fences.centres, fences.inner))
+    recurring = extremes.select(_recur_together(extremes, fences.centres, cells.shape))
+    rule = OutlierRule(fences.centres, fences.widened(recurring), fences.inner, in_time_order)
+    extremes, found = extremes.select(~extremes.among(recurring.rows, recurring.columns)), Cells.empty()
+    if settings.robust != "auto" or rule.suspects(extremes).any():
+        rule, found = _screened(cells, rule, recurring, settings, meter)
+    low_rank, is_wary = fit_low_rank(cells.without(found), settings, meter), rule.fences is rule.tolerances
     for _ in range(_MOST_REFITS):
-        misfits = _misfits(cells.without(found), low_rank.matrix, rule, by_column)
-        if not len(misfits) or (settings.robust == "auto" and not _are_harmful(misfits, low_rank)):
+        misfits = _misfits(cells.without(Cells.joined([found, recurring])), low_rank.matrix, rule, by_column)
+        if not len(misfits) or not (is_wary or _are_harmful(misfits, low_rank)):
             break
-        found = Cells.joined([found, misfits])
+        found = Cells.joined([found, misfits]).sorted()
         low_rank = fit_low_rank(cells.without(found), settings, meter)
-    found = found.sorted()
     return low_rank, Outliers(rule, found.rows, found.columns, found.values)
 
 
+def _recur_together(extremes: Cells, centres: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """Mark the extremes in pairs of columns whose tails share far more rows than chance gives."""
+    tails = 2 * extremes.columns.astype(np.intp) + (extremes.values > centres[extremes.columns])
+    # One value across a row is a code for "missing".
+    _, which, repeats = np.unique(
+        extremes.rows + 1j * extremes.values, return_inverse=True, return_counts=True
+    )
+    marks = sp.csr_array(
+        ((repeats[which] == 1).astype(int), (extremes.rows, tails)), (shape[0], 2 * shape[1])
+    )
+    shared, counts = sp.triu(marks.T @ marks, 1).tocoo(), marks.sum(axis=0)
+    chance = gammainc(shared.data, counts[shared.row] * counts[shared.col] / shape[0])  # a Poisson tail
+    is_tied = chance * np.count_nonzero(counts) ** 2 < _BY_CHANCE
+    if not is_tied.any():
+        return np.zeros(len(extremes), bool)
+    ties = sp.csr_array((shared.data[is_tied], (shared.row[is_tied], shared.col[is_tied])), shared.shape)
+    return (marks @ (ties + ties.T))[extremes.rows, tails] > 0
+
+
 def _screened(
-    cells: CellParts, inner: OutlierRule, outer: np.ndarray | None, settings: CompletionSettings, meter: Meter
+    cells: CellParts, rule: OutlierRule, recurring: Cells, settings: CompletionSettings, meter: Meter
 ) -> tuple[OutlierRule, Cells]:
-    """Return the rule that suits these cells, and the outliers. Without `outer`, the inner fences apply."""
-    rule = inner if outer is None else replace(inner, fences=outer)
-    if not len(cells.chosen(_suspects, rule)):
-        return rule, Cells.empty()
-    suspects = cells.chosen(_suspects, inner)
+    """Return the rule for new rows, and the cells that a fit without the suspects cannot predict."""
+    near = _NEAR * rule.tolerances
+    suspects = cells.without(recurring).chosen(_beyond, (rule.centres, near)).sorted()
     tuning = replace(
         settings.tuning, init_scale=rules.LARGE, stop="best", max_rank=_PILOT_RANK, is_pilot=True
     )
     pilot = fit_low_rank(cells.without(suspects), replace(settings, tuning=tuning, clip=False), meter)
-    if inner.in_time_order:
-        around = Cells.joined(cells.parts)
-    else:
-        around = cells.chosen(_in_rows, np.unique(suspects.rows)).sorted()
-    found = around.select(inner.marks(around, pilot.normal_rows()))
-    far = found.select(rule.suspects(found))
-    is_contaminated = len(np.unique(far.values)) > max(_CONTAMINATED * pilot.tally.count, 2)
-    return (inner, found) if is_contaminated else (rule, far)
+    rows = np.unique(suspects.rows[rule.suspects(suspects)])
+    around = Cells.joined(cells.parts) if rule.in_time_order else cells.chosen(_in_rows, rows).sorted()
+    clear = around.select(
+        rule.marks(around, pilot.normal_rows()) & ~around.among(recurring.rows, recurring.columns)
+    )
+    if settings.robust == "auto" and len(np.unique(clear.values)) <= max(
+        _CONTAMINATED * pilot.tally.count, 2
+    ):
+        return rule, clear
+    # Among so many outliers two often meet in a row, so no suspect may vouch for another.
+    residuals, peaks = _residuals(suspects, pilot.matrix), suspects.values - rule.centres[suspects.columns]
+    is_outlier = is_beyond(residuals, 0 * rule.centres, near) & (
+        np.abs(residuals.values) > (1 - EXPLAINED) * np.abs(peaks)
+    )
+    if rule.in_time_order:
+        is_suspect = around.among(suspects.rows, suspects.columns)
+        is_outlier &= ~lasting(around, is_suspect, rule.centres)[is_suspect]
+    return replace(rule, fences=rule.tolerances), suspects.select(is_outlier)
 
 
 def _misfits(cells: CellParts, matrix: Completed, rule: OutlierRule, by_column: bool) -> Cells:
-    """Cells that lie within their column's range, but whose residuals are far outside that of the others."""
-    sample = _sample(cells, by_column, matrix)
-    fences = Fences.of(sample, cells.shape[1], by_column)
+    """Return the cells within their column's range whose residuals are far outside the others'."""
+    fences = Fences.of(_sample(cells, by_column, matrix), cells.shape[1], by_column)
     distances = np.maximum(fences.outer, _LEAST_MISFIT * rule.tolerances.max(axis=0))
-    return cells.chosen(_misfit, (matrix, fences.centres, distances))
+    misfits = cells.chosen(_misfit, (matrix, fences.centres, distances))
+    heavy_tails = np.where(rule.fences > _HEAVY * rule.tolerances, rule.tolerances, np.inf)
+    return misfits.select(~is_beyond(misfits, rule.centres, heavy_tails))
 
 
 def _are_harmful(misfits: Cells, low_rank: LowRankFit) -> bool:
@@ -158,7 +125,7 @@ def _are_harmful(misfits: Cells, low_rank: LowRankFit) -> bool:
 
 
 def _sample(cells: CellParts, by_column: bool, matrix: Completed | None = None) -> Cells:
-    """Evenly spread cells, or their residuals from `matrix`. A table's rows are numbered afresh."""
+    """Return evenly spread cells, or their residuals from `matrix`. A table's rows are numbered afresh."""
     stride = 1 + (cells.shape[0] // _SAMPLED_ROWS if by_column else sum(cells.fetch(len)) // _SAMPLED_CELLS)
     sample = Cells.joined(cells.parts) if by_column and stride == 1 else cells.chosen(_on_stride, stride)
     sample = sample if matrix is None else _residuals(sample, matrix)
@@ -169,8 +136,8 @@ def _residuals(cells: Cells, matrix: Completed) -> Cells:
     return replace(cells, values=cells.values - matrix.cells(cells.rows, cells.columns))
 
 
-def _suspects(cells: Cells, rule: OutlierRule) -> np.ndarray:
-    return rule.suspects(cells)
+def _beyond(cells: Cells, fences: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+    return is_beyond(cells, *fences)
 
 
 def _in_rows(cells: Cells, rows: np.ndarray) -> np.ndarray:

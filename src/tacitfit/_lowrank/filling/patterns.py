@@ -95,7 +95,8 @@ class Surroundings:
         """Count each pattern's cells that are not directly below another, and so err on their own."""
         places = self.columns.astype(np.int64) << 32 | self.rows.astype(np.int64)
         is_first = ~np.isin(places - 1, places[self.patterns != Pattern.SINGLE_CELLS])
-        return np.bincount(self.patterns, is_first, len(Pattern))
+        # Ends fall at the same times and share their shocks, so each counts half.
+        return np.bincount(self.patterns, is_first / (1 + (self.patterns == Pattern.ENDS)), len(Pattern))
 
 
 def stretches(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

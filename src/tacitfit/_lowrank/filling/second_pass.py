@@ -56,9 +56,18 @@ def choose_second_pass(
     units = np.where(plain.spreads > 0, plain.spreads, np.inf)
     trainings = [np.where(mask, np.nan, table) for mask in hidden]
 
+    # A skewed column is scored on square roots. On its own scale, a few giants would decide everything.
+    truth = np.where(logged, np.sqrt(np.abs(table)), table)
+    if logged.any():
+        units[logged] = np.nanstd(truth[:, logged], axis=0)
+
     def errors(fills: list[np.ndarray]) -> np.ndarray:
-        pairs = zip(fills, low_rank.data.held, strict=True)
-        return np.concatenate([((fill - table) / units)[held.rows, held.columns] for fill, held in pairs])
+        parts = []
+        for fill, held in zip(fills, low_rank.data.held, strict=True):
+            guess = fill[held.rows, held.columns]
+            guess = np.where(logged[held.columns], np.sqrt(np.maximum(guess, 0)), guess)
+            parts.append((guess - truth[held.rows, held.columns]) / units[held.columns])
+        return np.concatenate(parts)
 
     first, weights, candidates = errors(guesses), [0.0], [guesses]
     for scale in scales:

@@ -1,16 +1,18 @@
 """The fit of one matrix with holes: its low rank, what a dense table adds to that, and its errors."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tacitfit._flow.progress import Meter
 from tacitfit._lowrank.filling.dense_table import DenseTable
-from tacitfit._lowrank.filling.held_out import errors_in_order, errors_without_order
+from tacitfit._lowrank.filling.held_out import errors_by_pattern, scattered_errors
 from tacitfit._lowrank.filling.holed_table import HoledTable, row_fingerprints
 from tacitfit._lowrank.filling.low_rank import CompletionSettings, LowRankFit
-from tacitfit._lowrank.filling.outliers import Outliers, fit_robustly
+from tacitfit._lowrank.filling.outlier_rule import Outliers
+from tacitfit._lowrank.filling.outliers import fit_robustly
 from tacitfit._lowrank.filling.second_pass import choose_second_pass, is_narrow
 from tacitfit._lowrank.filling.table_model import TableModel
 from tacitfit._lowrank.filling.time_order import learn_time_order
@@ -43,7 +45,7 @@ def fit_cells(cells: CellParts, job: Job) -> TableFit:
     if settings.standardize == "auto" and not settings.psd:
         settings = replace(settings, standardize=False)  # ratings share one unit
     low_rank, outliers = fit_robustly(cells, settings, job.meter, by_column=False, in_time_order=False)
-    return TableFit(replace(_model(low_rank, outliers), errors=errors_without_order(low_rank)), low_rank)
+    return TableFit(replace(_model(low_rank, outliers), errors=scattered_errors(low_rank)), low_rank)
 
 
 def fit_sparse(table: HoledTable, job: Job) -> TableFit:
@@ -57,9 +59,9 @@ def fit_dense(table: DenseTable, job: Job, hidden: list[np.ndarray] | None = Non
     settings, tuning, is_ordered = job.settings, job.settings.tuning, table.order is not None
     if settings.standardize == "auto" and table.has_indicators:
         settings = replace(settings, standardize=True)
-    if not settings.psd and (
-        hidden := hidden or table.cells_to_hold_out(tuning.validation_fraction, tuning.seed)
-    ):
+    if not (settings.psd or hidden):
+        hidden = table.cells_to_hold_out(tuning.validation_fraction, tuning.seed)
+    if hidden:
         settings = replace(settings, holdouts=list(map(table.holdout, hidden)))
     cells, fingerprints = _cells(HoledTable(table.values), job)
     low_rank, outliers = fit_robustly(cells, settings, job.meter, by_column=True, in_time_order=is_ordered)
@@ -67,8 +69,8 @@ def fit_dense(table: DenseTable, job: Job, hidden: list[np.ndarray] | None = Non
     # A rank, a stop or weights of the user's own describe the low-rank model alone.
     is_plain = tuning.max_rank is None and tuning.stop == "best" and job.weights is None
     tries_second_pass = is_plain and low_rank.fit.errors is not None and is_narrow(cells.shape)
-    if not (is_ordered or tries_second_pass):
-        return TableFit(replace(model, errors=errors_without_order(low_rank, table)), low_rank)
+    if not (is_ordered or (low_rank.fit.errors is not None and (tries_second_pass or hidden))):
+        return TableFit(replace(model, errors=scattered_errors(low_rank)), low_rank)
 
     inliers, guesses = table.values.astype(float), low_rank.before_refit()
     if outliers:
@@ -77,15 +79,14 @@ def fit_dense(table: DenseTable, job: Job, hidden: list[np.ndarray] | None = Non
     hidden = [each.picks(*places) & ~np.isnan(inliers) for each in low_rank.data.holdouts]
     if tries_second_pass and (chosen := choose_second_pass(inliers, low_rank, hidden, guesses)):
         model, guesses = replace(model, second_pass=chosen[0]), chosen[1]
+    measure = partial(errors_by_pattern, low_rank, table, inliers, hidden)
+    model = replace(model, errors=measure(guesses, in_order=False))
     if is_ordered:
         time_order, in_order = learn_time_order(inliers, hidden, guesses, table.timeline, table.patterns)
         in_order = list(map(model.matrix.clipped, in_order))
         if job.needs_order or _helps(table, hidden, guesses, in_order, time_order.spreads):
-            model, guesses = replace(model, time_order=time_order), in_order
-    if model.time_order is None:
-        model = replace(model, errors=errors_without_order(low_rank, table, guesses))
-    else:
-        model = replace(model, errors=errors_in_order(low_rank, table, inliers, hidden, guesses))
+            errors, guesses = measure(in_order, in_order=True), in_order
+            model = replace(model, time_order=time_order, errors=errors, errors_without_order=model.errors)
     folds = zip(hidden, guesses, strict=True) if is_ordered else ()
     return TableFit(model, low_rank, tuple(np.where(mask, guess - inliers, np.nan) for mask, guess in folds))
 

@@ -9,7 +9,7 @@ import pandas as pd
 from tacitfit._lowrank.completion.units import in_unit_size
 from tacitfit._lowrank.filling.hole_errors import HoleErrors, Surroundings
 from tacitfit._lowrank.filling.holed_table import HoledTable, row_fingerprints
-from tacitfit._lowrank.filling.outliers import Outliers
+from tacitfit._lowrank.filling.outlier_rule import Outliers
 from tacitfit._lowrank.filling.second_pass import SecondPass
 from tacitfit._lowrank.filling.time_order import TimeOrder
 from tacitfit._lowrank.filling.timeline import Timeline
@@ -33,6 +33,8 @@ class TableModel:
     errors: HoleErrors | None = None
     second_pass: SecondPass | None = None
     time_order: TimeOrder | None = None
+    errors_without_order: HoleErrors | None = None
+    """With a time order, these serve the holes that have no neighbour in time."""
 
     @cached_property
     def low_rank_rows(self) -> NormalRows:
@@ -89,10 +91,13 @@ class TableModel:
         """Return half the width of each cell's interval, which is zero where it is observed."""
         errors, widths = self.measured_errors(), np.zeros(holes.shape)
         around = Surroundings.of(holes, holes, errors.patterns, timeline or Timeline.consecutive(len(holes)))
-        if self.time_order is not None and timeline is None:
-            around = Surroundings.scattered(around.rows, around.columns, around.known)
-            around = replace(around, distances=np.full(len(around.rows), np.inf))  # no neighbour helps
         widths[holes] = errors.half_widths(around, coverage)
+        is_alone = np.isinf(around.distances) | (timeline is None)
+        if self.errors_without_order and is_alone.any():
+            alone = Surroundings.scattered(
+                around.rows[is_alone], around.columns[is_alone], around.known[is_alone]
+            )
+            widths[alone.rows, alone.columns] = self.errors_without_order.half_widths(alone, coverage)
         return widths
 
     def measured_errors(self) -> HoleErrors:

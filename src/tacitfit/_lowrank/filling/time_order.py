@@ -135,7 +135,8 @@ def _best_weights(folds: list[_Fills], hidden: list[np.ndarray], truth: np.ndarr
         return np.tile(np.eye(len(members))[1], (len(Pattern), 1))
     weights = []
     for pattern in Pattern:
-        used = patterns == pattern
+        # A few ends cannot set weights of their own, and runs are most like them.
+        used = np.isin(patterns, [pattern, Pattern.RUNS] if pattern is Pattern.ENDS else pattern)
         used |= np.count_nonzero(used) < rules.FEWEST_FOR_STACKING
         predictions = [member[used] for member in members]
         weights.append(stacking_weights(predictions, squared_error(values[used]), rules.STACKING_RIDGE))

@@ -6,7 +6,8 @@ long as the inactive columns allow, and the factors widen when few of those are 
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from copy import copy, deepcopy
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -72,7 +73,7 @@ class Step:
 
 
 class FactorFlow:
-    """The state of one run. Iterating over `explore` or `replay` moves it."""
+    """The state of one run. Iterating over `explore` moves it, and so does `take`."""
 
     def __init__(self, problem: MatrixLoss, start: Start) -> None:
         self.problem, self.model, self.loss, self.time = problem, problem.null, problem.null_loss, 0.0
@@ -105,10 +106,12 @@ class FactorFlow:
             growth = min(max(most_change / max(self._change, 1e-9), 0.3), most_growth)
             length = min(length * growth, _LONGEST * self.problem.first_step)
 
-    def replay(self, steps: Iterable[Step]) -> Iterator[Step]:
-        for step in steps:
-            self.take(step)
-            yield step
+    def continued_on(self, problem: MatrixLoss) -> "FactorFlow":
+        """Return a flow on other data with these factors, which must all be inactive still."""
+        flow = copy(self)
+        flow.problem, flow.loss, flow._random = problem, problem.null_loss, deepcopy(self._random)
+        flow.model = problem.null.with_factors(list(self.model.factors))
+        return flow
 
     def take(self, step: Step) -> None:
         """Take one step, and note the largest relative change of a column."""

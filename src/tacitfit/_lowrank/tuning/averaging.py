@@ -8,30 +8,45 @@ from scipy.linalg import qr
 from scipy.optimize import nnls
 
 from tacitfit._lowrank.flow.model import Model
-from tacitfit._selection.matrix_rules import AVERAGING_REACH, LEAST_ITERATE_WEIGHT
+from tacitfit._selection.one_standard_error import choose_simplest
+
+# A point with this many times the least loss would get no weight, and only spoils the solve.
+_REACH = 4
 
 Parts = list[tuple[float, Model]]
 """Points of one run, in order, each with its weight."""
 
 
-def iterate_weights(held_errors: Sequence[np.ndarray]) -> np.ndarray:
-    """Return the non-negative weights, summing to 1, under which points have the least squared error."""
-    losses = np.array([errors @ errors for errors in held_errors], float)
-    single, weights = (np.arange(len(losses)) == np.argmin(losses)).astype(float), np.zeros(len(losses))
-    if losses.min() == 0:
-        return single
-    near = np.flatnonzero(losses < AVERAGING_REACH * losses.min())
+def choose_average(held_errors: Sequence[np.ndarray], lengths: Sequence[int]) -> np.ndarray:
+    """Return weights for the points of runs of these lengths, which lie end to end in `held_errors`.
+
+    The candidates are the best point, an average within its run, and an average over all runs.
+    """
+    losses, runs = (
+        np.array([errors @ errors for errors in held_errors], float),
+        np.repeat(range(len(lengths)), lengths),
+    )
+    candidates = [np.eye(len(losses))[best := np.argmin(losses)]]
+    for is_used in [runs == runs[best], runs >= 0][: min(len(lengths), 2) * (losses[best] > 0)]:
+        candidates.append(iterate_weights(held_errors, np.where(is_used, losses, np.inf)))
+    return candidates[choose_simplest([np.square(weighted_errors(each, held_errors)) for each in candidates])]
+
+
+def weighted_errors(weights: np.ndarray, held_errors: Sequence[np.ndarray]) -> np.ndarray:
+    return np.sum([float(weights[k]) * held_errors[k] for k in np.flatnonzero(weights)], axis=0)
+
+
+def iterate_weights(held_errors: Sequence[np.ndarray], losses: np.ndarray) -> np.ndarray:
+    """Return the non-negative weights, summing to 1, under which points with these `losses` err least."""
+    weights = np.zeros(len(losses))
+    near = np.flatnonzero(losses < _REACH * losses.min())
     errors = np.array([held_errors[number] for number in near.tolist()], np.float64)
     gram = errors @ errors.T / losses.min()
     root = np.linalg.cholesky(gram + 1e-9 * np.eye(len(near)), upper=True)
     # With the sum pulled towards one, the solution is a multiple of the one that sums to exactly one.
     target = np.append(np.zeros(len(near)), 1)
     weights[near] = nnls(np.vstack([root, np.ones(len(near))]), target, maxiter=50 * len(near))[0]
-    weights[weights < min(LEAST_ITERATE_WEIGHT * weights.sum(), weights.max())] = 0
-    weights /= weights.sum()
-    # Each further point is a parameter fitted to the errors, and must pay for itself by Akaike's rule.
-    optimism = 2 * (np.count_nonzero(weights) - 1) / errors.shape[1]
-    return weights if weights[near] @ gram @ weights[near] < 1 - optimism else single
+    return weights / weights.sum()
 
 
 def averaged(runs: list[Parts], psd: bool, max_rank: int) -> tuple[Model, np.ndarray]:

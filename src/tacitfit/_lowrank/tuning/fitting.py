@@ -13,7 +13,7 @@ from tacitfit._flow.stopping import choose_index
 from tacitfit._lowrank.flow.model import Model
 from tacitfit._lowrank.flow.recording import Fold, MatrixPoint, held_out_curve, record, visible
 from tacitfit._lowrank.flow.stepping import BATCH, LEAST_LOSS, FactorFlow, MatrixLoss, Start, Step
-from tacitfit._lowrank.tuning.averaging import Parts, averaged, iterate_weights
+from tacitfit._lowrank.tuning.averaging import Parts, averaged, choose_average, weighted_errors
 from tacitfit._lowrank.tuning.starts import Candidate, open_flow, run_from, search_starts
 from tacitfit._lowrank.tuning.stop_rules import is_exact
 from tacitfit._selection import matrix_rules as rules
@@ -92,7 +92,8 @@ def fit_flow(data: Data, settings: MatrixSettings, meter: Meter) -> Fit:
     chosen = tried[choose_simplest([np.square(each.best.errors) for each in tried])]
     index = choose_index(*held_out_curve(chosen.run.points), settings.stop)
     if settings.stop == "best":
-        weights = iterate_weights(errors := [point.errors for each in tried for point in each.run.points])
+        errors = [point.errors for each in tried for point in each.run.points]
+        weights = choose_average(errors, [len(each.run.points) for each in tried])
     else:
         tried, errors = [chosen], [point.errors for point in chosen.run.points]
         weights = (np.arange(len(errors)) == index).astype(float)
@@ -102,7 +103,7 @@ def fit_flow(data: Data, settings: MatrixSettings, meter: Meter) -> Fit:
         for each, its_weights in zip(tried, by_run, strict=True)
         if its_weights.any()
     ]
-    held = np.sum([float(weights[k]) * errors[k] for k in np.flatnonzero(weights)], axis=0)
+    held = weighted_errors(weights, errors)
     return _finished(whole, runs, chosen, index, held, settings.widest)
 
 
@@ -110,9 +111,15 @@ def _replayed(
     whole: MatrixLoss, candidate: Candidate, weights: np.ndarray, first_step: float, meter: Meter
 ) -> Parts:
     """Take a run's steps again on all the data, and return its models at the points that have a weight."""
-    flow, parts = open_flow(whole, candidate.start), []
+    # Until a column enters, the steps only turn the columns towards the data, which need not be done twice.
+    done, flow = candidate.inactive or (-1, None)
+    flow = flow.continued_on(whole) if flow else open_flow(whole, candidate.start)
     stretch = whole.first_step / first_step  # more data make the flow faster
-    for point, weight in zip(candidate.run.points, np.trim_zeros(weights, "b").tolist(), strict=False):
+    parts = [(early, whole.tidied(visible(flow)))] if (early := float(weights[: done + 1].sum())) else []
+    later = zip(
+        candidate.run.points[done + 1 :], np.trim_zeros(weights[done + 1 :], "b").tolist(), strict=False
+    )
+    for point, weight in later:
         flow.take(replace(point.step, length=point.step.length * stretch))
         meter("refit on all the data")
         if weight:

@@ -26,6 +26,8 @@ class Candidate:
     run: Run[MatrixPoint]
     last_model: Model
     best_models: list[Model]
+    inactive: tuple[int, FactorFlow] | None = None
+    """The last point at which no column had entered, and the flow there."""
 
     @property
     def best(self) -> MatrixPoint:
@@ -45,6 +47,8 @@ def run_from(start: Start, folds: list[Fold], meter: Meter) -> Candidate:
     rule = partial(stop_greedy, lead) if isinstance(lead, GreedyFlow) else partial(stop_flow, start.scale)
     least, best_models = math.inf, [flow.model for flow in flows]
 
+    inactive = None
+
     def steps() -> Iterator[Step]:
         for step in lead.explore():
             for flow in others:
@@ -56,14 +60,16 @@ def run_from(start: Start, folds: list[Fold], meter: Meter) -> Candidate:
         return np.concatenate([fold.errors(each) for fold, each in zip(folds, models, strict=True)])
 
     def points() -> Iterator[MatrixPoint]:
-        nonlocal least, best_models
-        for point in record(lead, steps(), errors):
+        nonlocal least, best_models, inactive
+        for number, point in enumerate(record(lead, steps(), errors)):
+            if start.scale and lead.masses().max() < rules.INACTIVE:
+                inactive = number, lead.continued_on(lead.problem)
             if point.held_loss < least:
                 least, best_models = point.held_loss, [flow.model for flow in flows]
             yield point
 
     run = follow(points(), rule, max_steps=rules.MAX_STEPS, meter=meter)
-    return Candidate(start, run, visible(lead), best_models)
+    return Candidate(start, run, visible(lead), best_models, inactive)
 
 
 def search_starts(folds: list[Fold], start_at: Callable[[float], Start], meter: Meter) -> list[Candidate]:
@@ -82,10 +88,9 @@ def _starts(tried: list[Candidate], start_at: Callable[[float], Start], can_vani
         yield start_at(rules.VANISHING)
     yield start_at(rules.SMALL)
     small = tried[-1].best
-    unexplained = small.held_loss / max(tried[-1].run.points[0].held_loss, rules.EXACT)
-    strong, gap = _strong_directions(small, unexplained)
+    strong, gap = _strong_directions(small)
     is_nearly_exact = small.held_loss <= rules.NEARLY_EXACT
-    if not is_nearly_exact and not (gap > rules.CLEAR_GAP and unexplained < rules.MOSTLY_NOISE):
+    if not is_nearly_exact and gap <= rules.CLEAR_GAP:
         yield start_at(rules.LARGE)
     if small.held_loss > min(each.best.held_loss for each in tried):
         return
@@ -96,15 +101,13 @@ def _starts(tried: list[Candidate], start_at: Callable[[float], Start], can_vani
         yield start_at(rules.TINY)
 
 
-def _strong_directions(point: MatrixPoint, unexplained: float) -> tuple[int, float]:
+def _strong_directions(point: MatrixPoint) -> tuple[int, float]:
     """Count the singular values above the widest gap that could end the signal, and return that gap too."""
     values = spectra([point])[0]
     if not values.any():
         return 0, 0.0
-    shares = values**2 / np.sum(values**2)
     gaps = values / np.maximum(np.append(values[1:], 0), 1e-9 * values[0])
     gaps[values < rules.WEAKEST_STRONG * values[0]] = 0
-    gaps[1 - np.cumsum(shares) > rules.MOST_LEFT_BEYOND_GAP * unexplained] = 0
     # Columns join the flow in batches, and the lag between two batches leaves a gap of its own.
     gaps[BATCH - 1 :: BATCH] = 0
     return int(np.argmax(gaps)) + 1, float(gaps.max())

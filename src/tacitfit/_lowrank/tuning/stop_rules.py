@@ -18,9 +18,9 @@ def stop_flow(scale: float, points: Sequence[MatrixPoint]) -> StopReason | None:
     best, stale = points[best_step], len(points) - 1 - best_step
     if is_exact(now):
         return StopReason.ALL_FITTED_EXACTLY
-    has_risen = now.held_loss > (1 + rules.RISE + rules.RISE_BY_CHANCE / len(now.errors)) * best.held_loss
+    has_risen = now.held_loss > (1 + rules.RISE_BY_CHANCE / len(now.errors)) * best.held_loss
     is_learning = now.train_loss < rules.STILL_LEARNING * best.train_loss
-    if stale >= rules.STEPS_PAST_BEST and is_learning and has_risen:
+    if is_learning and has_risen:
         return StopReason.PAST_THE_MINIMUM
     if stale > rules.SPARE_STEPS - math.log(scale) or _is_spent(points):
         return StopReason.LEVELLED_OFF
@@ -39,11 +39,8 @@ def stop_greedy(flow: GreedyFlow, points: Sequence[MatrixPoint]) -> StopReason |
         return StopReason.ALL_FITTED_EXACTLY
     if flow.is_finished:
         return StopReason.MOST_RANK
-    best_step = _best_step(points)
-    has_found = points[best_step].held_loss < rules.MOSTLY_FOUND * points[0].held_loss
-    patience = rules.RANKS_PAST_BEST if has_found else rules.RANKS_WHILE_SEARCHING
-    ranks_since = sum(point.step.widen for point in points[best_step + 1 :])
-    return StopReason.PAST_THE_MINIMUM if ranks_since >= patience else None
+    ranks_since = sum(point.step.widen for point in points[_best_step(points) + 1 :])
+    return StopReason.PAST_THE_MINIMUM if ranks_since >= rules.RANKS_PAST_BEST else None
 
 
 def _best_step(points: Sequence[MatrixPoint]) -> int:

@@ -7,18 +7,19 @@ from benchmarks.measuring import geometric_mean
 from benchmarks.panel_problems import HOLES, PANELS, SEEDS, Case
 from tacitfit import MatrixCompleter
 
-SHAPES = {"cells": "single cells", "runs": "runs", "rows": "whole rows"}
+PATTERNS = {"cells": "single cells", "runs": "runs", "rows": "whole rows"}
 
 
-def doubt(case, holes, ordered):
+def honesty(case, holes, ordered):
     model = MatrixCompleter(ordered=ordered)
-    errors = (model.fit_transform(case.given) - case.truth)[case.is_test]
+    errors = model.fit_transform(case.given) - case.truth
     low, high = model.transform_interval(case.given, 0.9)
-    facts = model.summary()._facts
-    printed = facts.get(f"RMSE on {SHAPES[holes]}", facts["RMSE on the holes"])
+    printed = np.broadcast_to(model.hole_errors_[PATTERNS[holes]], errors.shape)
+    is_printed = case.is_test & ~np.isnan(printed)
+    printed, true = (np.mean((each / case.spreads)[is_printed] ** 2) for each in (printed, errors))
     return {
         "coverage": np.mean(((low <= case.truth) & (case.truth <= high))[case.is_test]),
-        "printed_over_true": printed / np.sqrt(np.mean(errors**2)),
+        "printed_over_true": np.sqrt(printed / true),
     }
 
 
@@ -33,7 +34,9 @@ def run():
     for holes in HOLES:
         cases = [(panel, seed, Case.of(panel, holes, seed)) for panel in PANELS for seed in SEEDS]
         for ordered in (True, False):
-            results = pd.DataFrame({"panel": panel} | doubt(case, holes, ordered) for panel, _, case in cases)
+            results = pd.DataFrame(
+                {"panel": panel} | honesty(case, holes, ordered) for panel, _, case in cases
+            )
             by_panel = results.groupby("panel").agg({"coverage": "mean", "printed_over_true": geometric_mean})
             yield {
                 "holes": holes,
