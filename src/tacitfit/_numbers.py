@@ -108,10 +108,7 @@ class NumberStyle:
         if pa.types.is_large_string(cells.type):
             if self.has_null and pc.match_substring(cells, "n", ignore_case=True).true_count:
                 raise pa.ArrowInvalid("NA and NaN are words here.")
-            if text_lengths(cells).min(initial=3) <= len("NA"):
-                # Not `if_else`, which in pyarrow 17 returns stray bytes for a slice of text.
-                is_blank = pc.is_in(cells, _COMMON_BLANKS).to_numpy(zero_copy_only=False)
-                cells = cells.take(pa.array(np.arange(len(cells)), mask=is_blank))
+            cells = _with_null_blanks(cells)
             if self.decimal == ",":  # a thousands point must fail the cast
                 cells = pc.replace_substring(pc.replace_substring(cells, ".", "_"), ",", ".")
             if len(cells) > _TRIED_CELLS:  # a cast is slow to fail, since it goes on to the end
@@ -145,7 +142,16 @@ class NumberStyle:
         return values
 
 
-_COMMON_BLANKS = pa.array(["", "NA"], pa.large_string())
+def _with_null_blanks(cells: pa.Array) -> pa.Array:
+    """Make nulls of the empty cells and of NA, with no copy of the text."""
+    lengths = text_lengths(cells)
+    is_blank, short = lengths == 0, np.flatnonzero(lengths == len("NA"))
+    is_blank[short] = pc.equal(cells.take(short), "NA").fill_null(False) if len(short) else False
+    if not is_blank.any():
+        return cells
+    _, offsets, text = cells.buffers()
+    is_valid = pa.py_buffer(np.packbits(~is_blank, bitorder="little"))
+    return pa.Array.from_buffers(cells.type, len(cells), [is_valid, offsets.slice(8 * cells.offset), text])
 
 
 def text_lengths(cells: pa.Array) -> np.ndarray:

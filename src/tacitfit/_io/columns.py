@@ -15,7 +15,7 @@ from tacitfit._numbers import MISSING_WORDS, NumberStyle, is_plain, text_lengths
 
 TEXT = pa.large_string()
 _EXACT_WHOLE_NUMBERS = 2.0**53
-_BATCH_COLUMNS, _BATCH_CELLS = 200, 2_000_000  # read in one call, which costs more than a short column does
+_BATCH_COLUMNS, _BATCH_CELLS = 200, 100_000  # read in one call, which costs more than a short column does
 _MAY_BE_VALUES = frozenset({"na", "n/a", "null"})  # North America, not applicable, a null allele
 _MAY_BE_HOLES = frozenset({".", "..", "\\n", "n.a."})  # as Stata, the World Bank and MySQL write them
 _LONGEST_MARK = max(map(len, MISSING_WORDS | _MAY_BE_HOLES))

@@ -125,7 +125,7 @@ class Table:
             return self._text_with_nulls(name).astype(pd.CategoricalDtype(order or None, bool(order)))
         if not is_plain(cells):
             return declared_values(cells)
-        values, is_word = self.style.read_column(cells)
+        values, is_word = self._read(name)
         known = values[~np.isnan(values)]
         if len(known) and not is_word.any() and not are_codes(cells, values):
             return self.numbers(name)
@@ -177,18 +177,18 @@ class Table:
         spellings, codes = self.spellings(name)
         return np.array(spellings, dtype=object)[codes]
 
-    def parse(self, name: str) -> tuple[np.ndarray, np.ndarray]:
-        """The column's numbers, NaN where there is none, and a mask of the cells that hold words."""
-        if name not in self._parsed:
-            self._parsed[name] = self._parse(name)
-        return self._parsed[name]
+    def _read(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        if name not in self._already_read:
+            self._already_read[name] = self.style.read_column(self.columns[name])
+        return self._already_read[name]
 
     @cached_property
-    def _parsed(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    def _already_read(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
         return {}
 
-    def _parse(self, name: str) -> tuple[np.ndarray, np.ndarray]:
-        values, is_word = self.style.read_column(self.columns[name])
+    def parse(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        """The column's numbers, NaN where there is none, and a mask of the cells that hold words."""
+        values, is_word = self._read(name)
         if np.isinf(values).any():
             raise ValueError(f"{self.cell(name, np.isinf(values))}, which is infinite. Correct or empty it.")
         if (is_doubtful := self.style.doubtful_thousands(self.columns[name], values)).any():
