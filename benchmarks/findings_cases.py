@@ -68,6 +68,11 @@ def series(rng, memory=1.0, effect=0.0, columns=30, noise=0.0, shared=0.0, respo
     return Case(X, y, ["late"] if effect else [], family, fit_params=fit_params)
 
 
+def short_memory(rng):
+    X = autoregressive(rng, (300, 30), 0.8)
+    return Case(X, 0.5 * X[:, 0] + autoregressive(rng, 300, 0.8), [0])
+
+
 def own_lag(rng):
     y = autoregressive(rng, 301, 0.9)
     X = table(autoregressive(rng, (300, 30), 0.95), before=y[:-1])
@@ -121,6 +126,11 @@ def mostly_negative(rng):
     return Case(X, y, [0], arguments={"positive": True})
 
 
+def many_effects(rng, rows=500):
+    X = rng.standard_normal((rows, 300))
+    return Case(X, X[:, :40].sum(axis=1) + rng.standard_normal(rows), list(range(40)))
+
+
 def tall_factor(rng):
     """Half of the columns have an effect, and all but one are too weak to find alone."""
     X = rng.standard_normal((1000, 1)) + rng.standard_normal((1000, 80))
@@ -153,6 +163,7 @@ CASES = {
     "a lagged effect, errors at 0.7": lambda rng: series(rng, 0.7, 0.5),
     "a lagged effect, white errors": lambda rng: series(rng, 0, 0.2, dates="given"),
     "a lagged effect, counts": lambda rng: series(rng, 0.8, 2, response="counts"),
+    "all at 0.8, undated": short_memory,
     "y's own lag": own_lag,
     "a series with 15% missing": series_with_holes,
     "five rows a day": rows_of_a_day,
@@ -162,5 +173,7 @@ CASES = {
     "patients' visits": visits,
     "duplicated rows": copies,
     "positive=True": mostly_negative,
+    "40 effects, 500 rows": many_effects,
+    "40 effects, 250 rows": lambda rng: many_effects(rng, 250),
     "a factor in a tall table": tall_factor,
 }

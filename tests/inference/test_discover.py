@@ -106,7 +106,65 @@ def test_noise_seldom_gives_a_finding(random):
 def test_a_shared_factor_does_not_make_the_column_most_like_it_real(random):
     factor = random.normal(size=(300, 1))
     X = factor * random.uniform(0, 1.5, 200) + random.normal(size=(300, 200))
-    assert leads(SparseRegressor(), X, X[:, 7] + 0.03 * X.sum(axis=1) + random.normal(size=300)) == [7]
+    with pytest.warns(UserWarning, match="A factor that many columns share has a strong effect"):
+        assert leads(SparseRegressor(), X, X[:, 7] + 0.03 * X.sum(axis=1) + random.normal(size=300)) == [7]
+
+
+@pytest.mark.filterwarnings("ignore:A factor")
+def test_an_effect_that_a_factor_absorbs_is_listed(random):
+    X = random.normal(size=(200, 1)) + 0.2 * random.normal(size=(200, 400))
+    found = discover(SparseRegressor(), X, X[:, 3] + 0.9 * random.normal(size=200))
+    assert found.empty
+    assert 3 in found.attrs["absorbed"]
+
+
+@pytest.mark.filterwarnings("ignore:A factor")
+def test_a_tall_table_with_a_factor_gives_no_column_that_only_follows_it(random):
+    factor = random.normal(size=(1500, 1))
+    X = factor + random.normal(size=(1500, 60))
+    X[:, 59] = factor[:, 0] + 0.4 * random.normal(size=1500)
+    found = leads(
+        SparseRegressor(), X, 0.4 * X[:, 0] + 0.03 * X[:, :59].sum(axis=1) + random.normal(size=1500)
+    )
+    assert 0 in found
+    assert 59 not in found
+
+
+def test_an_effect_among_too_many_copies_is_listed_as_not_located(random):
+    X = random.normal(size=(100, 400))
+    y = 2 * X[:, 0] + X[:, 399] + 0.5 * random.normal(size=100)
+    X[:, :200] = X[:, :1] + 1e-4 * random.normal(size=(100, 200))
+    found = discover(SparseRegressor(), X, y, 0.01).set_index("located")["columns"]
+    assert (sorted(found[False]), found[True]) == (list(range(200)), [399])
+
+
+def test_a_wide_category_is_not_swapped_for_a_number_that_explains_less(random):
+    level = random.integers(30, size=600)
+    effects = 0.6 * random.normal(size=30)
+    X = pd.DataFrame(
+        {"town": [f"t{each}" for each in level], "rent": effects[level] + 0.4 * random.normal(size=600)}
+    )
+    assert discover(SparseRegressor(), X, effects[level] + random.normal(size=600))["columns"].tolist() == [
+        ["town"]
+    ]
+
+
+def test_negative_effects_do_not_ease_the_way_of_positive_ones():
+    counts = []
+    for random in map(np.random.default_rng, range(5)):
+        X = random.normal(size=(200, 60))
+        counts.append(
+            len(discover(SparseRegressor(positive=True), X, random.normal(size=200) - X[:, :25].sum(axis=1)))
+        )
+    assert sum(counts) <= 1
+
+
+def test_of_two_opposite_columns_positive_finds_the_one_that_may_have_weight(random):
+    X = random.normal(size=(100, 5))
+    X[:, 3] = -X[:, 0]
+    assert discover(SparseRegressor(positive=True), X, X[:, 3] + random.normal(size=100))[
+        "columns"
+    ].tolist() == [[3]]
 
 
 def test_repeated_rows_count_once(random):

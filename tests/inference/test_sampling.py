@@ -93,6 +93,12 @@ def test_a_category_with_effects_is_a_predictor(random, name, levels, is_sorted)
     assert is_independent(decided(X.assign(**{name: [f"L{each}" for each in level]}), y))
 
 
+def test_words_with_many_rows_each_are_levels_though_the_other_columns_tell_them_apart(random):
+    X, y, subject = visits(random, 20, 30)
+    assert is_independent(decided(X.assign(city=np.array([*"abcdefghijklmnopqrst"])[subject]), y))
+    assert is_partition(decided(X.assign(who=[f"a{each}" for each in subject]), y).groups, subject)
+
+
 def test_a_whole_measurement_that_goes_with_the_other_columns_is_no_id(random):
     age = random.integers(20, 80, 400)
     X = pd.DataFrame(age[:, None] + random.normal(0, 3, (400, 5))).assign(age=age)
@@ -132,7 +138,15 @@ def test_a_few_copies_or_copies_without_weight_change_nothing(random):
 
 
 @pytest.mark.parametrize(
-    "dates", [DAYS, DAYS.strftime("%Y-%m-%d"), DAYS.date, DAYS.to_period("D"), DAYS.tz_localize("UTC")]
+    "dates",
+    [
+        DAYS,
+        DAYS.strftime("%Y-%m-%d"),
+        DAYS.date,
+        DAYS.to_period("D"),
+        DAYS.tz_localize("UTC"),
+        DAYS.strftime("%d/%m/%Y"),
+    ],
 )
 @pytest.mark.parametrize("is_index", [False, True])
 def test_dates_order_a_series_whatever_the_order_of_its_rows(random, dates, is_index):
@@ -157,7 +171,42 @@ def test_undated_rows_are_a_series_if_predictors_and_residuals_are(random, colum
         autoregressive(random, 400, min(memory + 0.1, 0.95)),
     )
     sampling = decided(X, y if family == "gaussian" else y > np.median(y), family)
-    assert (sampling.times == np.arange(400)).all()
+    assert (sampling.in_time.times == np.arange(400)).all()
+    assert sampling.description == ("rows in time order" if memory == 1 else "rows in 20 groups")
+
+
+@pytest.mark.parametrize("is_dated", [False, True])
+def test_a_walk_under_noise_is_seen_though_other_walks_can_fit_it(is_dated):
+    for random in map(np.random.default_rng, range(10)):
+        X, y = pd.DataFrame(autoregressive(random, (300, 30), 1)), autoregressive(random, 300, 1)
+        assert decided(X.set_axis(DAYS) if is_dated else X, y + 5 * random.normal(size=300)).times is not None
+
+
+def test_the_outcome_of_the_day_before_leaves_independent_errors(random):
+    y = autoregressive(random, 301, 0.95)
+    X = pd.DataFrame(random.normal(size=(300, 5)), DAYS)
+    assert is_independent(decided(X.assign(before=y[:-1]), y[1:]))
+
+
+def test_a_number_named_like_a_time_orders_a_panel_but_not_a_survey(random):
+    year, country = np.divmod(np.arange(300), 10)
+    X = pd.DataFrame(random.normal(size=(300, 3))).assign(year=1990 + year)
+    y = autoregressive(random, (30, 10), 1)[year, country] + autoregressive(random, 30, 1)[year]
+    assert is_independent(decided(X, y))
+    sampling = decided(X.assign(country=np.array([*"abcdefghij"])[country]), y)
+    assert is_partition(sampling.times, year)
+    assert is_partition(sampling.series, country)
+
+
+@pytest.mark.parametrize("is_panel", [False, True])
+def test_groups_that_share_a_drift_also_follow_time(random, is_panel):
+    X, y, subject = visits(random, 20, 15)
+    day = pd.Series(subject).groupby(subject).cumcount().to_numpy() if is_panel else np.arange(300)
+    X = X.assign(patient=subject, day=DAYS[day])
+    assert decided(X, y).description == "rows in 20 groups"
+    sampling = decided(X, y + autoregressive(random, 300, 1)[day])
+    assert sampling.description == "rows in time order, in 20 groups"
+    assert "later rows from earlier ones of other groups" in sampling.note
 
 
 def test_one_serial_side_is_not_enough_without_dates(random):
@@ -207,10 +256,10 @@ def test_folds_in_time_train_on_the_past_and_keep_moments_and_groups_whole(rando
     times = random.permutation(np.arange(60) // 2)
     assert len(folds := splits(groups=None, times=times)) == 5
     assert all(times[train].max() < times[held].min() for train, held in folds)
-    groups = times // 4
-    assert not any(
-        np.isin(groups[held], groups[train]).any() for train, held in splits(groups=groups, times=times)
-    )
+    for groups in (times // 4, np.arange(60) % 6):
+        assert len(folds := splits(groups=groups, times=times)) == 5
+        assert all(times[train].max() < times[held].min() for train, held in folds)
+        assert not any(np.isin(groups[held], groups[train]).any() for train, held in folds)
 
 
 def test_shuffled_and_groups_of_one_are_the_plain_folds():

@@ -66,7 +66,7 @@ def discover(
 
 def _search(prepared: Prepared) -> tuple[Search, list[Place]]:
     tested, sources = with_bends(prepared) if prepared.curves else (prepared, np.arange(len(prepared.terms)))
-    sampling = prepared.sampling
+    sampling = prepared.sampling.in_time
     problem = Problem(
         tested.design,
         tested.response,

@@ -11,7 +11,7 @@ from sklearn.model_selection import TimeSeriesSplit
 from tacitfit._families.family import Response
 from tacitfit._families.rows import labelled
 from tacitfit._features.joined import Joined
-from tacitfit._features.sampling import Sampling, serial
+from tacitfit._features.sampling import Sampling, serial, timelines
 from tacitfit._features.sampling.duplicates import find_copies, sketch
 from tacitfit._features.sampling.ids import find_subjects
 from tacitfit._flow.folds import is_count
@@ -44,8 +44,8 @@ def sampling_of_table(
         times = _ranks(times, count)
     elif isinstance(cv, TimeSeriesSplit):
         times = np.arange(count)
-    series = None if times is None else serial.stacked_series(frame, times, groups)
-    return Sampling(count, groups, times, series, id_column, is_given=True)
+    series = None if times is None else timelines.stacked_series(frame, times, groups)
+    return Sampling(count, groups, times, series, id_column=id_column, is_given=True)
 
 
 def sampling_of_design(sampling: Sampling, X: Any, design: Design, response: Response) -> Sampling:
@@ -60,22 +60,28 @@ def sampling_of_design(sampling: Sampling, X: Any, design: Design, response: Res
         evidence = f"{len(rows) - copies.max() - 1:,} rows repeat others, which is more than chance explains"
         sampling = replace(sampling, groups=groups, evidence=evidence)
 
-    def in_time(line: serial.Timeline, evidence: str) -> Sampling:
+    def in_time(line: timelines.Timeline, evidence: str) -> Sampling:
         evidence = f"{sampling.evidence}, and the {evidence}" if sampling.evidence else f"The {evidence}"
         return replace(sampling, times=line.times, series=line.series, evidence=evidence)
 
-    for name, line in serial.dated_timelines(frame):
+    for name, line in timelines.dated_timelines(frame):
         if follows_time(
             dated := in_time(line, f"residuals are serially correlated in the order of {name!r}"),
             design,
             response,
         ):
             return dated
-    if sampling.groups is None and serial.may_be_serial(sums, outcome):
-        line = serial.undated_timeline(frame)
-        if serial.is_serial(design, outcome, rows, line.take(rows), is_dated=False):
-            return in_time(line, "predictors and the residuals are serially correlated, as in a time series")
-    return sampling
+    if sampling.groups is not None or not serial.may_be_serial(sums, outcome):
+        return sampling
+    line = timelines.undated_timeline(frame)
+    if (memory := serial.undated_memory(design, outcome, rows, line.take(rows))) == "none":
+        return sampling
+    sampling = in_time(line, "predictors and the residuals are serially correlated, as in a time series")
+    if memory == "long":
+        return sampling
+    # These may be batches and not times. Folds that see only earlier batches would stop the fit far too soon.
+    stretches = np.arange(sampling.rows) // round(np.sqrt(sampling.rows))
+    return replace(sampling, groups=stretches, times=None, steps=line.times)
 
 
 def follows_time(sampling: Sampling, design: Design, response: Response) -> bool:
@@ -86,15 +92,15 @@ def follows_time(sampling: Sampling, design: Design, response: Response) -> bool
     if sampling.times is None:
         return False
     rows = np.flatnonzero(response.weights)
-    outcome, line = _outcome(response, rows), serial.Timeline(sampling.times, sampling.series).take(rows)
-    if sampling.groups is None and serial.is_serial(design, outcome, rows, line, is_dated=True):
+    outcome, line = _outcome(response, rows), timelines.Timeline(sampling.times, sampling.series).take(rows)
+    if sampling.groups is None and serial.is_serial(design, outcome, rows, line):
         return True
     if sampling.series is not None:
         return serial.moves_together(outcome, line)
     if sampling.groups is None:
         return False
     order = serial.across(line.times, sampling.groups[rows])
-    return serial.is_serial(design, outcome[order], rows[order], line.take(order), is_dated=True)
+    return serial.is_serial(design, outcome[order], rows[order], line.take(order))
 
 
 def _frame(X: Any, count: int) -> pd.DataFrame:
@@ -105,16 +111,16 @@ def _frame(X: Any, count: int) -> pd.DataFrame:
 
 def _outcome(response: Response, rows: np.ndarray) -> np.ndarray:
     """One number a row, whatever the family: the residual of the model with no columns."""
-    unweighted = replace(response, weights=(response.weights > 0).astype(float))
-    residual = unweighted.loss(rows).at(np.zeros((len(response.offset), len(rows)))).residual
-    return np.sqrt(np.arange(1, len(residual) + 1)) @ residual * len(rows)
+    loss = response.loss(rows).with_share((response.weights[rows] > 0).astype(float))
+    residual = loss.at(np.zeros((len(response.offset), len(rows)))).residual
+    return np.sqrt(np.arange(1, len(residual) + 1)) @ residual
 
 
 def _ranks(times: Any, count: int) -> np.ndarray:
     codes, moments = labelled(times, "times", count)
     if not any(isinstance(moment, str) for moment in moments):
         return codes
-    if (dates := serial.as_dates(moments)) is None or dates.hasnans:
+    if (dates := timelines.as_dates(pd.Index(moments))) is None or dates.hasnans:
         text = moments[0 if dates is None else np.argmax(dates.isna())]
         raise ValueError(f"times must be numbers or dates such as 2024-01-31, but has the text {text!r}.")
     return pd.factorize(dates, sort=True)[0][codes]

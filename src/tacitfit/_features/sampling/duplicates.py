@@ -15,20 +15,23 @@ _LEAST_COMPLETE = 0.8  # of pairs that agree in part. Chance gives more near cop
 def sketch(design: Design, rows: np.ndarray) -> np.ndarray:
     """A random sum of the odd columns, and one of the even, for each of `rows`."""
     weights = np.zeros((design.shape[1], 2))
+    draws = np.random.default_rng(0).uniform(1, 2, len(weights))
     for count in sorted({min(_FIRST_COLUMNS, len(weights)), len(weights)}):
-        weights[np.arange(count), np.arange(count) % 2] = np.random.default_rng(0).uniform(1, 2, count)
+        weights[np.arange(count), np.arange(count) % 2] = draws[:count]
         with np.errstate(all="ignore"):  # the fit names a column that is not finite
             sums = design.multiply(weights)[rows]
-        if not _often_repeats(_codes(sums[:, 0])):
+        if not _often_repeats(sums[:, 0]):
             break
     return sums
 
 
 def find_copies(sums: np.ndarray, outcome: np.ndarray) -> np.ndarray | None:
     """A number for each set of copies, in X or else in X and y; None if chance explains them."""
-    if not _often_repeats(odd := _codes(sums[:, 0])):
+    if not _often_repeats(sums[:, 0]):
         return None
-    even, outcomes = _codes(sums[:, 1]), _codes(outcome)
+    odd, even, outcomes = (
+        pd.factorize(_rounded(each), use_na_sentinel=False)[0] for each in (*sums.T, outcome)
+    )
     in_x = _joined(odd, even)
     whole = _joined(in_x, outcomes)
     for copies, part, rest in ((in_x, *sorted((odd, even), key=_pairs)), (whole, outcomes, in_x)):
@@ -43,17 +46,18 @@ def find_copies(sums: np.ndarray, outcome: np.ndarray) -> np.ndarray | None:
     return None
 
 
-def _codes(values: np.ndarray) -> np.ndarray:
+def _rounded(values: np.ndarray) -> np.ndarray:
     fractions, exponents = np.frexp(values)
-    return pd.factorize(np.ldexp(np.round(fractions * 2.0**_DIGITS), exponents), use_na_sentinel=False)[0]
+    return np.ldexp(np.rint(fractions * 2.0**_DIGITS), exponents)
 
 
 def _joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return pd.factorize(first * len(first) + second)[0]
 
 
-def _often_repeats(codes: np.ndarray) -> bool:
-    return codes.max() + 1 <= (1 - LEAST_REPEATED) * len(codes)
+def _often_repeats(values: np.ndarray) -> bool:
+    ordered = np.sort(_rounded(values))
+    return np.count_nonzero(ordered[1:] == ordered[:-1]) >= LEAST_REPEATED * len(values)
 
 
 def _pairs(codes: np.ndarray) -> float:

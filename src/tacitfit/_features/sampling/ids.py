@@ -19,6 +19,7 @@ LEAST_REPEATED = 0.05  # of the rows; fewer repeats move no score and no finding
 # Distances between rows, as shares of that between unrelated rows. These are correlations of 0.6 and 0.25.
 _ALIKE, _UNLIKE = 0.63, 0.87
 _LEAST_SHARED = 0.1  # of the outcome's variance. Groups that share less of it leak nothing
+_FOLLOWS = 0.7  # a correlation
 _FEWEST_PAIRS = 20  # of rows, to compare their distances with any certainty
 _FEWEST_WITNESSES = 3  # columns. One or two may simply describe a category's levels
 _COLUMNS, _PAIRS = 30, 300  # these many settle it, and keep the search far cheaper than a fit
@@ -37,17 +38,19 @@ def find_subjects(frame: pd.DataFrame, outcome: np.ndarray, kept: Collection[Has
     Of several, it is the one whose groups most inflate the variance of the outcome's mean.
     """
     kinds, names = np.array([dtype.kind for dtype in frame.dtypes.tolist()]), frame.columns.tolist()
-    positions = np.flatnonzero(np.isin(kinds, [*"iuf"]))[:_COLUMNS]
-    numbers, outcome = (
-        frame.take(positions, axis=1).to_numpy(float, na_value=np.nan),
-        outcome - outcome.mean(),
-    )
-    is_whole = ~(numbers[:_PAIRS] % 1 > 0).any(axis=0)
-    columns = dict(zip(positions[is_whole].tolist(), numbers.T[is_whole], strict=True))
-    with_names = [at for at, name in enumerate(names) if SUBJECT_NAME.fullmatch(str(name))][:_COLUMNS]
-    for at in {*with_names, *np.flatnonzero(kinds == "O")[:_COLUMNS].tolist()}:
+    positions = np.flatnonzero((kinds == "f") | (kinds == "i") | (kinds == "u"))[:_COLUMNS]
+    numbers, step = frame.take(positions, axis=1).to_numpy(float, na_value=np.nan), 1 + len(frame) // _PAIRS
+    columns = {positions[at]: numbers[:, at] for at in _code_like(numbers[::step])}
+    for at in np.flatnonzero(kinds == "O")[:_COLUMNS]:
+        if (
+            len(set(map(str, np.asarray((cells := frame.iloc[:, at]).array[:: 4 * step]))))
+            >= _FEWEST_SUBJECTS
+        ):
+            columns[at] = cells
+    for at in [at for at, name in enumerate(names) if SUBJECT_NAME.fullmatch(str(name))][:_COLUMNS]:
         columns[at] = frame.iloc[:, at]
     candidates = [(names[at], columns[at], at) for at in sorted(columns) if kinds[at] not in "mMb"]
+    outcome = outcome - outcome.mean()
     named: list[Subjects] = []
     unnamed: list[Subjects] = []
     for name, cells, position in [*_index_levels(frame.index), *candidates]:
@@ -64,6 +67,17 @@ def find_subjects(frame: pd.DataFrame, outcome: np.ndarray, kept: Collection[Has
     return max(
         named or unnamed, key=lambda each: np.sum(np.bincount(each.groups, outcome) ** 2), default=None
     )
+
+
+def _code_like(sample: np.ndarray) -> np.ndarray:
+    """Return the columns of many whole numbers that follow no other column, as a measurement might."""
+    is_code = ~(sample != np.rint(sample)).any(axis=0, where=~np.isnan(sample))
+    if is_code.any():
+        is_code &= (np.diff(np.sort(sample, axis=0), axis=0) > 0).sum(axis=0) >= _FEWEST_SUBJECTS
+        with np.errstate(all="ignore"):  # a column that is constant or has holes follows none
+            likeness = np.abs(np.atleast_2d(np.corrcoef(sample, rowvar=False)))
+        is_code &= (likeness > _FOLLOWS).sum(axis=0) <= 1
+    return np.flatnonzero(is_code)
 
 
 def _index_levels(index: pd.Index) -> list[tuple[Hashable, Any, int]]:

@@ -20,12 +20,19 @@ class Sampling:
     """The rank of each row's time."""
     series: np.ndarray | None = None
     """A number for each row, where several series are stacked, such as each store's days."""
+    steps: np.ndarray | None = None
+    """Each row's place in an undated series of short memory. Its `groups` are stretches of rows."""
     id_column: Hashable | None = None
     """The column of X that only names the groups, and so is no predictor."""
     evidence: str | None = None
     """What showed the dependence, if it was detected."""
     is_given: bool = False
     """Whether the user stated the structure, so that nothing is to be detected."""
+
+    @property
+    def in_time(self) -> Self:
+        """The same structure, with any stretches of rows as the series that they were cut from."""
+        return self if self.steps is None else replace(self, groups=None, times=self.steps, steps=None)
 
     @property
     def units(self) -> np.ndarray:
@@ -47,10 +54,13 @@ class Sampling:
         action = "each fold predicts later rows from earlier ones"
         if self.groups is not None and self.times is not None:
             action += " of other groups"
+        elif self.steps is not None:
+            action = "neighbouring rows are held out together"
         elif self.groups is not None:
             action = f"the {self.description} are held out, and counted, a group at a time"
         way = option('cv="shuffled"', "--fold-shuffle")
-        return f"{self.evidence}, so {action}. For independent rows, use {way}."
+        left_out = "" if self.id_column is None else f" {self.id_column!r} is no predictor."
+        return f"{self.evidence}, so {action}.{left_out} For independent rows, use {way}."
 
     @property
     def fit_params(self) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import chdtrc, chdtri
 
 from tacitfit._families.family import Response
 from tacitfit._inference.findings.factors import (
@@ -106,23 +106,34 @@ class Search:
                 return places
 
     @cached_property
+    def _given_leads(self) -> dict[int, float]:
+        """Each lead's p-value, once the noise that other, false leads have fitted away is put back."""
+        selection, line = self.selection, min(self._line(), 1)
+        false_leads = _SEARCH_RATE / _SELECTION_PRICE * (len(selection.leads) - 1)
+        fitted_away = false_leads * (chdtri(1, line) + 2)  # the mean of a chi-squared beyond the line
+        shrinkage = 1 / (1 + fitted_away / selection.fit.freedom)
+        tests = {lead: selection.without(lead)[1] for lead in selection.leads}
+        return {lead: chdtrc(test.width, shrinkage * test.statistic) for lead, test in tests.items()}
+
+    @cached_property
     def p_values(self) -> dict[int, float]:
         """Each lead's, once the search has settled."""
         checks = given_all_columns(self.selection) if self._checks_all else {}
-        return {
-            lead: max(self.selection.without(lead)[1].p_value, checks.get(lead, 0))
-            for lead in self.selection.leads
-        }
+        return {lead: max(p_value, checks.get(lead, 0)) for lead, p_value in self._given_leads.items()}
 
     def absorbed(self, fdr: float) -> list[int]:
         """Return the features that would be found at this rate, but for a factor that many share."""
-        selection, line = self.selection, fdr / self.multiplicity
+        line = fdr / self.multiplicity
         failed = [
-            lead
-            for lead, p_value in self.p_values.items()
-            if selection.without(lead)[1].p_value <= line < p_value
+            lead for lead, p_value in self._given_leads.items() if p_value <= line < self.p_values[lead]
         ]
-        return failed + absorbed_by_factors(selection, self.allowed, line)
+        return failed + absorbed_by_factors(self.selection, self.allowed, line)
+
+    def _line(self, newcomers: int = 0) -> float:
+        """Return the largest p-value that the model may hold. Only leads that can be findings count."""
+        coef, positive = self.selection.fit.coef, self.problem.positive
+        count = sum(not positive or coef[span].sum() > 0 for span in self.selection.leads.values())
+        return self.step * max(count + newcomers, 1)
 
     def _weakest_first(self) -> list[tuple[float, int]]:
         """The leads, with rough p-values."""
@@ -132,13 +143,14 @@ class Search:
     def _thin(self) -> None:
         """Hundreds may be active, so the weakest go by rough tests, a quarter at a time."""
         while ranked := self._weakest_first():
-            if not (failing := [lead for rough, lead in ranked if rough > self.step * len(ranked)]):
+            line = self._line()
+            if not (failing := [lead for rough, lead in ranked if rough > line]):
                 return
             self.selection.change(drop=failing[: 1 + len(failing) // 4])
 
     def _prune(self) -> None:
         while ranked := self._weakest_first():
-            line = self.step * len(ranked)
+            line = self._line()
             failing = (lead for _, lead in ranked if self.selection.without(lead)[1].p_value > line)
             if (weakest := next(failing, None)) is None:
                 return
@@ -181,7 +193,7 @@ class Search:
     def _admit(self, newcomers: list[int]) -> None:
         selection, features = self.selection, self.selection.features
         while newcomers := [each for each in newcomers if self._has_room_for(each)]:
-            fit, line = selection.fit, self.step * (len(selection.leads) + 1)
+            fit, line = selection.fit, self._line(1)
             gains, freedoms, _ = fit.gains([features[each] for each in newcomers])
             cells = fit.freedom * selection.likelihood.outputs
             unexplained = np.maximum(

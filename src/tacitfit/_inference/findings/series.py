@@ -14,7 +14,8 @@ import scipy.sparse as sp
 
 from tacitfit._families import family_named
 from tacitfit._features.sampling import Sampling
-from tacitfit._features.sampling.serial import Timeline, smoothed
+from tacitfit._features.sampling.serial import smoothed
+from tacitfit._features.sampling.timelines import Timeline
 from tacitfit._inference.findings.holes import Holes
 from tacitfit._inference.findings.search import Place, Problem, Search
 from tacitfit._memory import check_fits
@@ -22,7 +23,7 @@ from tacitfit._operators.dense_design import DenseDesign, slices
 
 _PASSES, _ITERATIONS, _SETTLED = 4, 20, 1e-3
 _LONGEST_SEASON = 52  # weeks in a year
-_LEAST_CURVATURE = 0.05  # of the mean. A row that is predicted surely, and wrongly, must not swamp the next
+_LEAST_CURVATURE = 0.5  # of the mean. A row that is predicted surely, and wrongly, must not swamp the next
 _LONGEST_STEP = 2.0  # in the linear predictor, beyond which a linearization means nothing
 _VANISHED = 1e-12  # of a column's variance
 _ROUNDING = 1e-9

@@ -1,0 +1,114 @@
+"""The orders in which a table's rows might be a time series: by a column of dates, or as they stand."""
+
+import datetime
+import re
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import suppress
+from itertools import chain, islice
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from tacitfit._dates import DateError, looks_like_dates, parse_dates
+from tacitfit._features.sampling.ids import MANY_VALUES
+
+_ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d([ T].*)?)?")
+_DATE_PART = re.compile(r"\W\d\d")
+_TIME_NAME = re.compile(r"year|yr|quarter|month|week|day|date|period|time|timestamp|t", re.IGNORECASE)
+_MOST_DATES, _MOST_CATEGORIES = 3, 30  # columns that are tried
+
+
+class Timeline(NamedTuple):
+    times: np.ndarray
+    series: np.ndarray | None
+
+    def order(self) -> np.ndarray:
+        """The rows of one series after another, each from first to last."""
+        return np.lexsort([self.times] if self.series is None else [self.times, self.series])
+
+    def take(self, rows: np.ndarray) -> "Timeline":
+        return Timeline(self.times[rows], None if self.series is None else self.series[rows])
+
+
+def as_dates(cells: pd.Series | pd.Index) -> pd.Index | None:
+    """Return dates of any type, or that are written as text; None for anything else."""
+    if cells.dtype.kind == "M" or isinstance(cells.dtype, pd.PeriodDtype):
+        return pd.Index(cells)
+    first = next((cell for cell in cells.array if pd.notna(cell) is True), None)
+    if isinstance(first, datetime.date) or (isinstance(first, str) and _ISO_DATE.fullmatch(first)):
+        return pd.to_datetime(pd.Index(cells, object), format="ISO8601", errors="coerce", utc=True)
+    if isinstance(first, str) and _DATE_PART.search(first) and looks_like_dates(cells := pd.Series(cells)):
+        with suppress(DateError):
+            return pd.Index(parse_dates(cells))
+    return None
+
+
+def dated_timelines(frame: pd.DataFrame) -> Iterator[tuple[Hashable, Timeline]]:
+    """Yield one for each column or index level of dates. A row with no date counts as the earliest.
+
+    Numbers with a name such as "year" are dates too, if they tell apart the rows of each series.
+    """
+    found = (
+        (name, cells if is_clock else as_dates(cells), is_clock) for name, cells, is_clock in _clocks(frame)
+    )
+    for name, dates, is_clock in islice((each for each in found if each[1] is not None), _MOST_DATES):
+        times, moments = pd.factorize(dates, sort=True)
+        if len(moments) >= MANY_VALUES and np.mean(times < 0) < 0.5:
+            series = stacked_series(frame, times)
+            if not is_clock or series is not None or len(moments) == len(times):
+                yield name, Timeline(times + 1, series)
+
+
+def _clocks(frame: pd.DataFrame) -> Iterator[tuple[Hashable, Any, bool]]:
+    """Yield what may hold dates, and whether it is a number that is named like a time."""
+    for name, cells in _labels(
+        frame, lambda name, kind: kind in "OM" or bool(_TIME_NAME.fullmatch(str(name)))
+    ):
+        is_number = cells.dtype.kind in "iuf"
+        if not is_number or _TIME_NAME.fullmatch(str(name)):
+            yield name, cells, is_number
+
+
+def stacked_series(
+    frame: pd.DataFrame, times: np.ndarray, groups: np.ndarray | None = None
+) -> np.ndarray | None:
+    """Where rows share times, the groups or category that have each time at most once for each value."""
+    if (count := len(pd.unique(times))) == len(times):
+        return None
+    fitting = (
+        codes
+        for codes in chain([] if groups is None else [groups], _categories(frame, "OMiu"))
+        if (codes.max() + 1) * count <= 2 * len(times) and pd.Index(codes * len(times) + times).is_unique
+    )
+    return next(fitting, None)
+
+
+def undated_timeline(frame: pd.DataFrame) -> Timeline:
+    """The order of the rows. It starts again with each value of a category by which they are sorted."""
+    runs = [codes for codes in _categories(frame, "OM") if (np.diff(codes) >= 0).all()]
+    if not runs:
+        return Timeline(np.arange(len(frame)), None)
+    series = max(runs, key=np.max)
+    return Timeline(np.arange(len(frame)) - np.searchsorted(series, series), series)
+
+
+def _labels(
+    frame: pd.DataFrame, is_wanted: Callable[[Hashable, str], bool]
+) -> Iterator[tuple[Hashable, Any]]:
+    """Yield the index's levels, and the first columns that are wanted, by their name and kind of type."""
+    if not isinstance(frame.index, pd.RangeIndex):
+        for level in map(frame.index.get_level_values, range(frame.index.nlevels)):
+            yield level.name or "the index", level
+    columns = enumerate(zip(frame.columns.tolist(), frame.dtypes.tolist(), strict=True))
+    for at, name in islice(
+        ((at, name) for at, (name, dtype) in columns if is_wanted(name, dtype.kind)), _MOST_CATEGORIES
+    ):
+        yield name, frame.iloc[:, at]
+
+
+def _categories(frame: pd.DataFrame, kinds: str) -> Iterator[np.ndarray]:
+    for _, cells in _labels(frame, lambda _, kind: kind in kinds):
+        codes, values = pd.factorize(cells, use_na_sentinel=False)
+        if 1 < len(values) <= len(codes) / 2:
+            yield codes
