@@ -84,6 +84,19 @@ def test_a_column_of_weekdays_is_found_though_seasons_are_adjusted_for(random):
     assert sets(X, series(random, 300) + 2 * (DAYS.day_of_week >= 5)) == [["weekday"]]
 
 
+def test_a_kept_trend_is_adjusted_for(random):
+    X = table(series(random, (300, 4)), trend=np.linspace(0, 1, 300), day=DAYS)
+    assert sets(X, X["x0"] + 30 * X["trend"] + series(random, 300), SparseRegressor(keep=["trend"])) == [
+        ["x0"]
+    ]
+
+
+def test_a_curved_effect_is_found_in_a_series(random):
+    X = table(random.normal(size=(300, 4)))
+    found = sets(X.assign(day=DAYS), X["x0"] ** 2 + series(random, 300) / 2, SparseRegressor(curves=True))
+    assert found == [["x0"]]
+
+
 def test_holes_in_a_series(random):
     X = series(random, (300, 6))
     X[:, 1:3] += X[:, :1]

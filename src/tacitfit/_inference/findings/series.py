@@ -121,6 +121,12 @@ class Whitening:
         past = self._past(values, forecast.memories, forecast.lags)
         return self._within(values - sum(map(np.multiply, forecast.weights, past)))
 
+    def _filtered_columns(self, columns: np.ndarray, forecast: Filter) -> np.ndarray:
+        """What rounding leaves of a column that the filter removes, such as a trend, is set to zero."""
+        filtered = self._filtered(columns, forecast)
+        filtered[filtered.var(axis=1) <= _VANISHED * columns.var(axis=1)] = 0
+        return filtered
+
     def _fitted_filter(self, residual: np.ndarray, weights: np.ndarray) -> Filter:
         """Regress the residual on averages of every length, and on any single lag that clearly adds.
 
@@ -168,7 +174,7 @@ class Whitening:
         for _ in range(_ITERATIONS):
             residual, weights = self._linearized(predictor)
             root = np.sqrt(weights[has_past])
-            regressors = np.vstack([self._filtered(columns, current), np.ones(len(root))]) * root
+            regressors = np.vstack([self._filtered_columns(columns, current), np.ones(len(root))]) * root
             sizes = np.linalg.norm(regressors, axis=1, keepdims=True) + 1e-300
             coef = np.linalg.lstsq((regressors / sizes).T, (self._filtered(residual, current) * root).T)[0]
             step = (coef / sizes)[:-1].T @ columns
@@ -186,8 +192,7 @@ class Whitening:
         problem, has_past = self._problem, self._has_past
         X = np.empty((len(self._X), has_past.sum()))
         for part in slices(len(X), max(_BLOCK_CELLS // len(has_past), 1)):
-            X[part] = self._filtered(self._X[part], forecast)
-            X[part][X[part].var(axis=1) <= _VANISHED * self._X[part].var(axis=1)] = 0
+            X[part] = self._filtered_columns(self._X[part], forecast)
         response = family_named("gaussian").response(self._filtered(target, forecast).T, weights[has_past])
 
         def spoiled(masks: dict[int, np.ndarray]) -> dict[int, np.ndarray]:
