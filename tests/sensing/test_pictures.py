@@ -150,3 +150,20 @@ def test_the_degrees_of_freedom_of_a_linear_shrinkage_are_its_trace():
     ridge = np.linalg.solve(A.T @ A + splitting.LEAST_COUPLING * 1.4 * np.eye(700), A.T)
     np.testing.assert_allclose(last.weights, ridge @ y, atol=1e-4)
     assert last.freedom_used == pytest.approx(np.trace(A @ ridge) / 500, abs=0.03)
+
+
+def test_coarse_levels_are_shrunk_less(problems, monkeypatch):
+    frequency = np.hypot.outer(*[fft.fftfreq(48)] * 2) + 0.02
+    clouds = fft.ifft2(fft.fft2(np.random.default_rng(0).standard_normal((48, 48))) / frequency**1.5).real
+    A, y, x = problems.mixed(clouds)
+    graded = problems.decibels(SparseSensor("wavelet", x.shape).fit(A, y).signal_, x)
+    monkeypatch.setattr(wavelets, "COARSER_THRESHOLD", 1.0)
+    assert graded > problems.decibels(SparseSensor("wavelet", x.shape).fit(A, y).signal_, x) + 0.3
+
+
+def test_orthogonal_rows_take_few_products(problems):
+    A, y, x = problems.mixed(problems.scene((48, 48)), noise=0.0)
+    calls = []
+    counted = LinearOperator(A.shape, lambda v: calls.append(1) or A @ v, A.rmatvec, dtype=float)
+    SparseSensor("wavelet", x.shape).fit(counted, y)
+    assert len(calls) < 150
