@@ -14,6 +14,8 @@ from tacitfit._storage.records import storable
 
 _BY_ROWS, _BY_VALUES, _BY_DISTANCE = 0.5, 0.3, 0.2
 """How knots are shared out. Rows alone would leave none for a long tail, or beside a heap of zeros."""
+_ROWS_FOR_KNOTS = 50_000
+"""Knots are placed by a sample of so many, and the two ends."""
 
 
 @storable
@@ -125,9 +127,12 @@ def stretched(values: np.ndarray) -> np.ndarray:
 
 
 def _knots(values: np.ndarray, share: np.ndarray, most: int) -> np.ndarray:
-    distinct, position = np.unique(values, return_inverse=True)
+    some = np.append(
+        np.arange(0, len(values), 1 + len(values) // _ROWS_FOR_KNOTS), [values.argmin(), values.argmax()]
+    )
+    distinct, position = np.unique(values[some], return_inverse=True)
     if len(distinct) <= most:
         return distinct
-    coordinate = spacing(distinct, np.bincount(position, share))
+    coordinate = spacing(distinct, np.bincount(position[:-2], share[some[:-2]], len(distinct)))
     chosen = np.interp(np.linspace(0, 1, most), coordinate, np.arange(len(distinct)))
     return distinct[np.unique(np.rint(chosen).astype(int))]

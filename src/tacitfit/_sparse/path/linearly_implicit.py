@@ -66,6 +66,8 @@ class LinearlyImplicit(Engine):
             self._step(np.zeros(groups.levels.shape), _NULL_TOLERANCE)
             if np.all(before - self._losses <= _NULL_TOLERANCE * before):
                 break
+        self._latest = self._held = np.empty(0)
+        """The last round's weights, and the held-out predictors of its point and of its running average."""
         self.has_more_signal = False
         """Whether the fit on all rows still has a gradient that is surely not noise."""
 
@@ -80,9 +82,11 @@ class LinearlyImplicit(Engine):
             self._p_values = self._test()
             is_open = (self._groups.levels[-1] > 0) & ~self._is_free
             self.has_more_signal = bool(np.any(self._p_values[-1, is_open] < _SURE / self._groups.searched))
-            weights = np.repeat(self._weights.mT[:, None, None], 2, axis=1)
+            weights = self._latest = np.repeat(self._weights.mT[:, None, None], 2, axis=1)
+            held = _on_rows(self._predictors, [rows for _, rows in self.problem.splits])
             if time:
                 self._average(np.array([before, time]), weights[:, 1])
+            self._held = np.array([held, held + (self._held[1] - held) * (before / time) if time else held])
             is_active = self._active(weights.mT)
             weights *= is_active[..., self._group_of, None]
             yield Round(np.array([time]), weights, self._losses[:, None], is_active[:, 0].sum(2).mean(0))
@@ -90,14 +94,10 @@ class LinearlyImplicit(Engine):
     def predict(
         self, weights: np.ndarray, first_fold: int, rows: np.ndarray, edges: np.ndarray
     ) -> np.ndarray:
-        return np.array(
-            [
-                np.hstack(
-                    [own[:, rows[begin:end]] for own, (begin, end) in zip(each, pairwise(edges), strict=True)]
-                )
-                for each in self._points(weights)
-            ]
-        )
+        if np.may_share_memory(weights, self._latest):  # scoring the latest round needs no pass
+            return self._held
+        parts = np.split(rows, edges[1:-1])
+        return np.array([_on_rows(each, parts) for each in self.predictors(weights.mT).swapaxes(0, 1)])
 
     def predictors(self, weights: np.ndarray) -> np.ndarray:
         """Return predictors (..., outputs, rows) from weights (..., outputs, columns)."""
@@ -110,12 +110,6 @@ class LinearlyImplicit(Engine):
 
     def release(self) -> None:
         del self._predictors, self._scratch, self._hessians
-
-    def _points(self, weights: np.ndarray) -> Iterator[np.ndarray]:
-        """Yield each point's predictors in turn. One fold's points share a pass, as one point's folds do."""
-        if len(weights) == 1:
-            return iter(self.predictors(weights.mT).swapaxes(0, 1))
-        return map(self.predictors, weights.mT.swapaxes(0, 1))
 
     def _by_group(self, values: np.ndarray) -> np.ndarray:
         return np.add.reduceat(values.sum(axis=-2), self._groups.starts, axis=-1)
@@ -203,6 +197,11 @@ class LinearlyImplicit(Engine):
 
     def _correlate(self, vectors: np.ndarray) -> np.ndarray:
         return self._design.correlate(vectors.reshape(-1, vectors.shape[2])).reshape(self._weights.shape)
+
+
+def _on_rows(predictors: np.ndarray, rows: list[np.ndarray]) -> np.ndarray:
+    """Join each fold's predictor on its own rows."""
+    return np.hstack([each[:, own] for each, own in zip(predictors, rows, strict=False)])
 
 
 def _dots(a: np.ndarray, b: np.ndarray) -> np.ndarray:

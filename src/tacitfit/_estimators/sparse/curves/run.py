@@ -1,6 +1,6 @@
 """One run of the flow on some terms, and the model at its stop."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -15,7 +15,7 @@ from tacitfit._selection.sparse_stopping import Mark
 from tacitfit._sparse.path.linearly_implicit import START, LinearlyImplicit
 from tacitfit._sparse.path.problem import SparseProblem
 from tacitfit._sparse.tuning.candidate import LONGEST_RATIO, Candidate
-from tacitfit._sparse.tuning.choice import best_of
+from tacitfit._sparse.tuning.choice import Choice, best_of
 from tacitfit._sparse.tuning.fitted import path_of
 from tacitfit._sparse.tuning.held_out import HeldOut
 from tacitfit._sparse.tuning.run import Settings, follow_grid
@@ -69,8 +69,12 @@ def run_flow(
     is_allowed: dict[Key, np.ndarray],
     settings: Settings,
     meter: Meter,
+    optional: Collection[Key],
 ) -> tuple[Stopped, np.ndarray]:
-    """Fit some terms, each in the folds of its mask. Return the model, and every fold's predictor."""
+    """Fit some terms, each in the folds of its mask. Return the model, and every fold's predictor.
+
+    Of the `optional` terms, only as many stay as lower the held-out loss.
+    """
     is_allowed = is_allowed | {(): np.ones(len(problem.losses), bool)}
     design, groups = expansion.design(is_allowed)
     engine = LinearlyImplicit(problem, design, groups)
@@ -87,14 +91,14 @@ def run_flow(
     times = engine.first_time() * LONGEST_RATIO ** np.arange(_MOST_STEPS)
     run = follow_grid(engine, held_out, CANDIDATE, settings, meter, 1.0, times, stop_rule)
     choice = best_of(run, held_out, settings).stopped_by(settings.stop)
-    weights, path, held = choice.weights, path_of(choice, []), choice.predictions
-    tables = design.tables(weights)
-    parts = np.concatenate([expansion.block(key).basis.parts for key in is_allowed])
-    terms = np.repeat(groups.terms, np.diff([*groups.starts, len(parts)]))
-    keys, predictors = list(is_allowed), engine.predictors(weights.mT)
+    keys, parts = list(is_allowed), [expansion.block(key).basis.parts for key in is_allowed]
+    terms = np.repeat(np.arange(len(keys)), list(map(len, parts)))
+    weights, held = _trimmed(choice, groups.variances, terms, np.array([key in optional for key in keys]))
+    is_bent = weights[-1].any(axis=1) & (np.concatenate(parts) >= Part.SMOOTH)
+    tables, predictors, path = design.tables(weights), engine.predictors(weights.mT), path_of(choice, [])
     stopped = Stopped(
         dict(zip(keys, tables, strict=True)),
-        {keys[term] for term in terms[weights[-1].any(axis=1) & (parts >= Part.SMOOTH)]},
+        {keys[term] for term in terms[is_bent]},
         predictors[-1].copy(),
         held,
         path._points.dense(choice.index).reshape(weights.shape[2], -1),
@@ -102,3 +106,15 @@ def run_flow(
         path,
     )
     return stopped, predictors
+
+
+def _trimmed(
+    choice: Choice, variances: np.ndarray, terms: np.ndarray, is_optional: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the weights and held-out predictor with each fold's 1, 2, 4 or more strongest optional terms."""
+    sizes = [np.bincount(terms, variances * np.sum(each**2, axis=1)) * is_optional for each in choice.weights]
+    ranks = (np.argsort(np.argsort(np.negative(sizes), kind="stable")) * is_optional)[:, terms, None]
+    counts = 2 ** np.arange(int(np.count_nonzero(sizes, axis=1).max()).bit_length() + 1)
+    options = (choice.weights * (ranks < count) for count in counts)
+    scored = ((each, choice.held_out.predict(choice.run.engine, each)) for each in options)
+    return min(scored, key=lambda option: choice.held_out(option[1])[0].sum())

@@ -1,5 +1,7 @@
 """Which terms to expand, and whether curves or pairs predict better than the simpler model."""
 
+from collections.abc import Collection
+
 import numpy as np
 from scipy.special import chdtrc
 
@@ -60,7 +62,7 @@ class _TermSearch:
         """Return the model of the curves, and if pairs were found one with these too."""
         if not (pairs := self._pairs(curves := self._curves())):
             return [curves]
-        paired = self._run(pairs)[0]
+        paired = self._run(pairs, optional=pairs)[0]
         averages = (paired.averaged(curves, share) for share in _SHARES)
         return [curves, min(averages, key=lambda each: self.held_out(each.held)[0].sum())]
 
@@ -70,11 +72,11 @@ class _TermSearch:
         repeats = np.bincount(units, self.held_out.repeats) / np.bincount(units)
         return choose_simplest([np.bincount(units, self.held_out(each)[0]) for each in held], repeats)
 
-    def _run(self, more: dict[Key, np.ndarray]) -> tuple[Stopped, np.ndarray]:
+    def _run(self, more: dict[Key, np.ndarray], optional: Collection[Key] = ()) -> tuple[Stopped, np.ndarray]:
         """Run the flow from its start, on the terms so far and these."""
         self._is_allowed |= more
         arguments = self.expansion, self._is_allowed, self._settings, self._prepared.meter
-        return run_flow(self._problem, self.held_out, *arguments)
+        return run_flow(self._problem, self.held_out, *arguments, optional)
 
     def _curves(self) -> Stopped:
         """Fit the columns' own effects, and the pairs that the user named."""
