@@ -210,8 +210,8 @@ def test_a_date_gives_a_trend_and_cycles_in_local_time_that_go_on_into_the_futur
     truths = {
         "when": (when - when[0]).dt.days / 400,
         "when (hour)": np.cos(2 * np.pi * (when.dt.hour + when.dt.minute / 60) / 24),
-        "when (weekday)": 2.0 * (when.dt.weekday == 5),
-        "when (season)": np.sin(2 * np.pi * when.dt.dayofyear / 365),
+        "when (weekday)": 2.0 * (when.dt.day_of_week == 5),
+        "when (season)": np.sin(2 * np.pi * when.dt.day_of_year / 365),
     }
     truth, X = sum(truths.values()), pd.DataFrame({"when": when.dt.tz_localize("Asia/Tokyo")})
     model = SparseRegressor(curves=True).fit(X[:2000], truth[:2000] + 0.3 * random.normal(size=2000))
@@ -223,7 +223,7 @@ def test_a_date_gives_a_trend_and_cycles_in_local_time_that_go_on_into_the_futur
 
 def test_dates_have_no_cycle_that_they_do_not_cover():
     X = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=300)})
-    y = np.sin(np.arange(300) / 30) + X["day"].dt.weekday
+    y = np.sin(np.arange(300) / 30) + X["day"].dt.day_of_week
     terms = SparseRegressor(curves=True, cv="shuffled").fit(X, y).coef_table()
     assert set(terms.index) == {"day", "day (weekday)"}
 

@@ -17,7 +17,7 @@ ROWS = 700
 
 
 def operator(workers):
-    """Return a curve, a category and their pair as an operator, and as the matrix that SciPy makes of them."""
+    """Return a curve, a category and their pair as an operator, and as a matrix that SciPy makes."""
     random = np.random.default_rng(0)
     place, level = np.append(random.uniform(0, 9, ROWS - 1), 9), random.integers(4, size=ROWS)
     curve, category = Bins(place, 10, True), Bins(level, 4, False)

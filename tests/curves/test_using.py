@@ -17,7 +17,7 @@ from tacitfit._cli import main
 def table(make_table):
     X, effects, random = make_table(2000)
     X["sold"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(random.integers(400, size=len(X)), "D")
-    y = effects.sum(axis=1) + X["slope"] * X["step"] + (X["sold"].dt.weekday > 4)
+    y = effects.sum(axis=1) + X["slope"] * X["step"] + (X["sold"].dt.day_of_week > 4)
     X.loc[::20, "bowl"] = np.nan
     return X, y + 0.5 * random.normal(size=len(X))
 

@@ -11,7 +11,9 @@ from tacitfit._operators.binned_tables import interpolate
 _BINS, _ROWS_FOR_EDGES = 10, 200
 """Ten bins follow a wave or two across a column, and a sample's deciles are close enough."""
 _SIDE_COLUMNS = 6
+"""The search costs their square, and more find no better pairs."""
 _FLATTENING = 0.5
+"""The power of its noise that divides each product's statistic, so that the slowest do not drown the rest."""
 _MOST_DIRECTIONS = 3
 """Of many classes or targets, pairs are sought for the residuals' first principal components."""
 _ROWS_AT_A_TIME = 4096
@@ -22,7 +24,7 @@ class ColumnTests(NamedTuple):
 
     line: np.ndarray
     bins: np.ndarray
-    """Of the residuals' means in each decile."""
+    """Of the residuals' means in each decile. A quiet one gets the average noise, as the fit gave it."""
     freedom: np.ndarray
     """That of `bins`. A `line` has 1."""
 
@@ -41,7 +43,7 @@ def column_tests(columns: np.ndarray, residuals: np.ndarray) -> ColumnTests:
     centred = columns - columns.mean(axis=1, keepdims=True)
     return ColumnTests(
         _over((residuals @ centred.T) ** 2, residuals**2 @ np.square(centred, out=centred).T),
-        _over(sums[0] ** 2, sums[1]).sum(axis=2),
+        _over(sums[0] ** 2, np.maximum(sums[1], sums[1].mean(axis=2, keepdims=True))).sum(axis=2),
         np.maximum(np.count_nonzero(sums[1], axis=2) - 1, 1),
     )
 

@@ -24,7 +24,7 @@ class Term:
     values: np.ndarray
     """(*cells of each axis, outputs)."""
     is_line: bool
-    """A line goes on past the training range, where any other term stays at its last value."""
+    """A line goes on past the training range, where a curve stays at its last value."""
     fold_values: np.ndarray | None = None
     """(folds, cells, outputs), for a term of one axis."""
     frequency: float = np.nan
@@ -60,6 +60,11 @@ class Term:
         for axis in self.axes:
             if axis.kind == "levels":
                 effect[axis.gaps(rows)] = 0
+            elif axis.kind == "date" and axis.knots is not None and len(self.axes) == 1:
+                days = axis.values(
+                    rows
+                )  # new rows are nearly always later, so a trend keeps its overall slope
+                effect += np.outer(days - days.clip(*axis.knots[[0, -1]]), axis.slopes(self.values))
         return effect
 
 
