@@ -144,3 +144,9 @@ def test_new_rows_without_times_are_filled_from_their_own_cells(waves):
 def test_absent_times_are_counted_but_not_weekends(waves, times):
     summary = MatrixCompleter().fit(waves[1].set_axis(times).drop(index=times[[50, 51, 90]])).summary()
     assert f"no row for 3 times, such as {times[50]}" in summary
+
+
+def test_a_column_that_marks_the_treated_does_not_change_their_fill(stations):
+    given = stations[1]
+    is_treated = np.arange(480) % 120 > np.repeat([100, 999, 999, 999], 120)
+    assert_allclose(filled(given.assign(treated=is_treated * 1.0))[VALUES], filled(given))

@@ -59,8 +59,10 @@ def run(args: Namespace, notes: list[str]) -> Result:
     description, data = describe(model)
     ending = written(model=args.model, report=args.report)
     if args.out or is_printed:
-        is_drawn = args.draws and isinstance(holes, TableHoles)
-        frame = holes.drawn(model, args.draws) if is_drawn else holes.completed(model, args.interval)
+        if args.draws and isinstance(holes, TableHoles):
+            frame = holes.drawn(model, args.draws)
+        else:
+            frame = holes.completed(model, args.interval)
         table = table_result(frame, args, holes.has_header or bool(args.interval or args.draws))
         ending, data = [table.text, *ending], data | table.data
     if score:

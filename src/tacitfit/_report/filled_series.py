@@ -96,11 +96,9 @@ def telling_series(model: Any, frame: pd.DataFrame, below: Any) -> list[FilledSe
         own = np.flatnonzero(groups == (group := np.bincount(groups, marks).argmax()))
         own = own[_busiest(is_hole[own, column], is_outlier[own, column])]
         labels = rows.times.labels[group] if rows.times and group < len(rows.times.labels) else ()
-        name, values = (
-            ", ".join([str(model.column_ids_[column]), *labels]),
-            (each[own, column] for each in tables),
-        )
-        series.append(FilledSeries(name, places[own], *values, is_outlier[own, column], bool(rows.times)))
+        observed, filled, low, high, marks = (each[own, column] for each in (*tables, is_outlier))
+        name = ", ".join([str(model.column_ids_[column]), *labels])
+        series.append(FilledSeries(name, places[own], observed, filled, low, high, marks, bool(rows.times)))
     return series
 
 

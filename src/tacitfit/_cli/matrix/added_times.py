@@ -48,12 +48,12 @@ def with_absent_times(table: Table, holes: TableHoles) -> Table:
     blanked = pa.array(rows[order], mask=order >= len(table))
     columns = {name: cells.take(blanked) for name, cells in table.columns.items()}
     columns = {name: cells.fill_null("") if cells.type == TEXT else cells for name, cells in columns.items()}
-    columns |= {each.name: table.columns[each.name].take(rows[order]) for each in axis.series}
+    columns |= {str(each.name): table.columns[str(each.name)].take(rows[order]) for each in axis.series}
     parts = (
         {axis.time: new.normalize(), axis.clock: new - new.normalize()} if axis.clock else {axis.time: new}
     )
     for source, times in parts.items():
-        columns[source.name] = pa.array(
+        columns[str(source.name)] = pa.array(
             _written(table, source, source.times(holes.frame), times)[order], TEXT
         )
     return dataclasses.replace(
@@ -63,7 +63,7 @@ def with_absent_times(table: Table, holes: TableHoles) -> Table:
 
 def _written(table: Table, source: Source, old: Any, new: Any) -> np.ndarray:
     """Spell the old times and then the new. If no format gives the old ones' text, all get a standard one."""
-    texts, (old, new) = table.text(source.name), map(source.as_held, (old, new))
+    texts, (old, new) = table.text(str(source.name)), map(source.as_held, (old, new))
     if old.dtype.kind == "f":
         return np.append(
             texts, [number_text(round(each, 9)).replace(".", table.style.decimal) for each in new]

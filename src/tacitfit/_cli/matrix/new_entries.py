@@ -67,7 +67,7 @@ def _new_rows(model: Any, args: Namespace) -> TableHoles:
     options = read_options(args, [*names, origin.time])
     table = read_table(args.file, dataclasses.replace(options, missing=[*options.missing, *origin.marks]))
     needed = {column.name for column in columns} | {
-        each.name for each in (axis.sources if axis else ()) if each.level is None
+        str(each.name) for each in (axis.sources if axis else ()) if each.level is None
     }
     if not (has_names and table.has_header) and len(table.columns) == len(names):
         found = dict(zip(names, table.columns, strict=True))

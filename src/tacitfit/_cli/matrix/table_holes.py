@@ -19,7 +19,7 @@ class TableHoles:
 
     table: Table
     frame: pd.DataFrame
-    sources: list[str | None]
+    sources: list[Any]
     time: str | None = None
     series: list[str] = field(default_factory=list)
     numeric: list[str] = field(default_factory=list)

@@ -10,7 +10,7 @@ from tacitfit._features.columns import MOST_DENSE_LEVELS, Categories, Numbers
 from tacitfit._features.encoder import Encoder
 from tacitfit._features.frames import source_of
 from tacitfit._features.kinds import Kind, kind_of
-from tacitfit._features.levels import Factor
+from tacitfit._features.levels import NO_VALUE, Factor
 from tacitfit._features.terms import listed
 from tacitfit._lowrank.filling.valid_values import ValidValues, find_codes
 from tacitfit._names import Names
@@ -52,7 +52,7 @@ def _holds_remarks(cells: pd.Series) -> bool:
         or kind_of(factor := Factor(cells)) is not Kind.CATEGORIES
     ):
         return False
-    counts = cells[~factor.is_hole()].value_counts().to_numpy()
+    counts = factor.counts[np.array(factor.texts) != NO_VALUE]
     levels = np.sort(counts[counts > 1])[-MOST_DENSE_LEVELS:]
     return len(levels) < 2 or levels.sum() < max(_COVERED * counts.sum(), _ROWS_PER_LEVEL * len(levels))
 
@@ -106,14 +106,17 @@ def _with_numbers(cells: pd.Series, values: np.ndarray) -> Any:
 def _with_levels(cells: pd.Series, column: Categories, indicators: np.ndarray) -> pd.Series:
     if column.has_reference:
         indicators = np.column_stack([1 - indicators.sum(axis=1), indicators])
-    if not (is_filled := Factor(cells).is_hole() & ~np.isnan(indicators[:, 0])).any():
+    if not (is_filled := (factor := Factor(cells)).is_hole() & ~np.isnan(indicators[:, 0])).any():
         return cells
-    is_typed = isinstance(cells.dtype, pd.CategoricalDtype)
-    own = pd.Series(list(cells.cat.categories if is_typed else cells.dropna().unique()), dtype=object)
     values = np.fromiter([False, True] if column.has_reference else column.values or column.levels, object)
-    codes = column.codes(Factor(own))
-    values[codes[codes >= 0]] = own[codes >= 0]
-    filled = cells.astype(object).mask(is_filled, values[indicators.argmax(axis=1)])
+    # A level is written as this column has it, where it does.
+    is_typed = isinstance(cells.dtype, pd.CategoricalDtype)
+    own = Factor(pd.Series(list(cells.cat.categories), dtype=object)) if is_typed else factor
+    codes = column.codes(own)
+    values[codes[codes >= 0]] = own.cells.to_numpy(object)[codes >= 0]
+    levels = cells.to_numpy(object, copy=True)
+    levels[is_filled] = values[indicators[is_filled].argmax(axis=1)]
+    filled = pd.Series(levels, dtype=object)
     if is_typed:
         added = [value for value in filled[is_filled].unique() if value not in cells.cat.categories]
         return filled.astype(cells.cat.add_categories(added).dtype)

@@ -131,7 +131,7 @@ class MatrixCompleter(OneToOneFeatureMixin, TransformerMixin, EntryModel):
             if weights is not None:
                 job = job._replace(weights=cell_weights(weights, given.shape, given.table, given.sources))
             axis, limits = given.layout.axis, Below.read(below, given)
-            rows = Rows(given.table, given.times, limits and limits.at_holes(given, valid.is_number))
+            rows = Rows(given.table, given.times, limits.at_holes(given, valid.is_number) if limits else None)
             filler, low_rank = fit_filler(
                 rows, valid, job._replace(needs_order=bool(axis and axis.is_required))
             )
@@ -222,7 +222,7 @@ class MatrixCompleter(OneToOneFeatureMixin, TransformerMixin, EntryModel):
         )
         limits = Below.read(below, given, self._below)
         return given, Rows(
-            given.table, given.times, limits and limits.at_holes(given, self._filler.valid.is_number)
+            given.table, given.times, limits.at_holes(given, self._filler.valid.is_number) if limits else None
         )
 
     def _restored(self, given: Given, rows: Rows, filled: np.ndarray, wants_frame: bool) -> Any:

@@ -23,7 +23,7 @@ def diagnose(given: Given, rows: Rows, filler: Filler) -> list[str]:
         if copied := [name for name in given.frame.columns if name not in used]:
             found.append(f"Copied {listing(copied)} unchanged: only measurements and categories are filled.")
     if rows.limits is not None:
-        count = np.count_nonzero(~np.isnan(rows.limits))
+        count = int(np.count_nonzero(~np.isnan(rows.limits)))
         found.append(f"Read {counted(count, 'hole')} as below a detection limit, and filled none over it.")
     found += _with_nothing(filler.model.column_counts[:-1] == 0, column_ids, "column")
     if filler.uses_times:

@@ -27,14 +27,15 @@ def error_table(filler: Filler, column_ids: np.ndarray) -> pd.DataFrame:
             np.where(errors.are_shown(columns), sizes, np.nan),
             errors.held_counts[columns].sum(axis=0),
         )
-    table = pd.DataFrame(sizes.T, column_ids[filler.valid.is_number], [pattern.words for pattern in Pattern])
+    measured = _measured(filler)
+    table = pd.DataFrame(sizes.T, column_ids[measured], [pattern.words for pattern in Pattern])
     return table.assign(cells=counts)
 
 
 def shares_a_unit(filler: Filler) -> bool:
     """Say whether the columns of numbers are alike enough for one RMSE to mean anything."""
-    model, numbers = filler.model, filler.valid.is_number
-    if numbers.sum() < 2:
+    model, numbers = filler.model, _measured(filler)
+    if len(numbers) < 2:
         return True
     spreads = model.errors.spreads[numbers] if model.errors else np.ones(1)
     ratios = spreads[spreads > 0] / np.median(spreads[spreads > 0]) if spreads.any() else np.ones(1)
@@ -69,4 +70,9 @@ def _model_and_columns(filler: Filler) -> tuple[TableModel, np.ndarray]:
     """Return the model that fills the numbers, and its columns: a row of them for each series."""
     if wide := filler.side_by_side:
         return wide.model, np.arange(len(wide.labels) * len(wide.columns)).reshape(len(wide.labels), -1)
-    return filler.model, np.flatnonzero(filler.valid.is_number)[None]
+    return filler.model, _measured(filler)[None]
+
+
+def _measured(filler: Filler) -> np.ndarray:
+    """Return the columns of the stacked table that had cells held out as numbers."""
+    return filler.side_by_side.columns if filler.side_by_side else np.flatnonzero(filler.valid.is_number)

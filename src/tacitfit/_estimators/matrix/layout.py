@@ -44,7 +44,7 @@ class Layout:
             return cls(axis=axis).read(X, table), ValidValues.of(table.shape[1])
         frame, numeric = with_text_names(X), numeric_names(with_text_names(X), numeric)
         axis = find_time_axis(frame, ordered, series) if ordered else None
-        sequence = axis and axis.sequence(frame)
+        sequence = axis.sequence(frame) if axis else None
         unused_axis = axis if axis and not sequence else None
         if axis and sequence and not axis.is_required:
             is_serial = neighbour_correlation(measurements(frame, axis)[sequence.order], sequence.times)
@@ -74,7 +74,7 @@ class Layout:
             )
         if self.axis is not None and self.axis.is_required and table.is_sparse:
             raise ValueError("ordered needs a dense table, with NaN for a hole, and X is a sparse matrix.")
-        sequence = self.axis and self.axis.sequence(_no_columns(table) if frame is None else frame)
+        sequence = self.axis.sequence(_no_columns(table) if frame is None else frame) if self.axis else None
         return Given.of(X, self, table, None if table.is_sparse else sequence)
 
     def named(self, X: pd.DataFrame) -> pd.DataFrame:
@@ -141,7 +141,7 @@ class Given:
 
     @cached_property
     def _has_holes(self) -> np.ndarray:
-        return self.table.holes().any(axis=0)
+        return np.any(self.table.holes(), axis=0)
 
     def like_x(self, table: np.ndarray, others: Any) -> np.ndarray:
         """Lay out an array like `table` as X is, with `others` in the columns that are not used."""

@@ -96,7 +96,7 @@ class TimeAxis:
     def sources(self) -> list[Source]:
         return [self.time, *filter(None, [self.clock]), *self.series]
 
-    def stamps(self, frame: pd.DataFrame) -> pd.Index | None:
+    def stamps(self, frame: pd.DataFrame) -> Any:
         stamps = self.time.times(frame)
         clock = self.clock.times(frame) if self.clock else None
         return stamps + clock if isinstance(stamps, pd.DatetimeIndex) and clock is not None else stamps
@@ -162,7 +162,8 @@ def as_numbers(stamps: Any) -> np.ndarray:
 
 def series_codes(frame: pd.DataFrame, sources: tuple[Source, ...]) -> tuple[np.ndarray, list[Any]]:
     """Return each row's position among the sorted labels of the series, and those labels, as text."""
-    codes, labels = np.zeros(len(frame), int), [()]
+    codes = np.zeros(len(frame), int)
+    labels: list[Any] = [()]
     for cells in filter(lambda each: each is not None, (source.cells(frame) for source in sources)):
         own, values = pd.factorize(cells, use_na_sentinel=False)
         style = style_of(cells)

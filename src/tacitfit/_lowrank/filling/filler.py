@@ -154,7 +154,11 @@ def fit_filler(rows: Rows, valid: ValidValues, job: Job) -> tuple[Filler, LowRan
         values = limit_model.censored(values, rows.limits).filled(values)
     table = DenseTable(values, valid.owners, times.timeline() if times else None)
     if times and share_their_times(times):
-        fit, side_by_side = fit_series(table, times, np.flatnonzero(valid.is_number), job)
+        # A complete column of codes, such as who is treated, says nothing of how the series move together.
+        labels = [column for column in valid.codes if not table.holes[:, column].any()]
+        fit, side_by_side = fit_series(
+            table, times, np.setdiff1d(np.flatnonzero(valid.is_number), labels), job
+        )
     else:
         fit = fit_dense(table, job)
     rules = [] if fit.model.time_order else learn_level_rules(valid.groups, values, fit.model.fill_as_new)

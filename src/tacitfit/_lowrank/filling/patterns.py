@@ -38,7 +38,7 @@ class Patterns:
 
     @classmethod
     def found_in(cls, holes: np.ndarray, timeline: Timeline, is_ordered: bool) -> "Patterns":
-        is_used = ~holes.all(axis=1)
+        is_used = ~np.all(holes, axis=1)
         ends = _has_ends(holes, is_used, timeline, is_ordered)
         return cls(is_ordered or ends or _has_runs(holes[is_used]), ends)
 

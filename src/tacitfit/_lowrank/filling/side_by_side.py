@@ -102,16 +102,16 @@ def fit_series(
     The stacked model still serves the categories, and any series that is new.
     """
     pivot = Pivot.of(times, times.labels, columns, table.values.shape[1], None)
-    assert pivot is not None
-    values = pivot.wide(table.values)
-    if np.isnan(values).all():
+    if pivot is None or table.holes[np.ix_(pivot.rows, columns)].all():
         return fit_dense(table, job), None
+    values = pivot.wide(table.values)
     wide = fit_dense(DenseTable(values, np.arange(values.shape[1]), pivot.timeline), job)
     wide_errors = list(map(pivot.stacked, wide.held_errors))
     stacked = fit_dense(table, job, [~np.isnan(each) for each in wide_errors])
     spreads = np.ma.masked_invalid(table.values).std(axis=0).filled(0)
     losses = np.square(np.array([stacked.held_errors, wide_errors]) / np.where(spreads > 0, spreads, np.inf))
-    losses = losses[:, ~np.isnan(losses).any(axis=0)]
+    is_asked = table.holes.any(axis=0) | ~table.holes[:, columns].any()  # a complete column needs no fill
+    losses = losses[:, ~np.isnan(losses).any(axis=0) & is_asked]
     if not (losses.size and choose_simplest(losses)):
         return stacked, None
     outliers = pivot.stacked_cells(wide.model.outliers.cells() if wide.model.outliers else Cells.empty())

@@ -88,12 +88,12 @@ class ValidValues:
         """Make drawn holes valid, in place. Levels, and two codes, get their chances from `means`."""
         self.round(table, holes)
         for group in self.groups:
-            codes = self.codes.get(group.start, ()) if self.is_number[group.start] else (0, 1)
+            codes = self.codes.get(group.start, np.empty(0)) if self.is_number[group.start] else np.arange(2)
             rows = holes[:, group.start]
             if group.stop - group.start > 1:
                 chances = np.cumsum(np.maximum(means[rows, group], 1e-9), axis=1)
                 levels = np.argmax(chances > chances[:, -1:] * random.random((len(chances), 1)), axis=1)
                 table[rows, group] = np.eye(chances.shape[1])[levels]
             elif len(codes) == 2:
-                is_high = means[rows, group.start] > random.uniform(*codes, np.count_nonzero(rows))
+                is_high = means[rows, group.start] > codes[0] + np.ptp(codes) * random.random(rows.sum())
                 table[rows, group.start] = np.take(codes, is_high.astype(int))

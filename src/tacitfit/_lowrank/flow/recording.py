@@ -95,16 +95,17 @@ def to_path(
 
 def spectra(points: Sequence[MatrixPoint]) -> np.ndarray:
     """Return the singular values of each point's `U @ V.T`, largest first and padded with zeros."""
-    width = max(1, *(len(point.grams[0]) for point in points))
-    size = max(1, _BATCH_NUMBERS // width**2)
-    return np.vstack([_spectra(points[first : first + size], width) for first in range(0, len(points), size)])
+    sizes = np.array([len(point.grams[0]) for point in points])
+    values = np.zeros((len(points), max(1, sizes.max())))
+    for size in np.unique(sizes[sizes > 0]):
+        alike = np.flatnonzero(sizes == size)
+        for batch in np.array_split(alike, min(len(alike), 1 + len(alike) * size**2 // _BATCH_NUMBERS)):
+            values[batch, :size] = _spectra(*np.array([points[k].grams for k in batch], float).swapaxes(0, 1))
+    return values
 
 
-def _spectra(points: Sequence[MatrixPoint], width: int) -> np.ndarray:
-    lefts, rights = grams = np.zeros((2, len(points), width, width))
-    for number, point in enumerate(points):
-        size = len(point.grams[0])
-        grams[:, number, :size, :size] = point.grams
+def _spectra(lefts: np.ndarray, rights: np.ndarray) -> np.ndarray:
+    width = lefts.shape[1]
     # Rounding can leave a Gram matrix just short of positive definite.
     roots = np.linalg.cholesky(lefts + np.eye(width) * (1e-7 * width * lefts + 1e-300))
     return np.sqrt(np.maximum(np.linalg.eigvalsh(roots.mT @ rights @ roots)[:, ::-1], 0))

@@ -115,8 +115,8 @@ def _conditioned(fold_in: FoldIn, scores: np.ndarray) -> np.ndarray:
         precision = np.linalg.inv(fold_in.directions @ fold_in.directions.T + np.eye(width) / fold_in.time)
         pulls = np.where(is_hole, 0, fold_in.mean - scores) @ precision
     for count in np.unique(counts[is_few & (counts > 0)]):
-        rows = np.flatnonzero(counts == count)[:, None]
-        columns = np.nonzero(is_hole[rows[:, 0]])[1].reshape(len(rows), count)
-        moves = np.linalg.solve(precision[columns[..., None], columns[:, None]], pulls[rows, columns, None])
-        filled[rows, columns] = fold_in.mean[columns] + moves[..., 0]
+        alike = np.flatnonzero(counts == count)[:, None]
+        places = np.nonzero(is_hole[alike[:, 0]])[1].reshape(len(alike), count)
+        moves = np.linalg.solve(precision[places[..., None], places[:, None]], pulls[alike, places, None])
+        filled[alike, places] = fold_in.mean[places] + moves[..., 0]
     return filled

@@ -33,7 +33,7 @@ def choose_average(held_errors: Sequence[np.ndarray], lengths: Sequence[int]) ->
 
 
 def weighted_errors(weights: np.ndarray, held_errors: Sequence[np.ndarray]) -> np.ndarray:
-    return np.sum([float(weights[k]) * held_errors[k] for k in np.flatnonzero(weights)], axis=0)
+    return np.sum([float(weights[k]) * held_errors[k] for k in np.flatnonzero(weights).tolist()], axis=0)
 
 
 def iterate_weights(held_errors: Sequence[np.ndarray], losses: np.ndarray) -> np.ndarray:
