@@ -11,6 +11,8 @@ from sklearn.model_selection import KFold, ShuffleSplit, TimeSeriesSplit
 from tacitfit import SparseClassifier, SparseRegressor
 from tacitfit._families import family_named
 from tacitfit._features.as_design import as_design
+from tacitfit._flow.reasons import StopReason
+from tacitfit._selection.sparse_stopping import Mark, PastTheMinimum
 from tacitfit._sparse.path import engines
 from tacitfit._sparse.path.layout import Layout
 from tacitfit._sparse.path.lockstep import Lockstep
@@ -140,3 +142,33 @@ def test_a_count_that_newtons_step_overshoots_still_reaches_its_maximum_likeliho
     model = SparseRegressor(family="poisson", depth=3, init_scale=1e-15, stop=1e12, average=0).fit(X, y)
     expected = sm.GLM(y, sm.add_constant(X), sm.families.Poisson()).fit().params
     assert_allclose([model.intercept_, *model.coef_], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_training_loss_of_classes_of_spectra_never_leaps(seed):
+    random = np.random.default_rng(seed)
+    y = np.arange(90) % 6
+    peaks = np.exp(-((np.arange(150) - np.linspace(0, 150, 12)[:, None]) ** 2) / 2000)
+    X = (random.normal(size=(90, 12)) + 0.5 * random.normal(size=(6, 12))[y]) @ peaks
+    problem = problem_of(X + 1e-4 * random.normal(size=X.shape), y, "multinomial", splits=KFold(5).split(X))
+    engine = Lockstep(problem, ProximalNewton(flow_of(problem), problem.units))
+    rounds = engine.rounds(np.geomspace(1, 1e6, 25) / problem.units.gradient)
+    losses = np.hstack([each.train_losses for each in rounds])
+    assert losses[:, -1].max() < 0.8 * losses[:, 0].min()
+    assert np.diff(losses).max() < 0.05 * losses[:, 0].min()
+
+
+def test_a_full_set_of_indicators_does_not_keep_a_run_from_resting():
+    random = np.random.default_rng(0)
+    X = np.eye(4)[random.integers(4, size=500)]
+    y = X @ [0, 1, 2, 4] + random.normal(size=500)
+    full, reduced = (SparseRegressor().fit(each, y).path_ for each in (X, X[:, 1:]))
+    assert full.stop_reason == reduced.stop_reason
+    assert len(full.times) < 35
+
+
+def test_a_run_with_no_columns_left_to_enter_ends_once_it_overfits():
+    rule = PastTheMinimum(0.0, np.inf, 100, False, lambda worse, better: 100 * (worse - better))
+    marks = [Mark(0, 1.0, 1.0, 0, 0), Mark(1, 0.3, 0.5, 90, 90), Mark(2, 0.2, 0.6, 95, 95)]
+    assert rule(marks) is None
+    assert rule([*marks, Mark(3, 0.1, 0.7, 99, 99)]) is StopReason.PAST_THE_MINIMUM

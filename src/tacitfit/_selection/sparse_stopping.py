@@ -53,9 +53,10 @@ class PastTheMinimum:
         return StopReason.MOST_FEATURES if marks[-1].columns > self.most_columns else None
 
     def _is_overfitted(self, now: Mark, best: Mark) -> bool:
-        if self.dense:
+        enough = rules.SPARE_FACTOR * best.active + rules.SPARE_COLUMNS
+        if self.dense or enough >= self.all_active:  # too few columns are left to show it
             return now.train_loss < rules.DENSE_FITTED * best.train_loss
-        return now.active > rules.SPARE_FACTOR * best.active + rules.SPARE_COLUMNS
+        return now.active > enough
 
     def _is_at_rest(self, before: Mark, now: Mark) -> bool:
         is_all_active = self.dense or before.active >= self.all_active

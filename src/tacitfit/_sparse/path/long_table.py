@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
+from scipy.linalg import lapack
 
 from tacitfit._sparse.path.dense_limit import FIRST_MOVE
 from tacitfit._sparse.path.engine import Round
@@ -17,6 +18,8 @@ from tacitfit._sparse.step.steppers import Stepper, Strides
 _ROUND_CELLS = 2**20
 """A round takes as many steps as read about this many cells, so that the Python around it costs little."""
 _FEWEST_STEPS, _MOST_STEPS = 3, 12
+_DEPENDENT = 1e-12
+"""The share of a column's variance that others leave, under which it is rounding."""
 
 
 class LongTable(Lockstep):
@@ -31,6 +34,18 @@ class LongTable(Lockstep):
             for point in self._points
         ]
         self._steppers = [stepper] * len(self._points)
+
+    @property
+    def most_active(self) -> float:
+        """Of a full set of indicators, or other dependent columns, one never enters from a tiny start."""
+        problem, layout = self.problem, self.problem.layout
+        if not self.stepper.enters_at_one or self._outputs > 1 or len(layout) < len(layout.members):
+            return problem.varying_groups
+        columns = self.store.standardized(-1)[self.store.scales[-1] > 0] * np.sqrt(problem.shares[-1])
+        gram = columns @ columns.T
+        lengths = np.sqrt(gram.diagonal())
+        rank = lapack.dpstrf(gram / lengths / lengths[:, None], tol=_DEPENDENT)[2]
+        return problem.varying_groups - (len(gram) - rank)
 
     def rounds(self, times: np.ndarray) -> Iterator[Round]:
         yield self.null_round()

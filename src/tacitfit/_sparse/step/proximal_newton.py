@@ -22,8 +22,12 @@ _NEGLIGIBLE_GAIN = 1e-4
 _LATENESS = 0.03
 """By how much the dual of a block that the model leaves out may overshoot, even if the model is exact."""
 _MOST_ITERATIONS, _MOST_HALVINGS = 3, 60
+_MOST_RISE = 0.05
+"""An exact step never raises the loss. An iteration may, by this share, to undo one that went too far."""
 _MOST_DRIFT = 0.5
 """The share by which the rows' curvature may change before the model is made again."""
+_LEAST_BEND = 0.25
+"""The same for the curvature along a step, over the model's. A few heavy rows can hide the others' drift."""
 
 
 @lean_kernel
@@ -65,10 +69,11 @@ def _iterate(
     flat_dual: np.ndarray,
     flat_weights: np.ndarray,
     loss: float,
-) -> tuple[float, float, int]:
+) -> tuple[float, float, int, bool]:
     """Move the weights to the model's solution, or part of the way if the loss is far above the model there.
 
-    Returns the new loss, the model's largest miss of a dual (infinite if cut short), and its active blocks.
+    Returns the new loss, the model's largest miss of a dual (infinite if cut short), its active blocks, and
+    whether the loss bent far less than the model.
     """
     keep_small()
     tables, gradient, flat_change, before = space.tables, space.flat[0], space.flat[1], space.flat[2]
@@ -91,17 +96,20 @@ def _iterate(
             for j in range(count):
                 change[k, j] = weights[k, j] - flat_weights[model.columns[j] * outputs + k]
     expand(model, gradient, change, flat_change)
-    allowed, length, reached = 0.9 * decrement - dot(gradient, flat_change, zero, len(gradient)), 1.0, loss
+    slope = dot(gradient, flat_change, zero, len(gradient))
+    allowed, length, reached = 0.9 * decrement - slope, 1.0, loss
     for e in range(len(gradient)):
         before[e] = flat_weights[e]
     for halving in range(_MOST_HALVINGS + 1):
         for e in range(len(gradient)):  # where the loss is flat, Newton's step can be infinite
             flat_weights[e] = before[e] + length * flat_change[e] if halving < _MOST_HALVINGS else before[e]
         reached = value_at(objective, flat_weights)
-        if objective.is_gram or reached <= loss * (1 + 1e-12) + length * allowed:
+        if objective.is_gram or reached - loss <= min(length * allowed + 1e-12 * loss, _MOST_RISE * loss):
             break
         length /= 2
     to_weights(objective, objective.derivatives.residual, space.every, gradient)
+    bend = slope - dot(gradient, flat_change, zero, len(gradient))
+    is_too_stiff = not objective.is_gram and bend < _LEAST_BEND * decrement - 1e-14 * loss
     reduce(model, gradient, true_pull)
     worst = 0.0
     for b in range(len(model.starts) - 1):
@@ -110,7 +118,7 @@ def _iterate(
             for j in range(model.starts[b], model.starts[b + 1]):
                 miss += (true_pull[k, j] - pull[k, j]) * (true_pull[k, j] - pull[k, j])
         worst = max(worst, miss / (outputs * (model.starts[b + 1] - model.starts[b])))
-    return reached, step * math.sqrt(worst) if length == 1 else np.inf, active
+    return reached, step * math.sqrt(worst) if length == 1 else np.inf, active, is_too_stiff
 
 
 @lean_inner
@@ -187,10 +195,12 @@ def advance(
     keep_small()
     now, (outputs, rows), zero = objective.derivatives, residual_sum.shape, plain_int(0)
     for t in range(first, len(times) - 1):
-        step, miss, active = times[t + 1] - times[t], 0.0, zero
+        step, miss, active, is_too_stiff = times[t + 1] - times[t], 0.0, zero, False
         for _ in range(_MOST_ITERATIONS):
             before = loss
-            loss, miss, active = _iterate(objective, model, flow, space, step, dual, weights, loss)
+            loss, miss, active, is_too_stiff = _iterate(
+                objective, model, flow, space, step, dual, weights, loss
+            )
             if miss < _TOLERANCE * min(times[t + 1] * flow.gradient, 1.0):
                 break
             if miss < np.inf and abs(before - loss) < _NEGLIGIBLE_GAIN * loss:
@@ -208,6 +218,6 @@ def advance(
         measures[0, t], measures[1, t] = max(loss, 0.0), 1.0 if objective.is_gram else curvature / outputs
         if flow.is_corner and outputs * len(model.columns) < len(model.starts) and miss < np.inf:
             _without_stand_ins(objective, model, space, active, times[t + 1], weights, points[0, t])
-        if miss == np.inf or _drift(model.curvature, now.curvature) > _MOST_DRIFT:
+        if miss == np.inf or is_too_stiff or _drift(model.curvature, now.curvature) > _MOST_DRIFT:
             return t + 1, STALE, loss
     return len(times) - 1, CURRENT, loss

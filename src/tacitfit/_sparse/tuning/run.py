@@ -128,9 +128,7 @@ def follow_grid(
 
     exact_loss = problem.response.family.exact_fit * problem.units.loss
     most = settings.max_features or math.inf
-    rule = PastTheMinimum(
-        exact_loss, most, problem.varying_groups, candidate.dense, held_out.likelihood_ratio
-    )
+    rule = PastTheMinimum(exact_loss, most, engine.most_active, candidate.dense, held_out.likelihood_ratio)
     followed = follow(
         islice(marks(), len(times) + 1),
         stop_rule or (rule.too_many_columns if is_timed else rule),
