@@ -12,7 +12,7 @@ from tacitfit._notes import listing
 
 
 def summarize(model: Any) -> Summary:
-    """Say what a user can act on: the rows, the columns and their weights, the loss, and any doubts."""
+    """Say what a user can act on: the rows, the columns and their weights, the loss, and any diagnostics."""
     path, known = model.path_, model._facts
     tuning_loss = format_cell(known.get("tuning_loss", float(path.cv_loss[path.best_index])))
     facts = {
