@@ -1,4 +1,4 @@
-"""Simulated sparse regression: error in the weights, and time, beside the peers."""
+"""Simulated sparse regression: our error in the weights and our time, beside the oracle's error."""
 
 import numpy as np
 
@@ -12,7 +12,7 @@ PROBLEMS = {
     "noisy": ((200, 2000, 10), {"noise": 3, "correlation": 0.35, "entries": "normal"}),
     "tall": ((5000, 1000, 50), {"noise": 3, "correlation": 0.5, "entries": "normal"}),
 }
-SEEDS, SEEDS_FOR_SLOW_PEERS = 10, 3
+SEEDS = 10
 
 
 def problem(name, seed):
@@ -55,10 +55,7 @@ def compare(draws, family, seeds_of):
 def run():
     warm_up()
     for name in PROBLEMS:
-        peer_seeds = SEEDS_FOR_SLOW_PEERS if name in ("wide", "tall") else SEEDS
-        seeds_of = {"tacitfit": SEEDS} | dict.fromkeys(("glmnet", "adelie", "abess", "LassoCV"), peer_seeds)
-        seeds_of["abess"] = 1 if name == "tall" else peer_seeds  # it takes minutes
-        for row in compare((problem(name, seed) for seed in range(SEEDS)), "gaussian", seeds_of):
-            yield {"problem": name} | row
+        (row,) = compare((problem(name, seed) for seed in range(SEEDS)), "gaussian", {"tacitfit": SEEDS})
+        yield {"problem": name} | {key: value for key, value in row.items() if not key.startswith("our")}
         oracle = np.median([oracle_error(*problem(name, seed)) for seed in range(SEEDS)])
         yield {"problem": name, "method": "true support", "seeds": SEEDS, "error": oracle}

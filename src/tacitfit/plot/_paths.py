@@ -1,4 +1,4 @@
-"""A path against time. Each function takes a fitted estimator or a `Path`."""
+"""Plots of a path against time. Each function takes a fitted estimator or a `Path`."""
 
 from typing import Any
 
@@ -26,7 +26,7 @@ _FEW_DECADES = 100  # over less, powers of ten alone would leave the axis nearly
 
 
 def weights(fit: Any, X: Any = None, *, ax: Axes | None = None) -> Axes:
-    """Each weight against time. The largest at the stop are named; at most 300 are drawn.
+    """Draw each weight against time. The largest at the stop are named; at most 300 are drawn.
 
     Complex weights are drawn by their modulus. Given the training data `X`, each weight is multiplied by its
     column's standard deviation, so that columns in different units compare.
@@ -59,7 +59,7 @@ def weights(fit: Any, X: Any = None, *, ax: Axes | None = None) -> Axes:
 
 
 def held_out_loss(fit: Any, *, ax: Axes | None = None) -> Axes:
-    """The held-out loss with a band of one standard error, the training loss and the chosen stop."""
+    """Draw the held-out loss with a band of one standard error, the training loss and the chosen stop."""
     path = _path_of(fit)
     if path.cv_loss is None:
         raise ValueError("This path has no held-out loss, since nothing was held out.")
@@ -74,7 +74,7 @@ def held_out_loss(fit: Any, *, ax: Axes | None = None) -> Axes:
 
 
 def singular_values(fit: Any, *, ax: Axes | None = None) -> Axes:
-    """Each singular value of the matrix against time."""
+    """Draw each singular value of the matrix against time."""
     path = _path_of(fit)
     if not isinstance(path._points, Factors):
         raise ValueError("This is the path of a vector; draw it with plot.weights.")
