@@ -7,7 +7,7 @@ import numpy as np
 from numba import float32, njit, uint64
 
 from tacitfit._compiling import compiler
-from tacitfit._compiling.lanes import aligned, load, prefetch, spread, store, total
+from tacitfit._compiling.lanes import load, prefetch, spread, store, total
 from tacitfit._lowrank.completion.padding import LANES, padded
 from tacitfit._operators.entries import Block
 
@@ -33,12 +33,12 @@ def step_block(
     block: Block, factors: np.ndarray, offsets: np.ndarray, inertia: np.ndarray, partners: Partners
 ) -> tuple[np.ndarray, np.ndarray, float]:
     """The block's rows and offsets after one step, and their squared error."""
-    moved, offsets = padded(factors), offsets.copy()
+    rows, offsets = padded(factors, _SCRATCH_ROWS), offsets.copy()
+    moved, scratch = rows[: len(factors)], rows[len(factors) :]
     # The kernel would be compiled again for the read-only arrays that a cluster delivers.
     fixed = (block.starts, block.partners, block.values, block.weights, partners.factors, partners.offsets)
     arguments: list[Any] = [array if array.flags.writeable else array.copy() for array in (*fixed, inertia)]
-    arguments += [np.float32(partners.shrinkage), np.float32(partners.centre), moved, offsets]
-    arguments.append(aligned(_SCRATCH_ROWS, moved.shape[1]))
+    arguments += [np.float32(partners.shrinkage), np.float32(partners.centre), moved, offsets, scratch]
     error = _step_rows(*arguments)
     return moved[:, : factors.shape[1]], offsets, error
 

@@ -7,11 +7,11 @@ from tacitfit._compiling.lanes import LINE_BYTES, aligned
 LANES = LINE_BYTES // 4
 
 
-def padded(factors: np.ndarray) -> np.ndarray:
-    """An aligned copy, with zero columns up to a multiple of LANES."""
+def padded(factors: np.ndarray, spare_rows: int = 0) -> np.ndarray:
+    """Return an aligned copy, with zero columns up to a multiple of LANES, and some unset rows below."""
     height, width = factors.shape
-    copy = aligned(height, -(-width // LANES) * LANES)
-    copy[:, :width], copy[:, width:] = factors, 0
+    copy = aligned(height + spare_rows, -(-width // LANES) * LANES)
+    copy[:height, :width], copy[:height, width:] = factors, 0
     return copy
 
 

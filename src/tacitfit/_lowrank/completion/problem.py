@@ -70,6 +70,7 @@ class Completion:
         self.preconditioners = [
             self._preconditioner(degrees, options.degree_power) for degrees in self._degrees
         ]
+        self._divisors = [np.where(each > 0, each, 1) for each in self.preconditioners]
 
         shape = len(self._degrees[0]), len(self._degrees[-1])
         self.null, self._precisions = Model.zero(shape, np.float32), None
@@ -117,10 +118,9 @@ class Completion:
         )
         other = model.factors[1 - side]
         other = other if is_padded(other) else padded(other)
-        partners = placed(Partners(other, model.offsets[1 - side], shrinkage, offsets.mean(dtype=float)))
-        inertia = np.float32(1 / length) / np.where(
-            self.preconditioners[side] > 0, self.preconditioners[side], 1
-        )
+        centre = offsets.sum(dtype=float) / len(offsets)
+        partners = placed(Partners(other, model.offsets[1 - side], shrinkage, centre))
+        inertia = np.float32(1 / length) / self._divisors[side]
         calls = [
             (block, *(array[span.start : span.stop] for array in (factors, offsets, inertia)), partners)
             for block, span in zip(grouping.blocks, grouping.spans, strict=True)

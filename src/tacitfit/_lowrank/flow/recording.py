@@ -55,7 +55,7 @@ def record(flow: FactorFlow, steps: Iterable[Step], held_out: Errors | None) -> 
         model = visible(flow)
         left, right = model.factors
         errors = held_out(model) if held_out else np.zeros(1)
-        loss = float(np.mean(np.square(errors), dtype=float))
+        loss = float(np.square(errors).sum(dtype=float)) / len(errors)
         holders.append(
             MatrixPoint(flow.time, flow.loss, step, errors, loss, (left.T @ left, right.T @ right), model)
         )

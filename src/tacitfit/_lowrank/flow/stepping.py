@@ -78,6 +78,7 @@ class FactorFlow:
     def __init__(self, problem: MatrixLoss, start: Start) -> None:
         self.problem, self.model, self.loss, self.time = problem, problem.null, problem.null_loss, 0.0
         self._start, self._random, self._steps = start, np.random.default_rng(start.seed), 0
+        self._weighed = np.empty(0), np.empty(0)
         self._sides = range(len(problem.preconditioners))
         # The flow keeps the two factors balanced, so the shorter one can speak for both.
         self._short = min(self._sides, key=lambda side: len(problem.preconditioners[side]))
@@ -88,16 +89,18 @@ class FactorFlow:
 
     def masses(self) -> np.ndarray:
         """Return roughly each column's singular value, as a share of the problem's size."""
-        return self._masses(self.model.factors[self._short])
+        if self._weighed[0] is not (factor := self.model.factors[self._short]):
+            self._weighed = factor, self._masses(factor)
+        return self._weighed[1]
 
     def explore(self, until: float = math.inf) -> Iterator[Step]:
         """Choose each step, take it and yield it, up to a time on the papers' clock."""
         length = self.problem.first_step
         most_change = _LEAPFROG_CHANGE if self.problem.alternates else _EULER_CHANGE
         while (remaining := (until - self.time) / self.problem.clock) > 1e-9 * length:
-            inactive = int(np.sum(self.masses() < 0.2 * math.sqrt(self._start.scale)))
+            inactive = np.count_nonzero(self.masses() < 0.2 * math.sqrt(self._start.scale))
             crowded = self._steps > 0 and inactive < _FEWEST_INACTIVE and self.model.width < self._max_width
-            step, loss_before = Step(min(length, remaining), crowded), self.loss
+            step, loss_before = Step(min(length, remaining), bool(crowded)), self.loss
             self.take(step)
             if length >= remaining:
                 self.time = until
@@ -109,7 +112,7 @@ class FactorFlow:
     def continued_on(self, problem: MatrixLoss) -> "FactorFlow":
         """Return a flow on other data with these factors, which must all be inactive still."""
         flow = copy(self)
-        flow.problem, flow.loss, flow._random = problem, problem.null_loss, deepcopy(self._random)
+        flow.problem, flow.loss = problem, problem.null_loss
         flow.model = problem.null.with_factors(list(self.model.factors))
         return flow
 
@@ -117,12 +120,12 @@ class FactorFlow:
         """Take one step, and note the largest relative change of a column."""
         if step.widen:
             self._widen(BATCH)
-        before = self.model.factors[self._short]
+        before, masses = self.model.factors[self._short], self.masses()
         self.model, self.loss = self.problem.advance(self.model, self.loss, step.length)
         self._steps += 1
         moved = self._masses(self.model.factors[self._short] - before)
         # A column that has withered far below its start must not hold the others back.
-        self._change = math.sqrt(np.max(moved / np.maximum(self._masses(before), 0.01 * self._start.scale)))
+        self._change = math.sqrt((moved / np.maximum(masses, 0.01 * self._start.scale)).max())
         # A step multiplies an inactive column by 1 + change, which takes the flow less than its length.
         pace = math.log1p(self._change) / self._change if self._change else 1.0
         pace *= math.sqrt(1 + self._change) if self.problem.alternates else 1.0
@@ -135,7 +138,7 @@ class FactorFlow:
 
     def _widen(self, columns: int) -> None:
         columns = min(columns, self._max_width - self.model.width)
-        factors = []
+        factors, self._random = [], deepcopy(self._random)  # a copy of this flow may share the old one
         for factor, preconditioner in zip(self.model.factors, self.problem.preconditioners, strict=False):
             spread = np.sqrt(
                 preconditioner
