@@ -1,9 +1,10 @@
 """Notes tell the user what was assumed, filled or left out. They travel as warnings."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from itertools import islice
 
 LISTED = 6
 _IN_COMMAND = ContextVar("in_command", default=False)
@@ -43,9 +44,9 @@ def option(in_python: str, in_command: str) -> str:
     return in_command if _IN_COMMAND.get() else in_python
 
 
-def listing(items: Sequence[object]) -> str:
+def listing(items: Collection[object]) -> str:
     """The first few items, quoted, and a count of the rest."""
-    shown = ", ".join(repr(str(item)) for item in items[:LISTED])
+    shown = ", ".join(repr(str(item)) for item in islice(items, LISTED))
     return shown + (f" and {len(items) - LISTED:,} more" if len(items) > LISTED else "")
 
 

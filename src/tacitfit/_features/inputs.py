@@ -38,8 +38,8 @@ def learn_input(
     def learn_table(frame: pd.DataFrame, first: int) -> tuple[Encoder, Encoded, list[str]]:
         names = with_text_names(frame).columns.tolist()
         id_name = None if group_id is None else names[frame.columns.tolist().index(group_id)]
-        chosen = (_names_in(each, names, first) for each in (numeric, keep))
-        return *Encoder.learn(frame, missing, *chosen, id_name, _names_in(dated, names, first)), names
+        numbers, kept, dates = (_names_in(each, names, first) for each in (numeric, keep, dated))
+        return *Encoder.learn(frame, missing, numbers, kept, id_name, dates), names
 
     if is_table(X):
         encoder, encoded, names = learn_table(X, 0)
@@ -50,11 +50,8 @@ def learn_input(
     matrix, left = MatrixColumns.learn(bare, missing, trusted, n_jobs)
     if not isinstance(X, Joined) or not X.covariates.shape[1]:
         encoder = Encoder([], missing, matrix)
-        return (
-            encoder,
-            _joined(X, left, None, encoder),
-            Terms.plain(matrix.width, matrix.variants and matrix.names),
-        )
+        terms = Terms.plain(matrix.width, matrix.names if matrix.variants else None)
+        return encoder, _joined(X, left, None, encoder), terms
     encoder, right, names = learn_table(X.covariates, matrix.width)
     encoder = dataclasses.replace(encoder, matrix=matrix)
     if shared := set(names).intersection(matrix.names):
@@ -131,9 +128,7 @@ def _names_in(argument: Any, names: list[str], first: int) -> set[str]:
     items = listed(argument)
     if items and all(isinstance(item, bool | np.bool_) for item in items):
         items = np.flatnonzero(items).tolist()
-    positions = [
-        item - first if item >= 0 else len(names) + item for item in items if isinstance(item, Integral)
-    ]
-    return {item for item in items if isinstance(item, str)} | {
-        names[at] for at in positions if 0 <= at < len(names)
-    }
+    positions = [int(item) for item in items if isinstance(item, Integral)]
+    positions = [at - first if at >= 0 else len(names) + at for at in positions]
+    by_position = {names[at] for at in positions if 0 <= at < len(names)}
+    return by_position | {item for item in items if isinstance(item, str)}

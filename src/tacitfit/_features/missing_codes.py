@@ -115,7 +115,7 @@ def suspect_columns(X: Any) -> np.ndarray:
 
 def note_codes(block: np.ndarray, mask: np.ndarray, names: Sequence[object]) -> None:
     codes = ", ".join(map(_text, np.unique(block[mask])))
-    columns = listing([names[column] for column in np.flatnonzero(mask.any(axis=0))])
+    columns = listing([names[column] for column in np.flatnonzero(mask.any(axis=0)).tolist()])
     note(f"Read {codes} in {columns} as missing: a usual code, far from the other values ({_keeping()}).")
 
 

@@ -68,7 +68,7 @@ def prepare(args: Namespace) -> Training:
     )
     if isinstance(contents.data, Table):
         table = contents.with_covariates(side.names.find_all(args.keep, "--keep") if contents.labels else [])
-        unused = {*taken, *table.names.find_all(args.drop, "--drop")}
+        unused = {*filter(None, taken), *table.names.find_all(args.drop, "--drop")}
         X = _frame(table.without(*unused).take(rows), side, args)
         keys = {name: name for name in X.columns}
     else:

@@ -81,7 +81,7 @@ def column_layout(model: Any, terms: Terms, outputs: int) -> Layout:
 def _check_one_weight_each(terms: Terms, layout: Layout, outputs: int) -> None:
     positive = option("positive=True", "--positive")
     if terms.columns and len(several := np.flatnonzero(np.bincount(terms.source[layout.members]) > 1)):
-        names = listing([terms.columns[position] for position in several])
+        names = listing([terms.columns[position] for position in several.tolist()])
         raise ValueError(f"{positive} has no meaning for the categories in {names}. Keep or drop them.")
     if outputs > 1 or len(layout) < len(layout.members):
         raise ValueError(f"{positive} needs one weight to a column: no groups, one target, and two classes.")

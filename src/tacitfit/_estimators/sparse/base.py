@@ -98,6 +98,7 @@ class SparseEstimator(LinearPredictor, ShowsSummary, Saveable, BaseEstimator):
         sample_weight: Any = None,
         offset: Any = None,
         groups: Any = None,
+        *,
         times: Any = None,
     ) -> Self:
         """Fit, choosing the model by held-out loss.
@@ -132,7 +133,7 @@ class SparseEstimator(LinearPredictor, ShowsSummary, Saveable, BaseEstimator):
         self.path_, self._origin = path, None
         self.coef_ = fitted.coef.reshape(*response.shape, -1)
         self.intercept_ = fitted.intercept if response.shape else float(fitted.intercept[0])
-        self.support_ = fitted.coef.any(axis=0)
+        self.support_ = np.asarray(fitted.coef.any(axis=0))
         for axis in (axis for term in self._curves or () for axis in term.axes):
             self.support_[slice(*axis.features)] = True
         self.selection_frequency_ = fitted.frequency

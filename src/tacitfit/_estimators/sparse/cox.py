@@ -70,6 +70,7 @@ class SparseCox(SurvivalPredictor, SparseEstimator):
         offset: Any = None,
         groups: Any = None,
         strata: Any = None,
+        *,
         times: Any = None,
     ) -> Self:
         """Fit, choosing the model by held-out loss.

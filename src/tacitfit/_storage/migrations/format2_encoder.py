@@ -33,7 +33,7 @@ def upgrade(model: dict[str, Any]) -> None:
 
 
 def _encoder(fields: dict[str, Any]) -> Stored:
-    matrix = {
+    matrix: dict[str, Any] = {
         name: fields.pop(name) for name in ("width", "first_index", "variants", "fills") if name in fields
     }
     fields["unseen_is_reference"] = fields.pop("unseen", "average") == "reference"
