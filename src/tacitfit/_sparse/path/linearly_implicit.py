@@ -48,7 +48,8 @@ class Groups(NamedTuple):
 class LinearlyImplicit(Engine):
     """Its working set is all of `design`, and its own arrays are (folds, outputs, columns or rows).
 
-    A group leaves zero only while a score test rejects it, by Benjamini and Hochberg's thresholds.
+    A group is at zero unless a score test of its partial residuals passes Benjamini and Hochberg's threshold.
+    So one that stood in for a correlated column leaves again, once that column is fitted.
     """
 
     def __init__(self, problem: SparseProblem, design: Design, groups: Groups) -> None:
@@ -79,9 +80,8 @@ class LinearlyImplicit(Engine):
         for before, time in pairwise([0.0, 0.0, *times]):
             if time:
                 self._step((time - before) * self._speeds(), _TOLERANCE)
-            self._p_values = self._test()
-            is_open = (self._groups.levels[-1] > 0) & ~self._is_free
-            self.has_more_signal = bool(np.any(self._p_values[-1, is_open] < _SURE / self._groups.searched))
+            p_values = self._test(self._gradient)[-1, (self._groups.levels[-1] > 0) & ~self._is_free]
+            self.has_more_signal = bool(np.any(p_values < _SURE / self._groups.searched))
             weights = self._latest = np.repeat(self._weights.mT[:, None, None], 2, axis=1)
             held = _on_rows(self._predictors, [rows for _, rows in self.problem.splits])
             if time:
@@ -119,12 +119,12 @@ class LinearlyImplicit(Engine):
         errors = np.expand_dims(self._errors, (*range(1, weights.ndim - 2), -1))
         return (self._by_group((weights / errors) ** 2) > _ACTIVE**2 * weights.shape[-2]) | self._is_free
 
-    def _test(self) -> np.ndarray:
+    def _test(self, scores: np.ndarray) -> np.ndarray:
         """Return each group's p-value, by Satterthwaite's approximation. Slow columns count for less."""
         starts, outputs = self._groups.starts, self._weights.shape[1]
         spreads = np.sqrt(self._groups.variances) + 1e-30
         total, squares = np.add.reduceat(spreads, starts), np.add.reduceat(spreads**2, starts)
-        statistics = self._by_group(self._gradient**2 / self._noise[:, :, None] / spreads)
+        statistics = self._by_group(scores**2 / self._noise[:, :, None] / spreads)
         return chdtrc(outputs * total**2 / squares, statistics * total / squares)
 
     def _speeds(self) -> np.ndarray:
@@ -133,11 +133,16 @@ class LinearlyImplicit(Engine):
         found = (np.sum(is_in & groups.is_searched, axis=1, keepdims=True) + 1) / (groups.searched + 1)
         levels = groups.levels * np.where(is_in | ~groups.is_searched, 1.0, found)[:, groups.terms]
         sizes = self._by_group(self._weights**2) + np.sum((START * self._errors) ** 2, axis=1, keepdims=True)
-        return np.sqrt(sizes) * (is_active | (self._p_values < levels))
+        return np.sqrt(sizes) * (self._test(self._gradient + self._diagonal * self._weights) < levels)
 
     def _step(self, reach: np.ndarray, tolerance: float) -> None:
         """Move each group by `reach` times its new gradient. A fold whose loss would rise goes less far."""
         reach = np.where(self._is_free, np.inf, reach)[:, None, self._group_of]
+        if np.any(leaving := self._weights * (reach == 0)):
+            self._weights -= leaving
+            self._predictors -= self.predictors(leaving)
+            self._evaluate()
+            self._gradient = self._correlate(self._scratch)
         before, move = self._losses, self._solve(reach, tolerance)
         self._weights += move
         self._evaluate()
@@ -155,7 +160,7 @@ class LinearlyImplicit(Engine):
     def _solve(self, reach: np.ndarray, tolerance: float) -> np.ndarray:
         """Solve (Hessian + 1 / reach) move = gradient, and update the predictors and the gradient with it."""
         damping = _ratio(np.ones(reach.shape), reach)
-        inverse = _ratio(reach > 0, self._curvature[:, :, None] * self._groups.variances + damping)
+        inverse = _ratio(reach > 0, self._diagonal + damping)
         move, residual = np.zeros(inverse.shape), self._gradient
         direction = inverse * residual
         size = first = _dots(residual, direction)
@@ -192,8 +197,11 @@ class LinearlyImplicit(Engine):
                 at._replace(row_loss=residual[0], residual=residual)
             )  # to save their memory
         self._losses, self._noise = np.array(losses), np.array(noise) + 1e-60
-        self._curvature = np.array([at.curvature.sum(axis=1) for at in self._hessians]) + 1e-30
-        self._errors = np.sqrt(self._noise) / self._curvature
+        curvature = np.array([at.curvature.sum(axis=1) for at in self._hessians]) + 1e-30
+        self._errors, self._diagonal = (
+            np.sqrt(self._noise) / curvature,
+            curvature[:, :, None] * self._groups.variances,
+        )
 
     def _correlate(self, vectors: np.ndarray) -> np.ndarray:
         return self._design.correlate(vectors.reshape(-1, vectors.shape[2])).reshape(self._weights.shape)
