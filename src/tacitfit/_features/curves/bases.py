@@ -93,8 +93,13 @@ def testing_basis(axis: Axis, bends: int) -> np.ndarray:
     if axis.is_cycle:
         values = _cycle_parts(axis)[Part.SMOOTH][:, : max(bends, len(axis.levels))]
     else:
-        line = axis.knots[:, None] - _known(axis) @ axis.knots  # type: ignore[index]
-        values = np.hstack([line, _curve_parts(axis).get(Part.SMOOTH, line[:, :0])[:, :bends]])
+        assert axis.knots is not None
+        mass, line = _known(axis), _line(axis)
+        values = axis.knots[:, None] - mass @ axis.knots
+        if axis.may_bend and axis.size > 2:
+            cosines = np.cos(np.pi * np.outer(spacing(axis.knots, mass), np.arange(1, bends)))
+            square = line**2 / np.sqrt(mass @ line**4)  # for the tails, where cosines are flat
+            values = np.hstack([values, _principal(np.hstack([square, cosines]), mass, line)])
     return _with_missing(axis, values) if axis.has_missing else values
 
 

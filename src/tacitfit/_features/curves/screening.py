@@ -13,7 +13,7 @@ _BINS, _ROWS_FOR_EDGES = 10, 200
 _SIDE_COLUMNS = 6
 """The search costs their square, and more find no better pairs."""
 _FLATTENING = 0.5
-"""The power of its noise that divides each product's statistic, so that the slowest do not drown the rest."""
+"""The power of its noise that divides each product's statistic, lest the slowest drown the rest."""
 _MOST_DIRECTIONS = 3
 """Of many classes or targets, pairs are sought for the residuals' first principal components."""
 _ROWS_AT_A_TIME = 4096

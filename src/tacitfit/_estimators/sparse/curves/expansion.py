@@ -6,15 +6,19 @@ import numpy as np
 import scipy.sparse as sp
 
 from tacitfit._estimators.sparse.prepared import Prepared
+from tacitfit._estimators.sparse.training_range import dense_columns
 from tacitfit._features.curves.axes import Axis, axes_of
 from tacitfit._features.curves.bases import Basis, Part, main_basis, pair_basis, side_basis
+from tacitfit._features.curves.screening import ColumnTests, column_tests
 from tacitfit._features.gaps import Encoded
 from tacitfit._operators.binned_design import MOST_CELLS, BinnedDesign, Bins
 from tacitfit._operators.binned_tables import interpolate
+from tacitfit._operators.dense_design import slices
 from tacitfit._sparse.path.linearly_implicit import Groups
 
 KNOTS, _PAIR_KNOTS = 48, 16
 """Twice as many of either predict no better, and take longer."""
+_CELLS_AT_A_TIME = 2**21
 MOST_PAIR_LEVELS = 64
 """A pair has a cell for each level and knot, and with more levels most cells would have no rows."""
 _LEVELS = {Part.LINE: 0.5, Part.MISSING: 0.5, Part.SMOOTH: 0.02, Part.ROUGH: 0.02, Part.PAIR: 1.0}
@@ -58,6 +62,16 @@ class Expansion:
         intercept = Block((), (Bins(np.zeros(len(self.share)), 1, False),), Basis(one, one, np.zeros(1, int)))
         self._blocks: dict[Key, Block] = {(): intercept}
         self._sides: dict[int, Side] = {}
+
+    def tests(self, numbers: np.ndarray, residuals: np.ndarray) -> ColumnTests:
+        """Test some axes' features against residuals (folds, outputs, rows), with no expansion."""
+        (folds, outputs, rows), used = residuals.shape, np.flatnonzero(self.share)
+        vectors, parts = residuals.reshape(-1, rows)[:, used], []
+        features, order = np.unique(self.features[numbers], return_inverse=True)
+        for some in slices(len(features), _CELLS_AT_A_TIME // rows + 1):
+            parts.append(column_tests(dense_columns(self.rows.matrix, features[some]).T[:, used], vectors))
+        joined = np.concatenate(parts, axis=2)[:, :, order]
+        return ColumnTests(*joined.reshape(3, folds, outputs, -1).sum(axis=2))
 
     def binned(self, number: int, knots: int) -> tuple[Axis, Bins]:
         axis, places = self.axes[number].learned(self.rows, self.share, knots)

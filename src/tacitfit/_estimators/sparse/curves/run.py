@@ -21,7 +21,7 @@ from tacitfit._sparse.tuning.held_out import HeldOut
 from tacitfit._sparse.tuning.run import Settings, follow_grid
 
 CANDIDATE = Candidate(2, START)
-_PATIENCE, _LEAST_GAIN = 2, 0.5
+_PATIENCE, _LEAST_GAIN = 3, 0.5
 """A run ends when so many steps add less to the held-out likelihood ratio than half a lucky column."""
 _FEWEST_STEPS, _MOST_STEPS = 6, 50
 """Weights take the first few to leave their start. The last is at 1e15 times the first time."""

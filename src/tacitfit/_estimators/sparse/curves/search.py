@@ -9,8 +9,7 @@ from tacitfit._estimators.sparse.curves.expansion import MOST_PAIR_LEVELS, Expan
 from tacitfit._estimators.sparse.curves.fitted import curved_model, straight_model
 from tacitfit._estimators.sparse.curves.run import Stopped, run_flow
 from tacitfit._estimators.sparse.prepared import Prepared
-from tacitfit._estimators.sparse.training_range import dense_columns
-from tacitfit._features.curves.screening import column_tests, pair_scores
+from tacitfit._features.curves.screening import pair_scores
 from tacitfit._features.curves.terms import Term
 from tacitfit._selection.one_standard_error import choose_simplest
 from tacitfit._sparse.tuning.fitted import Fitted
@@ -22,7 +21,6 @@ _MOST_UNSCREENED = 100
 """With more numeric columns, expanding all would take longer than the fit. A round adds at most as many."""
 _MOST_ROUNDS = 4
 """Screening is repeated, since a weak effect shows only once the strong ones are fitted."""
-_CELLS_AT_A_TIME = 2**21
 _MOST_ROWS_FOR_PAIRS = 100_000
 """A pair that these cannot show changes the loss by less than a thousandth."""
 _SHARES = (0.0, 0.25, 0.5)
@@ -109,15 +107,10 @@ class _TermSearch:
 
         Each of the two tests, of a line and of a curve, lets in one column of noise on average.
         """
-        (folds, outputs, rows), used = residuals.shape, np.flatnonzero(self.expansion.share)
-        vectors, parts = residuals.reshape(-1, rows)[:, used], []
-        for some in np.array_split(numbers, min(-(-len(numbers) * rows // _CELLS_AT_A_TIME), len(numbers))):
-            columns = dense_columns(self._prepared.design, self.expansion.features[some]).T[:, used]
-            tests = column_tests(columns, vectors)
-            line, bins, freedom = (each.reshape(folds, outputs, -1).sum(axis=1) for each in tests)
-            may_bend = [self.expansion.axes[number].may_bend for number in some]
-            parts.append(np.minimum(chdtrc(outputs, line), np.where(may_bend, chdtrc(freedom, bins), 1)))
-        p_values, is_in = np.hstack(parts), np.zeros((folds, len(numbers)), bool)
+        line, bins, freedom = self.expansion.tests(numbers, residuals)
+        may_bend = [self.expansion.axes[number].may_bend for number in numbers]
+        p_values = np.minimum(chdtrc(residuals.shape[1], line), np.where(may_bend, chdtrc(freedom, bins), 1))
+        is_in = np.zeros(p_values.shape, bool)
         for key, mask in self._is_allowed.items():
             is_in[:, (numbers == key[0]) & (len(key) == 1)] = mask[:, None]
         is_new = _firsts(p_values + is_in, _MOST_UNSCREENED) & (p_values + is_in < 1 / len(numbers))
