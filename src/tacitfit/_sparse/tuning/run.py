@@ -116,7 +116,7 @@ def follow_grid(
     """Advance an engine over some times and score it, until `PastTheMinimum` or another rule ends the run."""
     problem, rounds, scores, is_timed = engine.problem, [], [], not isinstance(settings.stop, str)
     # A dense round's directions depend on its last time, so only a whole round repeats a tuned run's weights.
-    beyond = candidate.times(times[-1], None)[1:] if is_timed and candidate.dense else []
+    beyond = candidate.times(times[-1], None)[1:] if is_timed and candidate.dense else times[:0]
 
     def marks() -> Iterator[Mark]:
         for each in engine.rounds(np.append(times, beyond)):
