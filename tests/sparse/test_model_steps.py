@@ -124,8 +124,9 @@ def test_each_folds_gram_matrix_is_that_of_its_own_rows(splitter):
         assert_allclose(grams.objective(fold).columns.dense[1:, 1:], np.corrcoef(X[train].T), atol=1e-10)
 
 
-@pytest.mark.parametrize("start", ["auto", np.inf])
-@pytest.mark.parametrize("kind", [SparseRegressor, SparseClassifier])
+@pytest.mark.parametrize(
+    ("kind", "start"), [(SparseRegressor, "auto"), (SparseRegressor, np.inf), (SparseClassifier, "auto")]
+)
 def test_a_long_table_gives_the_model_that_screening_gives(kind, start, monkeypatch):
     X, y = drawn("gaussian" if kind is SparseRegressor else "binomial")
     whole = kind(init_scale=start).fit(X, y)

@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 
 MOST_CLASSES = 100
 """Time and memory grow with the classes, and so many are nearly always amounts or ids."""
-_DOUBTFUL_ROWS = 0.1
-"""Held-out rows that are all predicted rightly would reward boundless confidence, so labels keep a doubt."""
+_SMOOTHING_ROWS = 0.1
+"""Label smoothing, since held-out rows that are all predicted rightly would reward boundless confidence."""
 _LEAST_CHANCE = 1e-15
 
 
@@ -106,11 +106,11 @@ class Multinomial(Family):
 
     def held_out_loss(self, response: Response, rows: np.ndarray) -> "Loss":
         loss, scored = response.loss(rows), self.indicators(response.target)[:, rows].any(axis=1)
-        target, doubt = (
+        target, smoothing = (
             loss.data.target,
-            _DOUBTFUL_ROWS / response.repeats(np.flatnonzero(response.weights)).sum(),
+            _SMOOTHING_ROWS / response.repeats(np.flatnonzero(response.weights)).sum(),
         )
-        smoothed = target + doubt * (self._target(np.reshape(scored, (-1, 1))) - scored.sum() * target)
+        smoothed = target + smoothing * (self._target(np.reshape(scored, (-1, 1))) - scored.sum() * target)
         return loss._replace(data=loss.data._replace(target=smoothed))
 
 

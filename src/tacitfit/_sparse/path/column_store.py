@@ -21,19 +21,6 @@ class Scaling(NamedTuple):
     standardize: bool
     priority: np.ndarray | None = None
     """What each column is then multiplied by, so that its dual rises that much faster."""
-    pools: np.ndarray | None = None
-    """Columns with the same number above 0 share one scale."""
-
-    def pool(self, variances: np.ndarray, columns: np.ndarray | slice) -> None:
-        """In each fold's row, give the `columns` that vary the mean variance of their pool.
-
-        A category's rare level then has a small column, and its weight is shrunk as a random effect is.
-        """
-        if self.pools is not None:
-            pools = self.pools[columns]
-            for own in variances:
-                means = np.bincount(pools, own)[pools] / np.bincount(pools)[pools]
-                np.copyto(own, means, where=(pools > 0) & (own > 0))
 
     def without_priority(self, scales: np.ndarray) -> np.ndarray:
         """A copy of the scales, as they would be if every column that moves had a speed of 1."""
@@ -151,12 +138,10 @@ class ColumnStore:
         return np.sort(typical, axis=1)[:, 1] * (is_full & self._scaling.centre)
 
     def _measure(self, indices: np.ndarray, pivots: np.ndarray, shifted: Any, squares: Any) -> None:
-        centre, standardize, priority, _ = self._scaling
+        centre, standardize, priority = self._scaling
         mean, square = (shifted @ self._shares.T).T * centre, (squares @ self._shares.T).T
         variance = square - mean**2
         varies = variance > 1e-12 * square + (1e-14 * pivots) ** 2
-        variance *= varies
-        self._scaling.pool(variance, indices)
         scale = varies / np.sqrt(np.where(varies & standardize, variance, 1.0))
         if priority is not None:
             scale *= priority[indices]

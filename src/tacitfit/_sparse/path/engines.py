@@ -19,25 +19,25 @@ _MOST_COLUMNS, _MOST_CELLS = 512, 2**20
 def sparse_engine(problem: SparseProblem, mirror_map: MirrorMap) -> Engine:
     """Return the engine for a start that is finite."""
     units, layout, is_squared = problem.units, problem.layout, problem.response.family.is_squared
-    if _is_long(problem) and _is_small(problem):
-        return LongTable(problem, ProximalNewton(mirror_map, units))
     corner, has_groups = is_corner(mirror_map, units.large_weight), len(layout) < len(layout.members)
-    if (
-        corner
-        and not has_groups
-        and len(problem.response.offset) == 1
-        and (is_squared or not _is_long(problem))
-    ):
-        return Lockstep(problem, ActiveSet(mirror_map, units, is_squared))
-    # A gentle start on a wide table has more active columns than rows, and is best solved on the rows.
-    stepper = ProximalNewton if corner or has_groups or _is_long(problem) else Stepper
-    return Lockstep(problem, stepper(mirror_map, units))
+    enters_singly = corner and not has_groups and len(problem.response.offset) == 1
+    if enters_singly and (is_squared or not _is_long(problem)):
+        stepper: Stepper = ActiveSet(mirror_map, units, is_squared)
+    elif corner or has_groups or _is_long(problem):
+        stepper = ProximalNewton(mirror_map, units)
+    else:  # a gentle start on a wide table has more active columns than rows
+        stepper = Stepper(mirror_map, units)
+    return (LongTable if _is_long(problem) and _is_small(problem) else Lockstep)(problem, stepper)
 
 
 def dense_engine(problem: SparseProblem, preconditioner: Preconditioner) -> Engine:
     """Return the engine for the large start."""
-    has_one_hessian = len(problem.response.offset) == 1 or problem.response.family.is_squared
-    if _is_long(problem) and _is_small(problem) and has_one_hessian and preconditioner.taps is None:
+    if (
+        _is_long(problem)
+        and _is_small(problem)
+        and problem.response.family.is_squared
+        and preconditioner.taps is None
+    ):
         return LongDenseLimit(problem, preconditioner.scales[:, 0])
     return DenseLimit(problem, preconditioner)
 

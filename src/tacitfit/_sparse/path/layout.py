@@ -1,4 +1,4 @@
-"""Which columns enter together, which share a scale, and which are always in."""
+"""Which columns enter together, and which are always in."""
 
 from dataclasses import dataclass
 
@@ -12,17 +12,9 @@ class Layout:
     members: np.ndarray
     starts: np.ndarray
     kept: np.ndarray
-    pooled: np.ndarray | None = None
-    """A mask of the columns that share one scale with the others so marked in their group."""
 
     @classmethod
-    def of(
-        cls,
-        count: int,
-        labels: np.ndarray | None = None,
-        kept: np.ndarray | None = None,
-        pooled: np.ndarray | None = None,
-    ) -> "Layout":
+    def of(cls, count: int, labels: np.ndarray | None = None, kept: np.ndarray | None = None) -> "Layout":
         """`labels` numbers each column's group; by default each column is its own."""
         kept = np.empty(0, int) if kept is None else kept
         members = np.delete(np.arange(count), kept)
@@ -30,18 +22,10 @@ class Layout:
             return cls(members, np.arange(len(members) + 1), kept)
         members = members[np.argsort(labels[members], kind="stable")]
         firsts = np.unique(labels[members], return_index=True)[1]
-        return cls(members, np.append(firsts, len(members)), kept, pooled)
+        return cls(members, np.append(firsts, len(members)), kept)
 
     def __len__(self) -> int:
         return len(self.starts) - 1
-
-    def pools(self) -> np.ndarray | None:
-        """Number each pooled column by its group, from 1, and the others 0. None if there are none."""
-        if self.pooled is None or not self.pooled.any():
-            return None
-        pools = np.zeros(len(self.pooled), int)
-        pools[self.members] = np.repeat(np.arange(1, len(self) + 1), np.diff(self.starts))
-        return pools * self.pooled
 
     def sizes(self, groups: np.ndarray) -> np.ndarray:
         return self.starts[groups + 1] - self.starts[groups]

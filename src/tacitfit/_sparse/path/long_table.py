@@ -6,20 +6,21 @@ from functools import partial
 import numpy as np
 from scipy.linalg import lapack
 
+from tacitfit._operators.dense_design import slices
 from tacitfit._sparse.path.dense_limit import FIRST_MOVE
 from tacitfit._sparse.path.engine import Round
 from tacitfit._sparse.path.lockstep import Lockstep
 from tacitfit._sparse.path.problem import SparseProblem
 from tacitfit._sparse.step.blocks import Blocks
 from tacitfit._sparse.step.mirror_map import NO_MIRROR_MAP
-from tacitfit._sparse.step.model_stepper import ProximalNewton
+from tacitfit._sparse.step.quadratic_model import QuadraticModel
 from tacitfit._sparse.step.steppers import Stepper, Strides
 
 _ROUND_CELLS = 2**20
 """A round takes as many steps as read about this many cells, so that the Python around it costs little."""
 _FEWEST_STEPS, _MOST_STEPS = 3, 12
-_DEPENDENT = 1e-12
-"""The share of a column's variance that others leave, under which it is rounding."""
+_DEPENDENT = 1e-11
+"""A direction with a smaller share of the variance is rounding error."""
 
 
 class LongTable(Lockstep):
@@ -33,7 +34,6 @@ class LongTable(Lockstep):
             point._replace(dual=np.append(point.dual, zeros), weights=np.append(point.weights, zeros))
             for point in self._points
         ]
-        self._steppers = [stepper] * len(self._points)
 
     @property
     def most_active(self) -> float:
@@ -62,31 +62,50 @@ class LongTable(Lockstep):
         return True
 
     def _stride(self, times: np.ndarray, fold: int) -> Strides:
-        return self._steppers[fold](self._objective(fold), self._blocks, self._points[fold], times)
+        return self.stepper(self._objective(fold), self._blocks, self._points[fold], times)
 
 
 class LongDenseLimit(LongTable):
-    """The large start on such a table: each step is a ridge regression. See `DenseLimit`."""
+    """The large start on such a table, for the squared loss: `DenseLimit`'s steps in closed form.
+
+    Each step shrinks the gradient along each eigenvector of the Gram matrix, as ridge regression does.
+    """
 
     def __init__(self, problem: SparseProblem, scales: np.ndarray) -> None:
         """The flow sees each fold's columns multiplied by its row of `scales`."""
         super().__init__(problem, Stepper(NO_MIRROR_MAP, problem.units))
-        wanted, stored = scales[:, problem.layout.members], self.store.scales[:, len(problem.store) :]
-        penalties = np.divide(stored, wanted, out=np.zeros(stored.shape), where=wanted > 0) ** 2
-        self._steppers = [ProximalNewton(NO_MIRROR_MAP, problem.units, each) for each in penalties]
-        self._full_scales = wanted[-1]
+        free, count = len(problem.store), len(self.store)
+        wanted, stored = scales[:, problem.layout.members], self.store.scales[:, free:]
+        roots = np.divide(wanted, stored, out=np.zeros(stored.shape), where=stored > 0)[:, :, None]
+        others = free, np.arange(free, count), np.empty(0, int)
+        models = [QuadraticModel.of(self._objective(fold), *others) for fold in range(len(roots))]
+        variances, axes = np.linalg.eigh(
+            roots * np.concatenate([each.hessians for each in models]) * roots.mT
+        )
+        axes *= roots * (variances > _DEPENDENT * variances[:, -1:])[:, None]
+        self._variances = np.maximum(variances, 0.0)
+        self._pulls = axes.mT @ self.store.correlate(problem.null.residuals, free)
+        self._axes = np.concatenate(
+            [-np.concatenate([each.regressions for each in models]) @ axes, axes], axis=1
+        )
 
     def first_time(self) -> float:
-        problem, scales, share = self.problem, self._full_scales, self.problem.shares[-1]
-        centre, _, stored, *_ = (part[len(problem.store) :] for part in self.store.view(-1))
-        vectors, stiffness = problem.null.residuals[-1], 0.0
-        for _ in range(2):  # power iterations
-            pulls = (vectors @ stored.T - vectors.sum(axis=1, keepdims=True) * centre) * scales
-            raw = pulls * scales / (np.linalg.norm(pulls, axis=1, keepdims=True) + 1e-300)
-            images = raw @ stored - raw @ centre[:, None]
-            vectors, stiffness = images * share, max(stiffness, *np.square(images) @ share)
-        return FIRST_MOVE / ((stiffness or problem.units.variance) * problem.units.curvature)
+        return FIRST_MOVE / (self._variances[-1, -1] or self.problem.units.variance)
 
-    def _reported(self, times: np.ndarray, strides: list[Strides]) -> Round:
-        whole = [each._replace(negligible=np.zeros(len(times) - 1)) for each in strides]
-        return super()._reported(times, whole)._replace(active=np.zeros(len(times) - 1))
+    def rounds(self, times: np.ndarray) -> Iterator[Round]:
+        yield self.null_round()
+        null, times, variances = self.problem.null, np.append(0.0, times), self._variances[:, None]
+        steps = np.diff(times)[:, None]
+        gains = np.cumsum(steps * np.cumprod(1 / (1 + steps * variances), axis=1), axis=1)
+        falls = (gains - variances * gains**2 / 2) @ np.square(self._pulls).sum(axis=2, keepdims=True)
+        losses = np.maximum(null.losses[:, None] - falls[:, :, 0], 0.0)
+        for part in slices(len(steps), _MOST_STEPS):
+            along = gains[:, part, :, None] * self._pulls[:, None]
+            weights = np.repeat((self._axes[:, None] @ along)[:, None], 2, axis=1)
+            weights[:, :, :, : null.weights.shape[1]] += null.weights[:, None, None]
+            self._average(times[part.start : part.stop + 1], weights[:, 1])
+            yield Round(times[1:][part], weights, losses[:, part], np.zeros(weights.shape[2]))
+
+    def release(self) -> None:
+        super().release()
+        del self._axes

@@ -44,7 +44,7 @@ class SparseProblem:
         loss = response.loss()
         self.losses = [loss.with_share(share) for share in self.shares]
         """On all rows, with no share for those that the fold does not train on."""
-        self.scaling = Scaling(response.centred, standardize, priority, layout.pools())
+        self.scaling = Scaling(response.centred, standardize, priority)
         self.scales, variance = self._column_scales()
         self.store = ColumnStore(design, self.scaling, self.shares, response.intercept)
         """The free columns."""
@@ -92,10 +92,9 @@ class SparseProblem:
 
     def _column_scales(self) -> tuple[np.ndarray, float]:
         """What multiplies each fold's columns (0 if constant), and the largest variance that is left."""
-        centre, standardize, priority, _ = self.scaling
+        centre, standardize, priority = self.scaling
         variances = self.design.variances(self.shares, centre)
         if standardize:
-            self.scaling.pool(variances, slice(None))
             scales, largest = (
                 np.reciprocal(np.sqrt(variances, out=variances), out=variances, where=variances > 0),
                 1.0,

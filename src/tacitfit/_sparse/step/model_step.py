@@ -36,8 +36,6 @@ class Flow(NamedTuple):
     """Past it, a block belongs in the model."""
     gradient: float
     """How fast the largest dual rises at first."""
-    penalties: np.ndarray
-    """For the large start, each column's dual over its weight; 0 if it does not move. Otherwise empty."""
 
 
 class Space(NamedTuple):
@@ -232,21 +230,17 @@ def step_on_model(
     """
     keep_small()
     direction, change, starts, size = space.tables[0], space.tables[1], model.starts, plain_int(0)
-    lengths, bends, intercepts = space.lines[0], space.lines[2], space.lines[3]
-    penalties = flow.penalties if len(flow.penalties) else space.lines[7]
-    for turn in range(1 if len(flow.penalties) else _MOST_TURNS):
-        if not len(flow.penalties):
-            if _linearize(model, flow, space, step, dual, weights, pull) < _TOLERANCE and turn:
-                break
-            size = _fit_lengths(model, space, step)
-            for b in range(len(starts) - 1):
-                for j in range(starts[b], starts[b + 1]):
-                    penalties[j] = (
-                        max(intercepts[b], 0.0) / lengths[b] + step * bends[b] if lengths[b] else 0.0
-                    )
-                    for k in range(len(weights)):
-                        change[k, j] = lengths[b] * direction[k, j] - weights[k, j]
-            move(model, change, weights, pull)
-        if len(flow.penalties) or weights.size >= len(starts):
+    lengths, bends, intercepts, penalties = space.lines[0], space.lines[2], space.lines[3], space.lines[7]
+    for turn in range(_MOST_TURNS):
+        if _linearize(model, flow, space, step, dual, weights, pull) < _TOLERANCE and turn:
+            break
+        size = _fit_lengths(model, space, step)
+        for b in range(len(starts) - 1):
+            for j in range(starts[b], starts[b + 1]):
+                penalties[j] = max(intercepts[b], 0.0) / lengths[b] + step * bends[b] if lengths[b] else 0.0
+                for k in range(len(weights)):
+                    change[k, j] = lengths[b] * direction[k, j] - weights[k, j]
+        move(model, change, weights, pull)
+        if weights.size >= len(starts):  # a block of one weight has no direction across it
             _ridge(model, space, penalties, step, dual, weights, pull)
     return size

@@ -21,7 +21,6 @@ _FACTOR_OVER_PRODUCT = 1000
 """A model's size cubed, over the cells that a product reads, at which conjugate gradients cost as much."""
 _SPARE, _SPARE_ON_GRAM = 16, 64
 """Columns that a model covers in case they enter. They cost little where no rows are read."""
-_NO_PENALTIES = np.empty(0)
 
 
 def _suits_a_model(objective: Objective, count: int) -> bool:
@@ -35,9 +34,6 @@ def _suits_a_model(objective: Objective, count: int) -> bool:
 @dataclass(frozen=True)
 class ProximalNewton(Stepper):
     """Nearly the same steps, each for a gradient or two, however collinear the columns are."""
-
-    penalties: np.ndarray | None = None
-    """For the large start, which has no mirror map: see `Flow`."""
 
     @property
     def enters_at_one(self) -> bool:
@@ -94,8 +90,7 @@ class ProximalNewton(Stepper):
     def _flow(self, time: float, point: Point) -> Flow:
         mirror_map, negligible, corner = self.mirror_map, self.negligible(time, point), self.enters_at_one
         least, entry = (1.0 if corner else radius_below(mirror_map, negligible / part) for part in (30, 3))
-        penalties = _NO_PENALTIES if self.penalties is None else self.penalties
-        return Flow(mirror_map, corner, least, entry, self.units.gradient, penalties)
+        return Flow(mirror_map, corner, least, entry, self.units.gradient)
 
     def _cover(
         self,
@@ -109,7 +104,7 @@ class ProximalNewton(Stepper):
         outputs, firsts = len(objective.predictor), blocks.starts[blocks.free : -1]
         starts, free = (blocks.starts[blocks.free :] - blocks.free) // outputs, blocks.free // outputs
         spare, count = _SPARE_ON_GRAM if objective.is_gram else _SPARE, starts[-1]
-        if self.penalties is None and count > 2 * spare:
+        if count > 2 * spare:
             sizes, is_in = starts[1:] - starts[:-1], np.logical_or.reduceat(weights, firsts)
             if last is not None:
                 is_in[firsts.searchsorted(last.columns[last.starts[:-1]] * outputs)] = True
