@@ -154,3 +154,29 @@ def test_the_command_and_python_agree_on_a_mixed_table(shell, houses):
     pd.testing.assert_frame_equal(
         shell.frame("complete holes.csv", dtype={"ref": str}), expected, check_dtype=False
     )
+
+
+def test_a_laboratorys_list_is_filled_under_its_limits(shell, log):
+    truth = log[list("abcde")].rename_axis(index="sample", columns="analyte").stack().rename("value")
+    truth.astype(object).mask(truth < 19, "<19").to_csv("lab.csv")
+    filled = shell.frame("complete lab.csv --interval 0.9")
+    assert (filled["value_high"][truth.to_numpy() < 19] <= 19).all()
+    assert np.abs(filled["value"] - truth.to_numpy()).max() < 0.3
+
+
+def test_absent_days_are_added_where_the_date_is_in_three_columns(shell, log):
+    days = pd.date_range("2023-12-01", periods=240)
+    given = log.drop(columns="when").assign(year=days.year, month=days.month, day=days.day)
+    given.drop(index=[30, 31]).to_csv("days.csv", index=False)
+    pd.testing.assert_frame_equal(
+        shell.frame("complete days.csv --add-times"), given, atol=0.15, check_dtype=False
+    )
+
+
+def test_none_among_small_counts_is_a_value(shell, houses):
+    given = houses[["size", "age"]].assign(drinks=["none", "1", "2", "3"] * 50)
+    given.loc[5, "drinks"] = None
+    given.to_csv("holes.csv", index=False)
+    for filled in (shell.frame("complete holes.csv"), tacitfit.MatrixCompleter().fit_transform(given)):
+        assert filled["drinks"].notna().all()
+        assert filled["drinks"].drop(5).tolist() == given["drinks"].drop(5).tolist()

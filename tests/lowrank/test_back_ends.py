@@ -125,7 +125,7 @@ class TestOnACluster:
             MatrixCompleter().fit_entries(frame.assign(v=frame.v / 0))
 
     def test_killing_a_worker_in_mid_fit(self, client, problem, in_memory, frame, monkeypatch):
-        take, steps, killed = FactorFlow._take, iter(range(10**6)), []
+        take, steps, killed = FactorFlow.take, iter(range(10**6)), []
 
         def take_then_kill(flow, step):
             take(flow, step)
@@ -135,7 +135,7 @@ class TestOnACluster:
                 killed.append(len(held[address]))
                 os.kill(client.run(os.getpid)[address], signal.SIGKILL)
 
-        monkeypatch.setattr(FactorFlow, "_take", take_then_kill)
+        monkeypatch.setattr(FactorFlow, "take", take_then_kill)
         assert_same_model(MatrixCompleter().fit_entries(frame), in_memory, problem)
         assert killed[0] > 0
 

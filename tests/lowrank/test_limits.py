@@ -114,3 +114,12 @@ def test_intervals_allow_for_noise_that_is_heavy_and_grows_towards_the_limit():
     table = np.where(truth < -1, np.nan, truth)
     low, high = MatrixCompleter(robust=False).fit(table, below=-1).transform_interval(table)
     assert np.mean(((low <= truth) & (truth <= high))[truth < -1]) > 0.85
+
+
+def test_a_column_of_codes_or_of_no_values_is_still_filled_under_its_limit(amounts):
+    frame = (
+        pd.DataFrame(amounts[0][:, :3]).assign(steps=[np.nan, 5, 10] * 100, none=np.nan).rename(columns=str)
+    )
+    filled = MatrixCompleter(robust=False).fit_transform(frame, below={"steps": 5, "none": 2})
+    assert (filled[::3, 3] < 5).all()
+    assert_allclose(filled[:, 4], 1)

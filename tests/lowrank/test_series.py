@@ -109,10 +109,21 @@ SERIALS = 45352 + np.arange(240) / 24
         {"Date": HOURS.strftime("%Y-%m-%d"), "Time": HOURS.strftime("%H.%M.%S")},
         {"date": HOURS.date, "clock": HOURS.time},
         {"date": HOURS.normalize(), "hour": HOURS.hour},
+        {"Year": HOURS.year, "Month": HOURS.month, "Day": HOURS.day, "Hour": HOURS.hour},
         {"Date": SERIALS},
         {"Date": np.floor(SERIALS), "Time": SERIALS % 1},
     ],
-    ids=["dates", "one missing", "one twice", "text", "objects", "hours", "day numbers", "day fractions"],
+    ids=[
+        "dates",
+        "one missing",
+        "one twice",
+        "text",
+        "objects",
+        "hours",
+        "parts",
+        "day numbers",
+        "day fractions",
+    ],
 )
 def test_times_are_found_in_any_order_of_rows(waves, times):
     truth, given = waves

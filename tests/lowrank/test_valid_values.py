@@ -57,3 +57,19 @@ def test_a_code_for_missing_is_a_hole_unless_the_column_is_numeric(trial):
     with pytest.warns(UserWarning, match="Read -999 in 'a' as missing"):
         pd.testing.assert_frame_equal(completer().fit_transform(coded), completer().fit_transform(given))
     assert completer(numeric=True, robust=False).fit_transform(coded)["a"].equals(coded["a"])
+
+
+def test_amounts_stay_positive_and_durations_and_counts_keep_their_kind():
+    random = np.random.default_rng(0)
+    level = random.normal(size=(150, 1))
+    given = pd.DataFrame(np.exp(level + 0.5 * random.normal(size=(150, 50)))).add_prefix("x")
+    given = given.assign(stay=pd.to_timedelta(given["x0"], "D"), visits=(30 * given["x1"]).round())
+    given = given.mask(random.random(given.shape) < 0.15)
+    model = completer(robust=False).fit(given)
+    filled, drawn = model.transform(given), model.sample(given, 1)[0]
+    for result in (filled, drawn):
+        pd.testing.assert_frame_equal(result.mask(given.isna()), given)
+        assert (result.drop(columns="stay") > 0).all(axis=None)
+        assert (result["stay"] > pd.Timedelta(0)).all()
+    assert not (drawn["visits"] % 1).any()
+    assert drawn["x2"].max() == given["x2"].max()

@@ -11,7 +11,7 @@ from pandas.tseries.api import guess_datetime_format
 
 from tacitfit._cli.matrix.table_holes import TableHoles
 from tacitfit._estimators.matrix.absent_times import absent_times
-from tacitfit._estimators.matrix.time_axis import Source, as_numbers
+from tacitfit._estimators.matrix.time_axis import CALENDAR, Source, as_numbers
 from tacitfit._estimators.matrix.time_finding import find_time_axis
 from tacitfit._io.columns import TEXT
 from tacitfit._io.table import Table
@@ -52,6 +52,12 @@ def with_absent_times(table: Table, holes: TableHoles) -> Table:
     parts = (
         {axis.time: new.normalize(), axis.clock: new - new.normalize()} if axis.clock else {axis.time: new}
     )
+    if axis.calendar:
+        dates: Any = new
+        parts |= {
+            each: getattr(dates, name).astype(float)
+            for each, name in zip([axis.time, *axis.calendar], CALENDAR, strict=False)
+        }
     for source, times in parts.items():
         columns[str(source.name)] = pa.array(
             _written(table, source, source.times(holes.frame), times)[order], TEXT

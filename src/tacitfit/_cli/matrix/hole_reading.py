@@ -9,7 +9,9 @@ import scipy.sparse as sp
 from tacitfit._cli.common import read_options
 from tacitfit._cli.matrix.added_times import with_absent_times
 from tacitfit._cli.matrix.entry_holes import EntryHoles
+from tacitfit._cli.matrix.lab_list import LabList
 from tacitfit._cli.matrix.table_holes import TableHoles
+from tacitfit._estimators.matrix.columns import counts_from_none
 from tacitfit._estimators.matrix.time_finding import find_time_axis
 from tacitfit._features.kinds import Kind, column_kinds
 from tacitfit._features.levels import FactorsByName
@@ -44,6 +46,9 @@ def read_holes(args: Namespace, *, with_categories: bool) -> Holes:
     numeric = table.names.find_all(args.numeric, "--numeric")
     if not (names := _entry_columns(table, args, may_guess=table is data)):
         return _table_holes(table, args, numeric, with_categories and not args.psd)
+    emptied, limits = table.split_detection_limits(table.columns.keys() - {names[2]})
+    if limits.size and with_categories:
+        return LabList.of(emptied, names, limits[names[2]])
     entries = entries_from_table(table, names)
     if names[2] not in numeric:
         entries = dataclasses.replace(entries, values=without_codes(entries.values, names[2:]))
@@ -96,6 +101,9 @@ def _table_holes(table: Table, args: Namespace, numeric: list[str], with_categor
         table.names.find_all(getattr(args, name) or [], f"--{name}")
         for name in ("id", "categorical", "series")
     )
+    undeclared = (name for name in table.columns if table.is_text(name) and name not in (*ids, *numeric))
+    if not table.style.is_named_missing("none"):
+        categorical += [name for name in undeclared if counts_from_none(table.spellings(name)[0])]
     time, texts = args.time and table.names.find(args.time, "--time"), [*ids, *categorical]
 
     def holes_in(table: Table) -> tuple[TableHoles, dict[str, Kind]]:

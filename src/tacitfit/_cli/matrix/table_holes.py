@@ -57,7 +57,7 @@ class TableHoles:
         self._note_fills(model, tables[0])
         result = pd.concat([self._as_written(model, each) for each in tables], ignore_index=True)
         result.insert(
-            0, numbered_repeats([*result, "draw"])[-1], np.arange(1.0, count + 1).repeat(len(self.table))
+            0, numbered_repeats([*result, "draw"])[-1], np.arange(1, count + 1).repeat(len(self.table))
         )
         return result
 

@@ -12,11 +12,12 @@ from tacitfit._features.frames import source_of
 from tacitfit._features.kinds import Kind, kind_of
 from tacitfit._features.levels import NO_VALUE, Factor
 from tacitfit._features.terms import listed
-from tacitfit._lowrank.filling.valid_values import ValidValues, find_codes
+from tacitfit._lowrank.filling.valid_values import MOST_CODES, ValidValues, find_codes
 from tacitfit._names import Names
 
 # A category's repeated levels hold at least this share of its cells, and on average this many rows each.
 _COVERED, _ROWS_PER_LEVEL = 0.8, 2.5
+_SAMPLED_CELLS = 10_000
 
 
 def numeric_names(frame: pd.DataFrame, numeric: Any) -> set[str]:
@@ -34,15 +35,26 @@ def learn_encoder(
     frame: pd.DataFrame, numeric: Collection[str], copied: Collection[str]
 ) -> tuple[Encoder, np.ndarray]:
     """Encode the numbers, booleans and categories, but for the columns in `copied`."""
+    texts = (name for name, dtype in frame.dtypes.items() if dtype.kind == "O" and name not in numeric)
+    if counts := [name for name in texts if counts_from_none(_first_texts(frame[name]))]:
+        frame = frame.astype(dict.fromkeys(counts, "category"))
     others = [
         name
         for name, dtype in frame.dtypes.items()
-        if name in copied
-        or dtype.kind == "m"
-        or (dtype.kind == "O" and name not in numeric and _holds_remarks(frame[name]))
+        if name in copied or (dtype.kind == "O" and name not in numeric and _holds_remarks(frame[name]))
     ]
     encoder, encoded = Encoder.learn(frame.drop(columns=others) if others else frame, "leave", numeric)
     return encoder, encoded.matrix
+
+
+def _first_texts(cells: pd.Series) -> set[str]:
+    return set(map(str, cells.to_numpy()[:_SAMPLED_CELLS][cells.notna().to_numpy()[:_SAMPLED_CELLS]]))
+
+
+def counts_from_none(texts: Collection[str]) -> bool:
+    """Tell whether these distinct texts are a few counts in which "none" stands for 0, and not for a hole."""
+    words = {text.strip().lower() for text in texts} - {""} if len(texts) <= MOST_CODES + 1 else set()
+    return "none" in words and all(word.isdecimal() and int(word) for word in words - {"none"})
 
 
 def _holds_remarks(cells: pd.Series) -> bool:
@@ -86,6 +98,8 @@ def filled_frame(
 
 def _with_numbers(cells: pd.Series, values: np.ndarray) -> Any:
     dtype, is_numpy = cells.dtype, isinstance(cells.dtype, np.dtype)
+    if dtype.kind == "m":
+        return cells.fillna(pd.Series(pd.to_timedelta(values, "s")).dt.round("us").astype(dtype))
     if dtype.kind == "f":
         return pd.Series(values).astype(dtype)
     is_changed = values != cells.to_numpy(float, na_value=np.nan) if dtype.kind in "iu" else np.ones(1, bool)

@@ -227,9 +227,10 @@ class MatrixCompleter(OneToOneFeatureMixin, TransformerMixin, EntryModel):
 
     def _restored(self, given: Given, rows: Rows, filled: np.ndarray, wants_frame: bool) -> Any:
         if self.max_gap is not None and rows.times is not None:
-            holes = rows.table.holes() if rows.limits is None else rows.table.holes() & np.isnan(rows.limits)
-            filled[rows.times.timeline(self._filler.step).in_long_gaps(holes, self.max_gap)] = np.nan
-        return given.restored(filled, self._filler.valid, wants_frame)
+            is_left = rows.times.timeline(self._filler.step).in_long_gaps(rows.plain_holes(), self.max_gap)
+            filled[is_left] = np.nan
+        # Rounding could lift a fill over its limit.
+        return given.restored(filled, self._filler.valid.keeps_integers and rows.limits is None, wants_frame)
 
     def _outputs_frames(self) -> bool:
         """scikit-learn would make the frame from an array, and so lose the columns' types."""

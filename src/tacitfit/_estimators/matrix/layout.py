@@ -149,14 +149,14 @@ class Given:
         result[np.ix_(self.order, self.sources)] = table
         return result
 
-    def restored(self, filled: np.ndarray, valid: ValidValues, wants_frame: bool) -> Any:
+    def restored(self, filled: np.ndarray, keeps_integers: bool, wants_frame: bool) -> Any:
         """Lay out `filled` as X is: as a DataFrame if one is wanted, or if X has more than numbers."""
         filled = filled[np.argsort(self.order)] if self.sequence else filled
         if self.frame is None:
             return filled
         if self.layout.encoder is None:
             return pd.DataFrame(filled, self.X.index, self.X.columns) if wants_frame else filled
-        if valid.keeps_integers:
+        if keeps_integers:
             is_integer = np.array([dtype.kind in "iu" for dtype in self.frame.dtypes])[self.sources]
             filled[:, is_integer] = np.round(filled[:, is_integer])
         frame = filled_frame(self.layout.encoder, self.frame, filled, self._has_holes).set_axis(

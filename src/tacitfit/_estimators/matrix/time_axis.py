@@ -19,6 +19,7 @@ Form = Literal["labels", "typed", "written", "numbers", "day numbers", "hours", 
 
 # A clock that is put back, or a reading that is sent twice, repeats up to this share of a series' times.
 _FEW_REPEATS = 0.02
+CALENDAR = ("year", "month", "day")
 _SAMPLED_CELLS, _HAS_DIGIT = 1000, re.compile(r"\d")
 _SPREADSHEET_EPOCH = pd.Timestamp("1899-12-30")
 _UNITS: dict[str, Any] = {"day numbers": "D", "day fractions": "D", "hours": "h"}
@@ -91,13 +92,18 @@ class TimeAxis:
     is_required: bool = True
     """If so, bad times are refused and rows with none are consecutive. If not, they go without order."""
     may_repeat: bool = False
+    calendar: tuple[Source, ...] = ()
+    """The month, and any day, where `time` is only the year."""
 
     @property
     def sources(self) -> list[Source]:
-        return [self.time, *filter(None, [self.clock]), *self.series]
+        return [self.time, *self.calendar, *filter(None, [self.clock]), *self.series]
 
     def stamps(self, frame: pd.DataFrame) -> Any:
-        stamps = self.time.times(frame)
+        stamps, *rest = (each.times(frame) for each in (self.time, *self.calendar))
+        if stamps is not None and rest:
+            parts = {"day": 1} | dict(zip(CALENDAR, [stamps, *rest], strict=False))
+            stamps = pd.Index(pd.to_datetime(pd.DataFrame(parts), errors="coerce"))
         clock = self.clock.times(frame) if self.clock else None
         return stamps + clock if isinstance(stamps, pd.DatetimeIndex) and clock is not None else stamps
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain, combinations, islice
+from itertools import chain, combinations, islice, takewhile
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ import pandas as pd
 
 from tacitfit._dates import looks_like_dates
 from tacitfit._estimators.matrix.time_axis import (
+    CALENDAR,
     Source,
     TimeAxis,
     as_numbers,
@@ -44,7 +45,11 @@ def find_time_axis(frame: pd.DataFrame, ordered: bool | str, series: Any = None)
     """Find the axis that `ordered` asks for, in a frame whose columns have text names."""
     is_required, named = ordered != "auto", tuple(_named(frame, name) for name in listed(series))
     found = list(_timed_sources(frame, ordered, named))
-    dated = [each for each in found if not _is_clock(each[1])]
+    dated = [
+        each
+        for each in found
+        if not _is_clock(each[1]) and (each[1].dtype.kind != "m" or each[0].level is not None)
+    ]
     clocks = [each for each in found if _is_clock(each[1])]
     # A column of durations is a measurement, unless it completes a column of dates.
     timed = dated or [
@@ -54,12 +59,17 @@ def find_time_axis(frame: pd.DataFrame, ordered: bool | str, series: Any = None)
     ]
     if ordered == "index" and not any(source.level is not None for source, _ in found):
         return TimeAxis(Source(None, 0, "numbers"))  # which refuses the frame
+    calendar = () if any(isinstance(stamps, pd.DatetimeIndex) for _, stamps in found) else _calendar(frame)
+    if calendar and (ordered == "auto" or calendar[0].level is not None):
+        timed = [(calendar[0], TimeAxis(calendar[0], calendar=calendar[1:]).stamps(frame))]
+    else:
+        calendar = ()
     if not timed:
         return TimeAxis(_AS_THEY_STAND, series=named) if is_required or named else None
     time, stamps = timed[0]
     if ordered == "index" and time.level is None and not _are_repeated_days(stamps):
         time, stamps = found[0]
-    axis = TimeAxis(time, None, named, is_required or bool(named))
+    axis = TimeAxis(time, None, named, is_required or bool(named), calendar=calendar[1:])
     if clocks and _are_repeated_days(stamps):
         axis = replace(axis, clock=clocks[0][0])
     return axis if named else replace(axis, series=_find_series(frame, axis))
@@ -96,6 +106,19 @@ def _levels(frame: pd.DataFrame) -> list[Source]:
     return [
         Source(name if name is None else str(name), level) for level, name in enumerate(frame.index.names)
     ]
+
+
+def _calendar(frame: pd.DataFrame) -> tuple[Source, ...]:
+    """Return the numbers that are named year and month, and day if there is one, or else nothing."""
+    columns = [Source(name, None) for name in frame.columns if name.lower() in CALENDAR]
+    named = {str(each.name).lower(): replace(each, form="numbers") for each in (*columns, *_levels(frame))}
+    parts: Any = tuple(named[name] for name in takewhile(named.__contains__, CALENDAR))
+    is_whole = len(parts) > 1 and all(each.cells(frame).dtype.kind in "iuf" for each in parts)
+    return (
+        parts
+        if is_whole and TimeAxis(parts[0], calendar=parts[1:]).stamps(frame).notna().mean() > 0.5
+        else ()
+    )
 
 
 def _named(frame: pd.DataFrame, name: Any) -> Source:

@@ -17,7 +17,7 @@ _MISSED_NEGATIVES = 5
 
 
 def choose_bounds(tally: Tally, clip: Choice, by_column: bool) -> tuple[np.ndarray, np.ndarray]:
-    """ "auto" uses an end of the range where values pile up, and zero for a column that is never negative."""
+    """With "auto", use an end where values pile up, and keep a column that is never negative so."""
 
     def bound(extreme: Extreme) -> np.ndarray:
         extreme, counts = (extreme, tally.counts) if by_column else (extreme.overall(), tally.count)
@@ -26,7 +26,11 @@ def choose_bounds(tally: Tally, clip: Choice, by_column: bool) -> tuple[np.ndarr
 
     lows = bound(tally.bottom)
     if clip == "auto":
-        lows = np.where(_stays_positive(tally, by_column), np.maximum(lows, 0), lows)
+        least = tally.bottom.values if by_column else tally.bottom.values.min()
+        floors = np.where(
+            (least > 0) & np.isfinite(least), least / 2, 0
+        )  # a positive amount keeps its logarithm
+        lows = np.where(_stays_positive(tally, by_column), np.maximum(lows, floors), lows)
     return lows, -bound(tally.top)
 
 

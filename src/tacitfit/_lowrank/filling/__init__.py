@@ -1,1 +1,1 @@
-"""Filling real tables: wild cells, holes of several shapes, time order and error bars."""
+"""Filling real tables: outliers, missingness patterns, time order, limits, intervals and draws."""

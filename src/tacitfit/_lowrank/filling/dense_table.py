@@ -62,7 +62,9 @@ class DenseTable:
             shares[Pattern.WHOLE_ROWS] = 0
         wanted = slice(Pattern.RUNS if self.order is None else Pattern.ENDS)
         shares[wanted] = np.maximum(shares[wanted], _LEAST_PATTERN_SHARE)
-        folds = fold_count(count, fraction, err_together=shares[Pattern.ENDS] >= _ENDS_THAT_TUNE)
+        folds = fold_count(
+            count, fraction, self.holes.shape, err_together=shares[Pattern.ENDS] >= _ENDS_THAT_TUNE
+        )
         return self.hidden(shares, holdout_for(count, fraction, seed).fraction, seed, folds)
 
     def holdout(self, hidden: np.ndarray) -> Holdout:

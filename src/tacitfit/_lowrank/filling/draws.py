@@ -21,6 +21,8 @@ from tacitfit._threads import Workers
 _RELEARNED_FROM = 0.5
 # Draws that are thrown away while the chain forgets that it started from the means.
 _BURN_IN = 3
+# This many values show a column's range: one more falls outside it once in fifty times.
+_FEWEST_FOR_RANGE = 100
 # Paths are scaled to the intervals of this coverage, judging by this many of them.
 _COVERAGE, _PATHS_FOR_SCALE = 0.9, 5
 
@@ -60,8 +62,12 @@ def _rows(
         scale = Scale.of(table, skewed_columns(table))
         normal = NormalRows.of(np.nan_to_num(scale.standard(means)), scale)
     scale, known, is_empty = normal.scale, normal.scale.standard(table), holes.all(axis=0)
+    has_range = np.count_nonzero(~holes, axis=0) >= _FEWEST_FOR_RANGE
+    lows, highs = (
+        np.where(has_range, f.reduce(table), end) for f, end in ((np.fmin, -np.inf), (np.fmax, np.inf))
+    )
     for number in count(-_BURN_IN * relearn):
-        drawn = model.matrix.clipped(scale.restored(normal.drawn(known, random)))
+        drawn = model.matrix.clipped(np.clip(scale.restored(normal.drawn(known, random)), lows, highs))
         valid.draw(drawn, holes, means, random)
         if relearn:
             scores = np.where(holes, np.nan_to_num(scale.standard(drawn)), known)

@@ -21,6 +21,9 @@ from tacitfit._operators.entries import Cells
 from tacitfit._storage.records import storable
 from tacitfit._threads import Workers
 
+# A column is drawn as whole numbers if it has this many values, and all are whole.
+_FEWEST_WHOLE = 10
+
 
 @dataclass(frozen=True)
 class Rows:
@@ -29,6 +32,10 @@ class Rows:
     table: HoledTable
     times: Times | None = None
     limits: np.ndarray | None = None
+
+    def plain_holes(self) -> np.ndarray:
+        """Mark the holes that have no limit."""
+        return self.table.holes() if self.limits is None else self.table.holes() & np.isnan(self.limits)
 
 
 @storable
@@ -56,7 +63,7 @@ class Filler:
         for rule in self.level_rules:
             rule.decide(filled)
         if self.valid.codes:
-            self.valid.round(filled, rows.table.holes())
+            self.valid.round(filled, rows.plain_holes())
         return _under(filled, rows.limits), outliers
 
     def intervals(self, rows: Rows, coverage: float, workers: Workers) -> list[np.ndarray]:
@@ -75,13 +82,15 @@ class Filler:
             ends.append(np.where(is_number, self.model.matrix.clipped(filled + side * widths), filled))
             if censored:
                 ends[-1][censored.rows, censored.columns] = censored.quantiles((1 + side * coverage) / 2)
-        self.valid.narrow(ends, filled, holes)
+        self.valid.narrow(ends, filled, rows.plain_holes())
         return [_under(end, rows.limits).astype(filled.dtype) for end in ends]
 
     def draws(self, rows: Rows, random: np.random.Generator) -> Iterator[np.ndarray]:
         """Yield completed tables without end."""
-        known, holes = self._uncensored(rows)[0], rows.table.holes()
+        known, holes = self._uncensored(rows)[0], rows.plain_holes()
         table = known.table.dense()
+        is_count = holes & ~(rows.table.dense() % 1 > 0).any(axis=0) & self.valid.keeps_integers
+        is_count &= np.count_nonzero(~rows.table.holes(), axis=0) >= _FEWEST_WHOLE
         tables = draw_tables(self.model, table, self._timeline(rows), self.valid, random)
         if (pivot := self._pivot(rows)) and (wide := self.side_by_side):
             values = pivot.wide(table)
@@ -95,6 +104,7 @@ class Filler:
         for drawn, below in zip(tables, censored, strict=False):
             if rows.limits is not None:
                 drawn[~np.isnan(rows.limits)] = below
+            np.copyto(drawn, np.round(drawn), where=is_count)
             self.valid.round(drawn, holes)
             yield _under(drawn, rows.limits).astype(table.dtype)
 

@@ -49,16 +49,20 @@ class Censored:
         return np.clip(self.means + self.spreads * scores, self.floors, self.bounds)
 
     def quantiles(self, shares: np.ndarray | float) -> np.ndarray:
-        return self._values(self.scores_at(shares))
+        return self._values(self.scores_at(shares), shares)
 
     def filled(self, table: np.ndarray) -> np.ndarray:
         """Return the table with each cell at its mean, which is geometric in a column on the log scale."""
         table = table.copy()
-        table[self.rows, self.columns] = self._values(self.scores_at(_MIDPOINTS).mean(axis=0))
+        table[self.rows, self.columns] = self._values(self.scores_at(_MIDPOINTS).mean(axis=0), 0.5)
         return table
 
-    def _values(self, scores: np.ndarray) -> np.ndarray:
-        return np.minimum(self.scale.restored(scores, self.columns), self.limits)
+    def _values(self, scores: np.ndarray, shares: np.ndarray | float) -> np.ndarray:
+        """An amount whose column shows no spread may lie anywhere from zero to its limit."""
+        values = np.minimum(self.scale.restored(scores, self.columns), self.limits)
+        return np.where(
+            (self.scale.spreads[self.columns] == 0) & (self.limits > 0), shares * self.limits, values
+        )
 
 
 @storable

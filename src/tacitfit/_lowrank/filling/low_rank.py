@@ -92,7 +92,7 @@ def fit_low_rank(cells: CellParts, settings: CompletionSettings, meter: Meter) -
         units = choose_units(tally, centre=offsets, standardize=settings.standardize)
     counts = [tally.row_counts, tally.counts][: 1 if settings.psd else 2]
     fraction = tuning.validation_fraction
-    folds = range(fold_count(tally.count, fraction))
+    folds = range(fold_count(tally.count, fraction, cells.shape))
     holdouts = settings.holdouts or [holdout_for(tally.count, fraction, tuning.seed, fold) for fold in folds]
     data = CompletionData(
         GroupedEntries.grouped(cells.pool, cells.changed(_reduced, units).parts, counts),
