@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,7 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 _PACKED_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])([0-3]\d(\d\d){0,3})?")
+_SWAPPABLE = re.compile(r"(?<![\d/-])(\d\d?)[-/](\d\d?)[-/]\d\d")
 _PACKED_FORMAT = "%Y%m%d%H%M%S"
 _DURATION = re.compile(
     r"(?:(?P<days>-?\d+) days?,? \+?|(?P<sign>-))?(?P<h>\d+)(?::|\.(?=\d\d\.00$))(?P<m>[0-5]\d)"
@@ -61,7 +62,15 @@ def looks_like_dates(cells: pd.Series) -> bool:
     return sum(bool(_DATE.fullmatch(text)) for text in sample) > len(sample) / 2
 
 
-def parse_dates(cells: pd.Series) -> pd.Series:
+def is_day_first(texts: Iterable[object]) -> bool | None:
+    """Tell whether dates such as 31/01/2024 show the day first, or the month, or neither."""
+    for found in filter(None, (_SWAPPABLE.search(str(text)) for text in texts)):
+        if (first := int(found[1]) > 12) or int(found[2]) > 12:
+            return first
+    return None
+
+
+def parse_dates(cells: pd.Series, usually_day_first: bool | None = None) -> pd.Series:
     """Read each cell as a datetime64[us], in UTC if it has a zone. A null stays a null.
 
     Raises DateError if a cell is no date, or if the order of day and month cannot be told.
@@ -69,8 +78,10 @@ def parse_dates(cells: pd.Series) -> pd.Series:
     codes, distinct = pd.factorize(cells)
     texts = pd.Series([*map(_as_text, distinct)], dtype=object)
     month_first = _read(texts, day_first=False)
-    may_swap = texts.str.contains(r"(?<![\d/-])\d\d?[-/]\d\d?[-/]\d\d").any()
+    may_swap = any(map(_SWAPPABLE.search, texts))
     day_first = _read(texts, day_first=True) if may_swap else month_first
+    if usually_day_first is not None and is_day_first(texts) is None:
+        month_first = day_first = day_first if usually_day_first else month_first
     dates = min(month_first, day_first, key=_faults)
     if (is_unread := np.isnat(dates)).any():
         raise DateError(int(np.argmax(codes == is_unread.argmax())), "which is not a date like the others.")

@@ -4,7 +4,7 @@ import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -173,6 +173,11 @@ def number_text(value: float) -> str:
 
 def has_leading_zero(text: str) -> bool:
     return len(text) > 1 and text[0] == "0" and text.isdecimal()
+
+
+def is_scale_from_none(distinct: Collection[object]) -> bool:
+    """Whether these values are such as none, 1, 2 and 3, where "none" is an answer and no hole."""
+    return len(distinct) <= FEW_VALUES and any(str(value).strip().lower() == "none" for value in distinct)
 
 
 def are_spoiled_numbers(name: str, known: np.ndarray, distinct: Sequence[str], n_words: int) -> bool:

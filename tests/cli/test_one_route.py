@@ -124,3 +124,24 @@ def test_predict_loads_neither_numba_nor_scikit_learn(shell, houses):
     command = "-X importtime -m tacitfit predict m.tacit houses.csv --interval 0.9"
     imports = subprocess.run([sys.executable, *command.split()], check=True, capture_output=True).stderr
     assert {b"pandas", b"numba", b"sklearn"}.intersection(imports.split()) == {b"pandas"}
+
+
+@pytest.mark.parametrize("form", ["%d/%m/%Y", "%m/%d/%Y"])
+def test_the_training_dates_settle_the_order_of_day_and_month(shell, form):
+    days = pd.Series(pd.date_range("2023-01-01", periods=200))
+    frame = pd.DataFrame({"sold": days.dt.strftime(form), "y": np.arange(200) + np.sin(np.arange(200) ** 2)})
+    frame.to_csv("sales.csv", index=False)
+    frame[91:92].to_csv("new.csv", index=False)  # the 2nd of April, and not the 4th of February
+    shell("fit sales.csv --target y --curves --fold-shuffle --out m.tacit")
+    model = tacitfit.SparseRegressor(curves=True, cv="shuffled").fit(frame[["sold"]], frame["y"])
+    answers = shell.frame("predict m.tacit new.csv")["prediction"][0], model.predict(frame[91:92])[0]
+    assert answers == pytest.approx((91, 91), abs=2)
+
+
+def test_none_on_a_short_scale_is_an_answer(shell):
+    random = np.random.default_rng(0)
+    children = random.integers(4, size=80)
+    frame = pd.DataFrame({"children": np.array(["none", "1", "2", "3"])[children], "rooms": 2.5 + children})
+    frame.mask(np.eye(80, 2, dtype=bool)).to_csv("homes.csv", index=False)
+    assert shell.frame("complete homes.csv")["children"][1:].tolist() == frame["children"][1:].tolist()
+    assert "none" not in shell("complete homes.csv --missing none")

@@ -50,8 +50,9 @@ def test_a_usual_code_far_from_its_column_is_found(values, codes, dtype):
         (np.zeros(200), [99, 99]),
         (NORMAL, [-4321]),
         (np.arange(200) % 5, [-7]),
+        (NORMAL, [1e6, 1e8]),
     ],
-    ids=["price", "price list", "age", "temperature", "small refund", "fee", "outlier", "no -9"],
+    ids=["price", "price list", "age", "temperature", "small refund", "fee", "outlier", "no -9", "round"],
 )
 def test_a_number_that_could_be_real_is_kept(values, number):
     assert found(np.append(values, number)) == []

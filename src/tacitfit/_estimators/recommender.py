@@ -115,7 +115,7 @@ class Recommender(Saveable, ShowsSummary, BaseEstimator):
         [place] = positions(self.item_ids_, as_ids("item", [item]))
         if place < 0:
             raise ValueError(
-                f"The model has no item {item!r}; its items are like {listing([*self.item_ids_[:2]])}."
+                f"The model has no item {item!r}; its items are like {self.item_ids_[:2].tolist()}."
             )
         cosines = self._flow.cosines(place)
         cosines[place] = 0

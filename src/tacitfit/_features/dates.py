@@ -1,12 +1,13 @@
 """A date as a number of days, and the cycles of the calendar in it."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from tacitfit._dates import DateError, parse_dates
+from tacitfit._dates import DateError, is_day_first, parse_dates
 from tacitfit._features.columns import Numbers
 from tacitfit._features.frames import first_cell
 from tacitfit._storage.records import storable
@@ -18,8 +19,11 @@ _MICROSECONDS = 86_400e6
 
 
 @storable
+@dataclass(frozen=True)
 class Dates(Numbers):
     """Its one feature counts the days since 1970, by the local clock."""
+
+    day_first: bool | None = None  # in the training rows' text, which settles new dates such as 03/04/2024
 
     @property
     def rule(self) -> str:
@@ -56,20 +60,27 @@ def cycles_in(days: np.ndarray) -> Iterator[Any]:
             yield name
 
 
-def with_days(frame: pd.DataFrame, names: Collection[str]) -> pd.DataFrame:
+def day_order(cells: pd.Series) -> bool | None:
+    """Tell whether this column's text, here or in its file, has the day first."""
+    if cells.dtype.kind == "M":
+        return cells.attrs.get("day_first", {}).get(cells.name)
+    return is_day_first(cells.unique())
+
+
+def with_days(frame: pd.DataFrame, orders: Mapping[str, bool | None]) -> pd.DataFrame:
     """Return the table with these columns' dates as days since 1970, and NaN where there is none."""
-    frame = frame.copy(deep=False) if names else frame
-    for name in names:
-        frame[name] = _days(frame[name])
+    frame = frame.copy(deep=False) if orders else frame
+    for name, day_first in orders.items():
+        frame[name] = _days(frame[name], day_first)
     return frame
 
 
-def _days(cells: pd.Series) -> np.ndarray:
+def _days(cells: pd.Series, day_first: bool | None) -> np.ndarray:
     if isinstance(cells.dtype, pd.PeriodDtype):
         cells = cells.dt.to_timestamp()
     elif cells.dtype.kind != "M":
         try:
-            cells = parse_dates(cells)
+            cells = parse_dates(cells, day_first)
         except DateError as error:
             raise ValueError(
                 f"{first_cell(cells, np.arange(len(cells)) == error.position)}, {error}"

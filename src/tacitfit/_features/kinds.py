@@ -12,7 +12,7 @@ from tacitfit._dates import looks_like_dates
 from tacitfit._features.frames import first_cell, parse_numbers, parse_values, style_of
 from tacitfit._features.levels import EXACT_DIGITS, Factor, FactorsByName
 from tacitfit._names import COUNTER_NAME, ID_NAME, SUBJECT_NAME
-from tacitfit._numbers import FEW_VALUES, are_spoiled_numbers, has_leading_zero
+from tacitfit._numbers import FEW_VALUES, are_spoiled_numbers, has_leading_zero, is_scale_from_none
 
 _DISTINCT_SHARE = 0.9  # of the rows; a column with more values than that names its rows
 _LEAST_DENSITY = 0.5  # a counter keeps its name after some rows are dropped, but not most
@@ -72,6 +72,8 @@ def kind_of(factor: Factor) -> Kind:
             return kind
         if any(map(pd.api.types.is_list_like, cells.dropna().iloc[:1])):
             return Kind.NESTED
+    if is_scale_from_none(factor.distinct):
+        return Kind.CATEGORIES
     values, is_word = parse_values(factor.distinct, style_of(cells))
     known = np.repeat(values, factor.counts * ~np.isnan(values))
     return _kind_of_words(factor, known, is_word) if is_word.any() else _kind_of_numbers(factor, known)

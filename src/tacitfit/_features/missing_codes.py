@@ -26,9 +26,14 @@ _FILL_VALUES = [
     9.96921e36,
     3.4028235e38,
 ]  # as in netCDF
-_EITHER_SIGN = [*_NINES, *_SURVEY_CODES, *_FILL_VALUES, *np.add.outer(_NINES[:5], [0.9, 0.99, 0.999]).flat]
+_WITH_FRACTIONS = [float(f"{nines}.{part}") for nines in _NINES[:5] for part in (9, 99, 999)]
+_EITHER_SIGN = [*_NINES, *_SURVEY_CODES, *_FILL_VALUES, *_WITH_FRACTIONS]
 _NEGATIVE = [-9, -9.9, -9.99, -9.999, -999.25, -(2**15)]
-USUAL_CODES = np.unique([*_EITHER_SIGN, *(-code for code in _EITHER_SIGN), *_NEGATIVE])
+_AS_WRITTEN = [*_EITHER_SIGN, *(-code for code in _EITHER_SIGN), *_NEGATIVE]
+# The table may have been float32, which keeps -99.9 apart from its neighbours, and not 999999.99.
+USUAL_CODES = np.union1d(
+    _AS_WRITTEN, [np.float32(code) for code in _AS_WRITTEN if float(str(np.float32(code))) == code]
+)
 _BESIDE_MINUS_NINE = [-8, -7]  # a survey's codes, in a table that has -9
 
 _FAR = 1.5
@@ -138,8 +143,8 @@ def _text(value: Any) -> str:
 
 def _is_in(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
     is_in = np.abs(values) >= np.abs(codes).min()
-    if is_in.any():  # the table may have been float32
-        is_in[is_in] = np.isin(values[is_in].astype(np.float32), codes.astype(np.float32))
+    if is_in.any():
+        is_in[is_in] = np.isin(values[is_in].astype(float), codes)
     return is_in
 
 

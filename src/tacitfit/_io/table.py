@@ -13,6 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tacitfit._dates import is_day_first
 from tacitfit._io.columns import (
     TEXT,
     HoleWords,
@@ -23,7 +24,7 @@ from tacitfit._io.columns import (
 )
 from tacitfit._names import Names, numbered_repeats, tidy
 from tacitfit._notes import counted, listing, note
-from tacitfit._numbers import FEW_VALUES, NumberStyle, are_spoiled_numbers, is_plain
+from tacitfit._numbers import FEW_VALUES, NumberStyle, are_spoiled_numbers, is_plain, is_scale_from_none
 
 _BELOW = r"^(<=?|≤)\s*"
 
@@ -95,6 +96,11 @@ class Table:
             "row_word": self.row_word,
             "decimal": self.style.decimal,
             "missing": list(self.style.missing),
+            "day_first": {
+                name: is_day_first(self.spellings(name)[0])
+                for name, cells in typed.items()
+                if cells.dtype.kind == "M" and self.columns[name].type == TEXT
+            },
         }
         return frame
 
@@ -127,6 +133,8 @@ class Table:
             return declared_values(cells)
         values, is_word = self._read(name)
         known = values[~np.isnan(values)]
+        if cells.type == TEXT and len(known) < len(values) and self._is_scale_from_none(name):
+            return self._text_with_nulls(name)
         if len(known) and not is_word.any() and not are_codes(cells, values):
             return self.numbers(name)
         texts = self._text_with_nulls(name)
@@ -136,9 +144,13 @@ class Table:
             return texts.astype("category")  # declared text, such as the stages 1, 2 and NA
         typed, words = typed_words(texts), texts[is_word].dropna()
         if typed is texts and are_spoiled_numbers(name, known, words.unique(), len(words)):
-            way_out = "If the column is not a measurement, use --categorical or --drop."
+            way_out = "If the column is not a measurement, name it with --categorical, or leave it out."
             raise ValueError(f"{self.not_a_number(name, is_word)} {way_out}")
         return typed
+
+    def _is_scale_from_none(self, name: str) -> bool:
+        spellings = pc.unique(self.columns[name])[: 2 * FEW_VALUES].to_pylist()
+        return is_scale_from_none([text for text in spellings if not self.style.is_named_missing(text)])
 
     def _text_with_nulls(self, name: str, levels: Collection[str] | None = None) -> pd.Series:
         spellings, codes = self.spellings(name)
