@@ -16,6 +16,7 @@ from tacitfit._estimators.matrix.time_finding import find_time_axis
 from tacitfit._features.kinds import Kind, column_kinds
 from tacitfit._features.levels import FactorsByName
 from tacitfit._features.missing_codes import without_codes
+from tacitfit._io.columns import TEXT
 from tacitfit._io.entries import entries_from_matrix, entries_from_table, find_entry_columns, id_labels
 from tacitfit._io.reading import read_file, table_from_matrix
 from tacitfit._io.table import Table
@@ -101,7 +102,9 @@ def _table_holes(table: Table, args: Namespace, numeric: list[str], with_categor
         table.names.find_all(getattr(args, name) or [], f"--{name}")
         for name in ("id", "categorical", "series")
     )
-    undeclared = (name for name in table.columns if table.is_text(name) and name not in (*ids, *numeric))
+    undeclared = (
+        name for name, cells in table.columns.items() if cells.type == TEXT and name not in (*ids, *numeric)
+    )
     if not table.style.is_named_missing("none"):
         categorical += [name for name in undeclared if counts_from_none(table.spellings(name)[0])]
     time, texts = args.time and table.names.find(args.time, "--time"), [*ids, *categorical]
