@@ -1,5 +1,6 @@
 """Problems with known true columns, and how a list of sets is marked against them."""
 
+import warnings
 from functools import cache
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ import tacitfit
 from benchmarks.measuring import cpu_timed, load_shared
 from tacitfit._families import family_named
 
+SEEDS = 100
 _shared = cache(lambda name: load_shared(name)["X"])
 
 
@@ -130,5 +132,8 @@ def estimator(family, **arguments):
 def discovered(design, seed, response="normal", fdr=0.1, **arguments):
     """The findings, the true columns and the CPU seconds."""
     X, y, true = make(design, seed, response)
-    found, seconds = cpu_timed(tacitfit.discover, estimator(RESPONSES[response][0], **arguments), X, y, fdr)
+    with warnings.catch_warnings(action="ignore"):  # the note on a shared factor
+        found, seconds = cpu_timed(
+            tacitfit.discover, estimator(RESPONSES[response][0], **arguments), X, y, fdr
+        )
     return found, true, seconds

@@ -5,9 +5,7 @@ import warnings
 import numpy as np
 
 from benchmarks.findings_cases import CASES
-from benchmarks.findings_problems import marks
-
-SEEDS = 100
+from benchmarks.findings_problems import SEEDS, marks
 
 
 def measured(draw, seeds):

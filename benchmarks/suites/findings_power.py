@@ -1,12 +1,10 @@
-"""Findings beside susieR's credible sets, over 100 seeds, and how much they depend on `random_state`."""
+"""Findings over 100 seeds, and how much they depend on `random_state`. `findings_susie` has the peer's."""
 
 import numpy as np
 
-from benchmarks.findings_problems import COMPARED, discovered, make, marks
-from benchmarks.peers.findings import susie
-from benchmarks.remembering import remembered
+from benchmarks.findings_problems import COMPARED, SEEDS, discovered, marks
 
-SEEDS, BATCH, RESEEDED = 100, 10, 30
+RESEEDED = 30
 
 
 def overlap(first, second):
@@ -20,14 +18,4 @@ def run():
         ours, truths, _ = zip(*(discovered(design, seed) for seed in range(SEEDS)), strict=True)
         again = [discovered(design, seed, random_state=1)[0] for seed in range(RESEEDED)]
         row = marks([(list(found["columns"]), true) for found, true in zip(ours, truths, strict=True)])
-        yield {
-            "design": design,
-            "method": "tacitfit",
-            **row,
-            "overlap": np.mean(list(map(overlap, ours, again))),
-        }
-        theirs = []
-        for first in range(0, SEEDS, BATCH):
-            theirs += remembered(susie)([make(design, seed)[:2] for seed in range(first, first + BATCH)])
-        row = marks([(each["sets"], true) for each, true in zip(theirs, truths, strict=True)])
-        yield {"design": design, "method": "susieR", "version": theirs[0]["version"], **row}
+        yield {"design": design, **row, "overlap": np.mean(list(map(overlap, ours, again)))}

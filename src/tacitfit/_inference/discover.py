@@ -12,6 +12,7 @@ from tacitfit._estimators.sparse.curves.findings import with_bends
 from tacitfit._estimators.sparse.prepared import Prepared
 from tacitfit._estimators.sparse.sampling import follows_time
 from tacitfit._features.joined import with_places
+from tacitfit._features.sampling import Sampling
 from tacitfit._inference.arguments import own_copy
 from tacitfit._inference.findings.holes import Holes
 from tacitfit._inference.findings.search import Place, Problem, Search
@@ -59,7 +60,7 @@ def discover(
         table = _table(findings, prepared)
     found = {term for each in findings for term in each.terms}
     hidden = _columns(prepared, (term for term in absorbed if term not in found))
-    _note_limits(search, table, hidden)
+    _note_limits(search, prepared.sampling.in_time, hidden)
     table.attrs["absorbed"] = hidden
     return table
 
@@ -96,10 +97,8 @@ def _columns(prepared: Prepared, terms: Iterable[int]) -> list[Any]:
 
 
 def _table(findings: list[Finding], prepared: Prepared) -> pd.DataFrame:
-    sets, leads = (
-        [_columns(prepared, [each.lead, *each.terms]) for each in findings],
-        [each.lead for each in findings],
-    )
+    leads = [each.lead for each in findings]
+    sets = [_columns(prepared, [each.lead, *each.terms]) for each in findings]
     table = pd.DataFrame(
         {
             "lead": [columns[0] for columns in sets],
@@ -110,22 +109,21 @@ def _table(findings: list[Finding], prepared: Prepared) -> pd.DataFrame:
     )
     if not all(located := [each.is_located for each in findings]):
         table["located"] = located
-    if prepared.names is not None and (terms := [prepared.names[lead] for lead in leads]) != list(
-        table["lead"]
-    ):
+    terms = None if prepared.names is None else [prepared.names[lead] for lead in leads]
+    if terms and terms != table["lead"].tolist():
         table["term"] = terms
     if prepared.response.family.task == "survival":
         table["proportional_p"] = proportional_hazards_of(prepared, leads)
     return with_places(table, prepared.X, np.array(leads, int))
 
 
-def _note_limits(search: Search, table: pd.DataFrame, hidden: list[Any]) -> None:
-    # The test of signs is at its strongest when all agree.
-    if (tests := np.count_nonzero(search.allowed)) and chdtrc(
-        1, np.log(4) * search.observations
-    ) > search.step:
-        units = counted(search.observations, "row" if search.problem.groups is None else "group")
-        note(f"{units} are too few to show that any of {tests:,} columns is real.")
+def _note_limits(search: Search, sampling: Sampling, hidden: list[Any]) -> None:
+    least_p_value = chdtrc(1, np.log(4) * search.observations)  # of the test of signs, when all agree
+    if (tests := np.count_nonzero(search.allowed)) and least_p_value > search.step:
+        unit = "row" if search.problem.groups is None else "period" if sampling.groups is None else "group"
+        note(
+            f"{counted(search.observations, unit)} are too few to show that any of {tests:,} columns is real."
+        )
     if hidden:
         note(
             f"A factor that many columns share has a strong effect, and absorbs that of {listing(hidden)}. "

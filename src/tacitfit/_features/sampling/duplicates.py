@@ -57,7 +57,7 @@ def _joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 def _often_repeats(values: np.ndarray) -> bool:
     ordered = np.sort(_rounded(values))
-    return np.count_nonzero(ordered[1:] == ordered[:-1]) >= LEAST_REPEATED * len(values)
+    return int(np.count_nonzero(ordered[1:] == ordered[:-1])) >= LEAST_REPEATED * len(values)
 
 
 def _pairs(codes: np.ndarray) -> float:

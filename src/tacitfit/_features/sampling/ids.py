@@ -19,10 +19,10 @@ LEAST_REPEATED = 0.05  # of the rows; fewer repeats move no score and no finding
 # Distances between rows, as shares of that between unrelated rows. These are correlations of 0.6 and 0.25.
 _ALIKE, _UNLIKE = 0.63, 0.87
 _LEAST_SHARED = 0.1  # of the outcome's variance. Groups that share less of it leak nothing
-_FOLLOWS = 0.7  # a correlation
+_FOLLOWS = 0.7  # a correlation that an id, even of 13 values, has with another column once in a hundred times
 _FEWEST_PAIRS = 20  # of rows, to compare their distances with any certainty
 _FEWEST_WITNESSES = 3  # columns. One or two may simply describe a category's levels
-_COLUMNS, _PAIRS = 30, 300  # these many settle it, and keep the search far cheaper than a fit
+_COLUMNS, _PAIRS, _GLANCE = 30, 300, 60  # these many settle it, and keep the search far cheaper than a fit
 
 
 class Subjects(NamedTuple):
@@ -39,17 +39,16 @@ def find_subjects(frame: pd.DataFrame, outcome: np.ndarray, kept: Collection[Has
     """
     kinds, names = np.array([dtype.kind for dtype in frame.dtypes.tolist()]), frame.columns.tolist()
     positions = np.flatnonzero((kinds == "f") | (kinds == "i") | (kinds == "u"))[:_COLUMNS]
-    numbers, step = frame.take(positions, axis=1).to_numpy(float, na_value=np.nan), 1 + len(frame) // _PAIRS
-    columns = {positions[at]: numbers[:, at] for at in _code_like(numbers[::step])}
-    for at in np.flatnonzero(kinds == "O")[:_COLUMNS]:
-        if (
-            len(set(map(str, np.asarray((cells := frame.iloc[:, at]).array[:: 4 * step]))))
-            >= _FEWEST_SUBJECTS
-        ):
+    numbers = frame.take(positions, axis=1).to_numpy(float, na_value=np.nan)
+    sample = _shuffled(len(frame))[:_PAIRS]
+    columns: dict[int, Any] = {int(positions[at]): numbers[:, at] for at in _code_like(numbers[sample])}
+    for at in np.flatnonzero(kinds == "O")[:_COLUMNS].tolist():
+        cells = frame.iloc[:, at]
+        if len(set(map(str, np.asarray(cells.array.take(sample[:_GLANCE]))))) >= _FEWEST_SUBJECTS:
             columns[at] = cells
     for at in [at for at, name in enumerate(names) if SUBJECT_NAME.fullmatch(str(name))][:_COLUMNS]:
         columns[at] = frame.iloc[:, at]
-    candidates = [(names[at], columns[at], at) for at in sorted(columns) if kinds[at] not in "mMb"]
+    candidates = [(names[at], columns[at], at) for at in sorted(columns) if str(kinds[at]) not in "mMb"]
     outcome = outcome - outcome.mean()
     named: list[Subjects] = []
     unnamed: list[Subjects] = []
@@ -65,7 +64,7 @@ def find_subjects(frame: pd.DataFrame, outcome: np.ndarray, kept: Collection[Has
             is_predictor = position < 0 or (is_numeric and not has_name)
             (named if has_name else unnamed).append(Subjects(name, groups, is_predictor))
     return max(
-        named or unnamed, key=lambda each: np.sum(np.bincount(each.groups, outcome) ** 2), default=None
+        named or unnamed, key=lambda each: float(np.sum(np.bincount(each.groups, outcome) ** 2)), default=None
     )
 
 

@@ -23,7 +23,8 @@ class Holes:
     @classmethod
     def of(cls, prepared: Prepared, sources: np.ndarray) -> Self:
         """Return those of a design whose columns were made from the terms in `sources`."""
-        matrix, filled, levelled = prepared.encoder.matrix, {}, {}
+        filled: dict[int, np.ndarray] = {}
+        levelled: dict[int, np.ndarray] = {}
         for key, rows in prepared.gaps.missing.items():
             filled |= dict.fromkeys(prepared.terms.find(key, "X").tolist(), rows)
         for column, span in prepared.encoder.spans():
@@ -38,6 +39,7 @@ class Holes:
         def by_column(masks: dict[int, np.ndarray]) -> dict[int, np.ndarray]:
             return {at: masks[sources[at]] for at in np.flatnonzero(np.isin(sources, list(masks))).tolist()}
 
+        matrix = prepared.encoder.matrix
         variants = matrix.width if matrix and matrix.variants and not prepared.curves else 0
         return cls(by_column(filled), by_column(levelled), variants)
 

@@ -13,8 +13,8 @@ from tacitfit._inference.findings.score_test import NO_EVIDENCE, Evidence, score
 from tacitfit._inference.likelihood import Fit
 
 _DECISIVE = 4.0  # a z-score near the line of a search: rows are weighed by what they add to such a test
-_ROWS_PER_COLUMN = 2
-_SWEEPS = 3
+_ROWS_PER_COLUMN = 2  # with fewer observed, the noise is not known
+_SWEEPS = 3  # of the EM algorithm. Each shrinks the error by the share that is missing
 
 
 class Gap(NamedTuple):

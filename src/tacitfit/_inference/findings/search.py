@@ -79,7 +79,7 @@ class Search:
             features, likelihood, response.intercept, factors[: 0 if self._checks_all else None]
         )
         self.allowed = (features.widths > 0) & (features.totals(~problem.is_excluded) > 0)
-        self.multiplicity = _SELECTION_PRICE * max(np.count_nonzero(self.allowed), 1)
+        self.multiplicity = _SELECTION_PRICE * max(int(self.allowed.sum()), 1)
         """What a p-value is multiplied by, to give the number of false leads as strong."""
         self.step = _SEARCH_RATE / self.multiplicity
         self._room = min(self.observations, self.selection.fit.freedom) // _OBSERVATIONS_PER_COLUMN

@@ -21,12 +21,13 @@ from tacitfit._inference.findings.search import Place, Problem, Search
 from tacitfit._memory import check_fits
 from tacitfit._operators.dense_design import DenseDesign, slices
 
-_PASSES, _ITERATIONS, _SETTLED = 4, 20, 1e-3
+_PASSES, _ITERATIONS = 4, 20  # of the search, and of the filter's fit before each. Most settle in half
+_SETTLED = 1e-3  # of the residual's spread
 _LONGEST_SEASON = 52  # weeks in a year
 _LEAST_CURVATURE = 0.5  # of the mean. A row that is predicted surely, and wrongly, must not swamp the next
 _LONGEST_STEP = 2.0  # in the linear predictor, beyond which a linearization means nothing
 _VANISHED = 1e-12  # of a column's variance
-_ROUNDING = 1e-9
+_ROUNDING = 1e-9  # of the residual's sum of squares
 _BLOCK_CELLS = 2**20
 
 
@@ -78,10 +79,8 @@ class Whitening:
         design = self._problem.design
         check_fits(16 * len(self._rows) * design.shape[1], "Prewhitening a time series for findings")
         X = design.columns(np.arange(design.shape[1]))
-        X, steps = (
-            (X.toarray() if isinstance(X, sp.csr_array) else X)[:, self._rows],
-            np.arange(len(self._rows)),
-        )
+        X = (X.toarray() if isinstance(X, sp.csr_array) else X)[:, self._rows]
+        steps = np.arange(len(self._rows))
         for term, mask in self._problem.holes.filled.items():
             if not (mask := mask[self._rows]).all():
                 X[term, mask] = np.interp(steps[mask], steps[~mask], X[term, ~mask])
@@ -160,9 +159,8 @@ class Whitening:
     def _linearized(self, predictor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the working residuals and their weights."""
         at, share = self._loss.at(predictor), self._loss.data.share
-        weights = np.maximum(
-            at.curvature.mean(axis=0), _LEAST_CURVATURE * at.curvature.mean(axis=0).sum() * share
-        )
+        curvature = at.curvature.mean(axis=0)
+        weights = np.maximum(curvature, _LEAST_CURVATURE * curvature.sum() * share)
         return at.residual / weights, weights
 
     def problem(self, leads: np.ndarray, forecast: Filter | None = None) -> Problem:
