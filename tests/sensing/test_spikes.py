@@ -152,3 +152,31 @@ def test_the_steps_follow_the_papers_flow_from_a_vanishing_start(problems, monke
     average = np.trapezoid(sparse_path(A, y, depth=2, init_scale=start, times=times).coefs, axis=0) / 399
     assert np.count_nonzero(reached.weights) > 1
     np.testing.assert_allclose(reached.weights, average, atol=0.03 * np.abs(average).max())
+
+
+def test_a_masks_rows_of_zeros_are_no_measurements(problems):
+    A, y, _ = problems.spikes(300)
+    mask = np.arange(300) % 3 == 0
+    masked = SparseSensor().fit(aslinearoperator(A * mask[:, None]), y * mask)
+    restricted = SparseSensor().fit(A[mask], y[mask])
+    np.testing.assert_allclose(masked.signal_, restricted.signal_, atol=0.02)
+    np.testing.assert_allclose(masked.path_.cv_loss[:4], restricted.path_.cv_loss[:4], rtol=0.02)
+
+
+@pytest.mark.parametrize("noise", [None, 0.005])
+def test_columns_of_very_unequal_norms(problems, noise):
+    for seed in range(3):
+        A, _, x = problems.spikes(150, seed=seed)
+        random = np.random.default_rng(seed)
+        A = A * 10 ** random.uniform(-1, 1, len(x))
+        y = A @ x + 0.005 * random.standard_normal(150)
+        model = SparseSensor(noise=noise).fit(A, y)
+        assert problems.decibels(model.signal_, x) > 30
+        assert problems.decibels(model.path_.at(model.stop_time_), x) > 15
+
+
+def test_noise_is_not_amplified_in_the_cosines_that_a_blur_removes(problems):
+    x, gains = problems.scene((600,)), np.exp(-((np.arange(600) / 100) ** 2))
+    A = fft.idct(gains[:, None] * fft.dct(np.eye(600), norm="ortho", axis=0), norm="ortho", axis=0)
+    y = A @ x + 0.02 * np.random.default_rng(0).standard_normal(600)
+    assert problems.decibels(SparseSensor("dct").fit(A, y).signal_, x) > 17

@@ -38,6 +38,11 @@ class Operator:
             self, forward=lambda x: factor * self.forward(x), adjoint=lambda v: self.adjoint(factor * v)
         )
 
+    def with_columns_times(self, factors: np.ndarray) -> Self:
+        return replace(
+            self, forward=lambda x: self.forward(factors * x), adjoint=lambda v: factors * self.adjoint(v)
+        )
+
     def on_real_input(self) -> Self:
         return replace(self, adjoint=lambda v: self.adjoint(v).real.copy(), takes_complex=False)
 
@@ -45,6 +50,22 @@ class Operator:
         """Return this real operator, applied to the real and imaginary parts in turn."""
         forward, adjoint = (partial(by_parts, product) for product in (self.forward, self.adjoint))
         return replace(self, forward=forward, adjoint=adjoint, takes_complex=True, gives_complex=True)
+
+    def rows(self, kept: np.ndarray) -> Self:
+        """Return the operator that gives only the outputs at the positions `kept`."""
+
+        def adjoint(values: np.ndarray) -> np.ndarray:
+            padded = np.zeros(self.shape[0], values.dtype)
+            padded[kept] = values
+            return self.adjoint(padded)
+
+        shape = (len(kept), self.shape[1])
+        return replace(self, shape=shape, forward=lambda x: self.forward(x)[kept], adjoint=adjoint)
+
+    def column_energies(self, probes: int, random: np.random.Generator) -> np.ndarray:
+        """Return Hutchinson's estimate of each column's squared norm."""
+        vectors = (random_signs(random, self.shape[0], self.gives_complex) for _ in range(probes))
+        return sum(np.abs(self.adjoint(vector)) ** 2 for vector in vectors) / np.float64(probes)
 
     def after(self, first: "Operator") -> "Operator":
         """Return the operator that applies `first`, and then this one."""

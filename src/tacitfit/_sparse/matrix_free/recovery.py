@@ -25,6 +25,12 @@ MOST_POINTS = 200
 """A path that spans all the digits of a double takes about half as many."""
 MOST_RECORDED = 2**14
 """A point of the path keeps this many coefficients, the largest, so that it costs far less than a picture."""
+FEW_PROBES, UNEQUAL_ENERGIES, MANY_PROBES = 8, 0.75, 64
+"""From the few, the logarithms of equal squared norms have a variance of 0.28. The many then measure them."""
+LEAST_ENERGY = 1e-8
+"""Of the mean. A weaker column is rounding error, as where a mask misses a whole basis function."""
+CLEAR_GAIN = 1.5
+"""Normalizing lets noise into weak columns, which the risk hardly shows. So it must gain this much."""
 
 
 class Recovery(NamedTuple):
@@ -33,6 +39,7 @@ class Recovery(NamedTuple):
     stop_reason: StopReason
     freedom: float
     """The degrees of freedom of `weights`, in measurements."""
+    risk: float
 
 
 class _Point(NamedTuple):
@@ -50,23 +57,37 @@ class Problem:
     y: np.ndarray
     risk: Risk
     y_unit: float
-    weight_unit: float
+    weight_unit: float | np.ndarray
     random: np.random.Generator
 
     @classmethod
     def scaled(
         cls, A: Operator, y: np.ndarray, noise: float | None, random: np.random.Generator
     ) -> "Problem":
-        probe = random_signs(random, len(y), A.gives_complex)
-        gain = norm(A.adjoint(probe)) / math.sqrt(A.shape[1])
-        if not gain:
+        # A mask's rows of zeros would pass for measurements without noise.
+        image = A.forward(np.random.default_rng(0).standard_normal(A.shape[1]))
+        if not image.any():
             raise ValueError("A measures nothing: it gives 0 for every signal.")
+        if not image.all():
+            A, y = A.rows(np.flatnonzero(image)), y[image != 0]
+        probe = random_signs(random, len(y), A.gives_complex)
+        gain = (norm(A.adjoint(probe)) or norm(image)) / math.sqrt(A.shape[1])
         unit = norm(y) / math.sqrt(len(y)) or 1.0
         risk = Risk(len(y) * (1 + A.gives_complex), None if noise is None else noise / unit)
         return cls(A.scaled(1 / gain), y / unit, risk, unit, unit / gain, random)
 
     def recover_coefficients(self, positive: bool, meter: Meter) -> Recovery:
-        """Recover weights that are sparse each by itself."""
+        """Recover weights that are sparse each by itself. If column norms differ, also try equal ones."""
+        plain = self._flow_and_refit(positive, meter)
+        energies = self.A.column_energies(FEW_PROBES, self.random)
+        if np.log(energies[energies > LEAST_ENERGY]).var() < UNEQUAL_ENERGIES:
+            return plain
+        factors = np.maximum(self.A.column_energies(MANY_PROBES, self.random), LEAST_ENERGY) ** -0.5
+        equal = replace(self, A=self.A.with_columns_times(factors), weight_unit=self.weight_unit * factors)
+        normalized = equal._flow_and_refit(positive, meter)
+        return normalized if CLEAR_GAIN * normalized.risk < plain.risk else plain
+
+    def _flow_and_refit(self, positive: bool, meter: Meter) -> Recovery:
         solver = ProximalSolver(self.A, self.y, positive)
         best, path, reason = self._followed(averaged_flow(solver), lambda weights: weights, meter)
         meter("refitting")
@@ -82,7 +103,11 @@ class Problem:
 
     def _result(self, estimate: Estimate, path: Path, reason: StopReason) -> Recovery:
         return Recovery(
-            self.weight_unit * estimate.weights, path, reason, estimate.freedom_used * len(self.y)
+            self.weight_unit * estimate.weights,
+            path,
+            reason,
+            estimate.freedom_used * len(self.y),
+            self.risk(estimate),
         )
 
     def _followed(
@@ -113,9 +138,9 @@ class Problem:
         return best, path, reason
 
     def _point(self, estimate: Estimate, coefficients: Callable[[np.ndarray], np.ndarray]) -> _Point:
-        values = coefficients(estimate.weights)
+        values = self.weight_unit * coefficients(estimate.weights)
         kept = np.flatnonzero(values)
         if len(kept) > MOST_RECORDED:
             kept = np.sort(np.argpartition(np.abs(values), -MOST_RECORDED)[-MOST_RECORDED:])
-        row = sp.csr_array((self.weight_unit * values[kept], kept, [0, len(kept)]), shape=(1, len(values)))
+        row = sp.csr_array((values[kept], kept, [0, len(kept)]), shape=(1, len(values)))
         return _Point(estimate.time, estimate.train_loss, estimate.freedom_used, row)
