@@ -70,7 +70,11 @@ class MissingCodes:
         is_low_code, is_high_code = _is_in(ends, codes)
         by_chance = -_reached_by_chance(-least[~is_low_code]), _reached_by_chance(most[~is_high_code])
         low, high = _limits(least, most, by_chance)
-        for column in set(np.flatnonzero(is_low_code | is_high_code).tolist()).difference(trusted):
+        suspects = np.flatnonzero(is_low_code | is_high_code)
+        repeats = np.sum(block[:, None, suspects] == ends[:, suspects], axis=0).max(axis=0)
+        is_beyond_chance = is_low_code & (least < by_chance[0]) | is_high_code & (most > by_chance[1])
+        suspects = suspects[is_beyond_chance[suspects] | (repeats >= _SURE_REPEATS)]
+        for column in set(suspects.tolist()).difference(trusted):
             low[column], high[column] = _limits_of_rest(block[:, column], codes, by_chance)
         low[list(trusted)], high[list(trusted)] = -np.inf, np.inf
         learned = cls(codes, low, high)
