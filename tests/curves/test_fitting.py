@@ -63,6 +63,22 @@ def test_a_linear_truth_gives_the_linear_model():
     assert set(model.coef_table()["shape"]) == {"line"}
 
 
+def test_lines_stay_straight_beside_a_curve_that_they_are_correlated_with():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(2000, 8)) + random.normal(size=(2000, 1))
+    y = X[:, 0] ** 2 + X[:, 1:].sum(axis=1) + random.normal(size=2000)
+    assert list(SparseRegressor(curves=True).fit(X, y).coef_table()["shape"]).count("line") >= 6
+
+
+def test_a_long_table_needs_no_linear_fit_to_match_it():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(3000, 2))
+    y = X @ [2, -1] + random.normal(size=3000)
+    model = SparseRegressor(curves=True).fit(X, y)
+    assert list(model.ensemble_["member"]) == ["curves"] and set(model.coef_table()["shape"]) == {"line"}
+    np.testing.assert_allclose(model.coef_, np.linalg.lstsq(X - X.mean(axis=0), y)[0], atol=0.02)
+
+
 def test_a_faint_curve_is_found_behind_a_line_ten_thousand_times_as_strong():
     random = np.random.default_rng(0)
     X = random.uniform(-2, 2, (800, 3))
@@ -189,7 +205,8 @@ def test_a_missing_cell_has_a_value_of_its_own(make_table):
             )
             < 0.01
         )
-        assert model.coef_table().loc[names[1], "shape"] == "line"
+        shape, missing = model.coef_table().loc[names[1], ["shape", "missing"]]
+        assert shape == "line" and missing == pytest.approx(3 - effects["slope"].mean(), abs=0.1)
     with pytest.raises(ValueError, match="NaN or empty cells in 'wave'"):
         SparseRegressor(curves=True).fit(X, y)
 
@@ -217,8 +234,12 @@ def test_a_date_gives_a_trend_and_cycles_in_local_time_that_go_on_into_the_futur
     model = SparseRegressor(curves=True).fit(X[:2000], truth[:2000] + 0.3 * random.normal(size=2000))
     terms = model.contributions(X)
     assert all(error(terms[name], each) < 0.03 for name, each in truths.items())
-    as_text = pd.DataFrame({"when": when.dt.strftime("%Y-%m-%d %H:%M:%S")})
-    assert np.abs(model.predict(as_text[2000:]) - truth[2000:]).mean() < 0.1
+    elsewhere = X["when"].dt.tz_convert("America/Lima")
+    for same in (elsewhere, elsewhere.astype(str)):
+        np.testing.assert_allclose(model.predict(same.to_frame()), model.predict(X), atol=1e-6)
+    with pytest.raises(ValueError, match="no time zone, but the model was fitted on dates in Asia/Tokyo"):
+        model.predict(when.to_frame("when"))
+    assert np.abs(model.predict(X[2000:]) - truth[2000:]).mean() < 0.1
 
 
 def test_dates_have_no_cycle_that_they_do_not_cover():

@@ -50,6 +50,19 @@ def test_discover_finds_curves_and_not_their_correlated_neighbours():
     assert len(found) == 30 and np.mean(shares) <= 0.1
 
 
+def test_a_column_that_copies_a_curve_is_no_finding():
+    false = 0
+    for seed in range(4):
+        random = np.random.default_rng(seed)
+        X = random.normal(size=(1500, 4))
+        X[:, 1] += 2 * (X[:, 0] > 0.3) + X[:, 0] ** 2
+        y = 2 * (X[:, 0] > 0.3) + X[:, 0] ** 2 + random.normal(size=1500)
+        found = tacitfit.discover(SparseRegressor(curves=True), X, y)
+        false += 1 in list(found["lead"])
+        assert found["lead"][0] == 0 and np.isnan(found["effect"][0])
+    assert false <= 1
+
+
 def test_the_picture_draws_each_term_in_its_own_units(table, model):
     X, _ = table
     names = ["wave", "city", "slope & step", "sold (weekday)", "bowl"]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -16,14 +16,25 @@ WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
 _FEWEST_PERIODS = 1.5
 """Until a good part of it has repeated, a cycle cannot be told from the trend."""
 _MICROSECONDS = 86_400e6
+_ZONED = r":\d\d(?:\.\d+)? ?(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)\s*$"
 
 
 @storable
 @dataclass(frozen=True)
 class Dates(Numbers):
-    """Its one feature counts the days since 1970, by the local clock."""
+    """Its one feature counts the days since 1970, by the clock of the training column's time zone."""
 
+    zone: str | None = None
     day_first: bool | None = None  # in the training rows' text, which settles new dates such as 03/04/2024
+
+    @classmethod
+    def learn(cls, cells: pd.Series) -> Self:
+        """Learn how the dates are written. The fill is left to the caller."""
+        is_typed = cells.dtype.kind == "M"
+        day_first = (
+            cells.attrs.get("day_first", {}).get(cells.name) if is_typed else is_day_first(cells.unique())
+        )
+        return cls(cells.name, np.nan, _zone_of(cells), day_first)
 
     @property
     def rule(self) -> str:
@@ -60,30 +71,39 @@ def cycles_in(days: np.ndarray) -> Iterator[Any]:
             yield name
 
 
-def day_order(cells: pd.Series) -> bool | None:
-    """Tell whether this column's text, here or in its file, has the day first."""
-    if cells.dtype.kind == "M":
-        return cells.attrs.get("day_first", {}).get(cells.name)
-    return is_day_first(cells.unique())
+def _zone_of(cells: pd.Series) -> str | None:
+    """Name the time zone of a column of dates, if it has one. One with no name is its first date's offset."""
+    dates = _dates(cells).dropna()
+    if (zone := dates.dt.tz) is None or dates.empty:
+        return None
+    return getattr(zone, "key", None) or getattr(zone, "zone", None) or dates.iloc[0].isoformat()[-6:]
 
 
-def with_days(frame: pd.DataFrame, orders: Mapping[str, bool | None]) -> pd.DataFrame:
-    """Return the table with these columns' dates as days since 1970, and NaN where there is none."""
-    frame = frame.copy(deep=False) if orders else frame
-    for name, day_first in orders.items():
-        frame[name] = _days(frame[name], day_first)
+def with_days(frame: pd.DataFrame, columns: Mapping[str, Dates]) -> pd.DataFrame:
+    """Return the table with these columns' dates as days since 1970, by the clock of each one's zone."""
+    frame = frame.copy(deep=False) if columns else frame
+    for name, column in columns.items():
+        dates, zone = _dates(frame[name], column.day_first), column.zone
+        if zone not in (None, "UTC", "+00:00") and dates.dt.tz is None and dates.notna().any():
+            raise ValueError(
+                f"{name!r} has no time zone, but the model was fitted on dates in {zone}. "
+                "Give it one with dt.tz_localize, or fit on dates that have none."
+            )
+        dates = dates.dt.tz_convert(zone) if zone and dates.dt.tz else dates
+        ticks = dates.dt.tz_localize(None).to_numpy("datetime64[us]")
+        frame[name] = np.where(np.isnat(ticks), np.nan, ticks.astype(np.int64) / _MICROSECONDS)
     return frame
 
 
-def _days(cells: pd.Series, day_first: bool | None) -> np.ndarray:
+def _dates(cells: pd.Series, day_first: bool | None = None) -> pd.Series:
     if isinstance(cells.dtype, pd.PeriodDtype):
-        cells = cells.dt.to_timestamp()
-    elif cells.dtype.kind != "M":
-        try:
-            cells = parse_dates(cells, day_first)
-        except DateError as error:
-            raise ValueError(
-                f"{first_cell(cells, np.arange(len(cells)) == error.position)}, {error}"
-            ) from None
-    dates = cells.dt.tz_localize(None).to_numpy("datetime64[us]")
-    return np.where(np.isnat(dates), np.nan, dates.astype(np.int64) / _MICROSECONDS)
+        return cells.dt.to_timestamp()
+    if cells.dtype.kind == "M":
+        return cells
+    try:
+        dates = parse_dates(cells, day_first)
+    except DateError as error:
+        place = first_cell(cells, np.arange(len(cells)) == error.position)
+        raise ValueError(f"{place}, {error}") from None
+    has_zone = cells.dropna().iloc[:1].astype(str).str.contains(_ZONED).any()
+    return dates.dt.tz_localize("UTC") if has_zone else dates

@@ -14,7 +14,7 @@ import scipy.sparse as sp
 
 from tacitfit._features import holes
 from tacitfit._features.columns import MOST_DENSE_LEVELS, RARE, Booleans, Categories, Column, Numbers
-from tacitfit._features.dates import Dates, day_order, with_days
+from tacitfit._features.dates import Dates, with_days
 from tacitfit._features.frames import find_columns, numbers_in, source_of, style_of, with_text_names
 from tacitfit._features.gaps import Encoded, Gaps
 from tacitfit._features.holes import Missing
@@ -66,7 +66,7 @@ class Encoder:
         frame = with_text_names(frame)
         kinds = column_kinds(factors := FactorsByName(frame), numeric)
         kinds |= {group_id: Kind.ID} if group_id else {}
-        dates = {name: day_order(frame[name]) for name in dated if kinds.get(name) is Kind.DATES}
+        dates = {name: Dates.learn(frame[name]) for name in dated if kinds.get(name) is Kind.DATES}
         frame, numeric = with_days(frame, dates), {*numeric, *dates}
         kinds |= dict.fromkeys(dates, Kind.NUMBERS)
         labels = {name for name, kind in kinds.items() if kind in _LABELS and frame[name].dtype.kind in "iuf"}
@@ -78,7 +78,7 @@ class Encoder:
         codes, is_code = MissingCodes.learn(block, [at for at, name in enumerate(names) if name in numeric])
         fills = holes.medians(block, is_code).tolist() if missing == "fill" else [np.nan] * len(names)
         learned: dict[str, Column | None] = {
-            name: Dates(name, fill, dates[name]) if name in dates else Numbers(name, fill)
+            name: dataclasses.replace(dates[name], fill=fill) if name in dates else Numbers(name, fill)
             for name, fill in zip(names, fills, strict=True)
         }
         for name, kind in kinds.items():
@@ -151,7 +151,7 @@ class Encoder:
             frame.attrs = frame.attrs | {"missing": [*frame.attrs.get("missing", ()), *self.marks]}
         found = find_columns(frame, names, set(names if needed is None else needed))
         dates = (column for column in self.columns if isinstance(column, Dates) and column.name in found)
-        frame = with_days(frame, {found[column.name]: column.day_first for column in dates})
+        frame = with_days(frame, {found[column.name]: column for column in dates})
         numbers = [column.name for column in self.columns if isinstance(column, Numbers)]
         is_read = np.array([name in found for name in numbers], bool)
         block = numbers_in(frame, [found[name] for name in compress(numbers, is_read)])

@@ -43,6 +43,7 @@ def discover(
 
     lead, columns : the likeliest column, and the whole set, by name or for an array by index.
     effect : the lead's weight given the other leads, with no shrinkage. Selection inflates it.
+        It is NaN for a column that may have a curve, which no one weight describes.
         It is a list where there are several classes or targets.
     fdr : the least `fdr` at which this is found.
     located : False for a strong effect that over 100 columns explain as well, if there is one.
@@ -99,11 +100,14 @@ def _columns(prepared: Prepared, terms: Iterable[int]) -> list[Any]:
 def _table(findings: list[Finding], prepared: Prepared) -> pd.DataFrame:
     leads = [each.lead for each in findings]
     sets = [_columns(prepared, [each.lead, *each.terms]) for each in findings]
+    has_weight = np.where(
+        prepared.curves.may_bend if prepared.curves else np.zeros(len(prepared.terms)), np.nan, 1
+    )
     table = pd.DataFrame(
         {
             "lead": [columns[0] for columns in sets],
             "columns": pd.Series(sets, dtype=object),
-            "effect": [each.effect.squeeze().tolist() for each in findings],
+            "effect": [(each.effect * has_weight[each.lead]).squeeze().tolist() for each in findings],
             "fdr": [each.fdr for each in findings],
         }
     )

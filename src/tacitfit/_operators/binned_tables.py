@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from itertools import product
-from math import prod
 
 import numpy as np
 
@@ -17,5 +16,5 @@ def interpolate(table: np.ndarray, places: Sequence[np.ndarray]) -> np.ndarray:
     values = np.zeros((len(places[0]), table.shape[-1]))
     for corner in product(*sides):
         cells, weights = zip(*corner, strict=True)
-        values += table[cells] * prod(weights)[:, None]
+        values += table[cells] * np.prod(weights, axis=0)[:, None]
     return values

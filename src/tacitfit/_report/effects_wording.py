@@ -77,6 +77,8 @@ def _finding_cells(finding: dict[Any, Any], step: Step, model: Any) -> dict[str,
     effects, header = for_step(finding["effect"], step, ratio), ratio or "effect"
     headers = [f"{header} {output}" for output in model._output_names()] if len(effects) > 1 else [header]
     row |= {"step": step.text} | dict(zip(headers, map(figure_text, effects), strict=True))
+    if np.isnan(effects).all():
+        row |= {"step": ""} | dict.fromkeys(headers, "a curve")
     others = listing(finding["columns"][1:]) + ("" if finding.get("located", True) else " (not located)")
     return row | {"least FDR": _rate(finding["fdr"])} | _steadiness(finding) | {"or one of": others}
 

@@ -31,7 +31,7 @@ def straight_model(prepared: Prepared, expansion: Expansion, linear: Fitted) -> 
 
 
 def curved_model(
-    prepared: Prepared, expansion: Expansion, held_out: HeldOut, model: Stopped, linear: Fitted
+    prepared: Prepared, expansion: Expansion, held_out: HeldOut, model: Stopped
 ) -> tuple[Fitted, list[Term]]:
     """Return the model at a run's stop. Its `coef` has the slope of each curve's least-squares line."""
     response, (outputs, width) = prepared.response, model.coef.shape
@@ -43,9 +43,10 @@ def curved_model(
             frequency[span] = np.maximum(frequency[span], term.frequency)
     frequency[prepared.layout.kept] = np.nan
     intercept = response.unit * (response.baseline + model.tables[()][-1, 0])
-    fitted = replace(
-        linear,
+    fitted = Fitted(
         coef=model.coef,
+        held_rows=held_out.rows,
+        folds=len(held_out.shares),
         intercept=intercept,
         predictor=intercept + total,
         held_predictor=(model.held.T + response.baseline) * response.unit,

@@ -15,12 +15,14 @@ from tacitfit._selection.one_standard_error import choose_simplest
 from tacitfit._sparse.tuning.fitted import Fitted
 from tacitfit._sparse.tuning.held_out import HeldOut
 from tacitfit._sparse.tuning.run import Settings
-from tacitfit._sparse.tuning.search import Search
+from tacitfit._sparse.tuning.search import Search, fit_problem
 
 _MOST_UNSCREENED = 100
 """With more numeric columns, expanding all would take longer than the fit. A round adds at most as many."""
 _MOST_ROUNDS = 4
 """Screening is repeated, since a weak effect shows only once the strong ones are fitted."""
+_ROWS_FOR_A_FEATURE = 1000
+"""With more, the flow's own lines lose at most a thousandth to the linear model, so that is not fitted."""
 _MOST_ROWS_FOR_PAIRS = 100_000
 """A pair that these cannot show changes the loss by less than a thousandth."""
 _SHARES = (0.0, 0.25, 0.5)
@@ -29,13 +31,13 @@ _SHARES = (0.0, 0.25, 0.5)
 
 def fit_curves(prepared: Prepared, search: Search, settings: Settings) -> tuple[Fitted, list[Term]]:
     """Choose among the linear model, curves, and curves with pairs, by the one-standard-error rule."""
-    linear, response = prepared.fit(search, settings), prepared.response
-    terms = _TermSearch(prepared, settings)
-    models = terms.models()
-    held = [(linear.held_predictor / response.unit - response.baseline).T, *(each.held for each in models)]
-    if choice := terms.simplest(held):
-        return curved_model(prepared, terms.expansion, terms.held_out, models[choice - 1], linear)
-    return straight_model(prepared, terms.expansion, linear)
+    response, terms = prepared.response, _TermSearch(prepared, settings)
+    held = [model.held for model in (models := terms.models())]
+    if np.count_nonzero(response.weights) < _ROWS_FOR_A_FEATURE * len(prepared.terms):
+        linear = fit_problem(terms.problem, search, settings, prepared.meter)
+        if not terms.simplest([(linear.held_predictor / response.unit - response.baseline).T, *held]):
+            return straight_model(prepared, terms.expansion, linear)
+    return curved_model(prepared, terms.expansion, terms.held_out, models[terms.simplest(held)])
 
 
 def curved_pilot(prepared: Prepared) -> np.ndarray:
@@ -52,8 +54,8 @@ class _TermSearch:
     def __init__(self, prepared: Prepared, settings: Settings) -> None:
         assert prepared.curves is not None
         self._prepared, self._request, self._settings = prepared, prepared.curves, settings
-        self.expansion, self._problem = Expansion(prepared), prepared.problem()
-        self.held_out = HeldOut(self._problem)
+        self.expansion, self.problem = Expansion(prepared), prepared.problem()
+        self.held_out = HeldOut(self.problem)
         self._is_allowed: dict[Key, np.ndarray] = {}
 
     def models(self) -> list[Stopped]:
@@ -74,11 +76,11 @@ class _TermSearch:
         """Run the flow from its start, on the terms so far and these."""
         self._is_allowed |= more
         arguments = self.expansion, self._is_allowed, self._settings, self._prepared.meter
-        return run_flow(self._problem, self.held_out, *arguments, optional)
+        return run_flow(self.problem, self.held_out, *arguments, optional)
 
     def _curves(self) -> Stopped:
         """Fit the columns' own effects, and the pairs that the user named."""
-        expansion, losses = self.expansion, self._problem.losses
+        expansion, losses = self.expansion, self.problem.losses
         is_screened = expansion.is_open & [axis.kind == "number" for axis in expansion.axes]
         is_screened &= is_screened.sum() > _MOST_UNSCREENED
         singles = np.flatnonzero((expansion.is_open | expansion.is_kept) & ~is_screened)[:, None]
@@ -89,7 +91,7 @@ class _TermSearch:
         )
         if not len(numbers):
             return self._run(certain)[0]
-        model, predictors = self._run(certain | self._screened(numbers, self._problem.null.residuals))
+        model, predictors = self._run(certain | self._screened(numbers, self.problem.null.residuals))
         for _ in range(_MOST_ROUNDS - 1):
             residuals = np.array(
                 [loss.at(each).residual for loss, each in zip(losses, predictors, strict=True)]
@@ -120,7 +122,7 @@ class _TermSearch:
 
     def _pairs(self, curves: Stopped) -> dict[Key, np.ndarray]:
         """Return each fold's likeliest pairs, by the held-out residuals of its training rows."""
-        expansion, problem = self.expansion, self._problem
+        expansion, problem = self.expansion, self.problem
         numbers = [key[0] for key in curves.tables if len(key) == 1 and expansion.is_open[key[0]]]
         numbers = [
             number for number in sorted(numbers) if len(expansion.axes[number].levels) <= MOST_PAIR_LEVELS

@@ -42,7 +42,7 @@ def _linear_effects(model: Any, rows: Encoded) -> dict[str, np.ndarray]:
 
 
 def terms_table(model: Any) -> pd.DataFrame:
-    """Return a row for each term. Only a line has a weight."""
+    """Return a row for each term. Only a line has a weight, and `missing` is a term's value for such a cell."""
     terms: Sequence[Term] = model._curves
     is_kept = [len(term.axes) == 1 and term.axes[0].features[0] in model._facts["kept"] for term in terms]
     table: dict[str, Any] = {
@@ -60,6 +60,14 @@ def terms_table(model: Any) -> pd.DataFrame:
     with np.errstate(over="ignore"):
         for suffix, each in zip(suffixes, weights, strict=True) if ratio else ():
             table[ratio.replace(" ", "_") + suffix] = np.exp(each)
+    if any(is_holed := [len(term.axes) == 1 and term.axes[0].has_missing for term in terms]):
+        values = [
+            term.values[-1] if holed else weights[:, 0] * np.nan
+            for term, holed in zip(terms, is_holed, strict=True)
+        ]
+        table |= {
+            f"missing{suffix}": each for suffix, each in zip(suffixes, np.transpose(values), strict=True)
+        }
     folds = np.where(is_kept, np.nan, [term.frequency for term in terms])
     table |= {"kept": np.array(is_kept, bool), "folds": folds}
     frame = pd.DataFrame(table, pd.Index([term.name for term in terms], name="term"))
@@ -69,7 +77,9 @@ def terms_table(model: Any) -> pd.DataFrame:
 def term_rows(model: Any) -> list[dict[str, Any]]:
     """Return the rows of `summary()`."""
     table, folds = terms_table(model), model._facts["folds"]
-    shown = table.filter(regex="^(shape$|importance$|weight)").dropna(axis=1, how="all").astype(object)
+    shown = (
+        table.filter(regex="^(shape$|importance$|weight|missing)").dropna(axis=1, how="all").astype(object)
+    )
     shown["folds"] = [
         "kept" if kept else "" if np.isnan(share) else f"{share * folds:.0f}/{folds}"
         for kept, share in zip(table["kept"], table["folds"], strict=True)
