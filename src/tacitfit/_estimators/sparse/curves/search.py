@@ -32,7 +32,8 @@ _SHARES = (0.0, 0.25, 0.5)
 def fit_curves(prepared: Prepared, search: Search, settings: Settings) -> tuple[Fitted, list[Term]]:
     """Choose among the linear model, curves, and curves with pairs, by the one-standard-error rule."""
     response, terms = prepared.response, _TermSearch(prepared, settings)
-    held = [model.held for model in (models := terms.models())]
+    models = terms.models()
+    held = [model.held for model in models]
     if np.count_nonzero(response.weights) < _ROWS_FOR_A_FEATURE * len(prepared.terms):
         linear = fit_problem(terms.problem, search, settings, prepared.meter)
         if not terms.simplest([(linear.held_predictor / response.unit - response.baseline).T, *held]):

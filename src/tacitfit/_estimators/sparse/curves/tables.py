@@ -42,7 +42,7 @@ def _linear_effects(model: Any, rows: Encoded) -> dict[str, np.ndarray]:
 
 
 def terms_table(model: Any) -> pd.DataFrame:
-    """Return a row for each term. Only a line has a weight, and `missing` is a term's value for such a cell."""
+    """Return a row for each term. Only a line has a weight, and `missing` is the value for such a cell."""
     terms: Sequence[Term] = model._curves
     is_kept = [len(term.axes) == 1 and term.axes[0].features[0] in model._facts["kept"] for term in terms]
     table: dict[str, Any] = {
