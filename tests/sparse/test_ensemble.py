@@ -82,6 +82,11 @@ def test_weights_of_every_size_are_led_by_the_member_weighted_by_correlation():
     assert SparseRegressor(ensemble=True).fit(X, y).ensemble_["member"][0].endswith("their correlation")
 
 
+def test_it_ranks_the_rows_however_faint_the_signal():
+    draws = [make_sparse_problem(60, 200, 0, family="cox", random_state=seed)[:2] for seed in range(8)]
+    assert all(SparseCox(ensemble=True).fit(X, y).support_.any() for X, y in draws)
+
+
 def test_preconditioners_from_correlations_do_not_flatter_the_held_out_loss():
     X, y, _ = make_sparse_problem(60, 3000, 0, noise=1)
     assert SparseRegressor(ensemble=True).fit(X, y)._facts["tuning_loss"] > 0.8 * y.var()

@@ -134,6 +134,10 @@ def test_a_risen_loss_ends_the_run():
     assert len(path.times) < 16
 
 
+def test_a_soaring_loss_ends_the_run():
+    assert len(SparseCox(**DEPTH_3).fit(*normal(50, 1000, 2, family="cox", seed=3)[:2]).path_.times) < 10
+
+
 def test_rows_that_are_all_but_fitted_end_the_run():
     path = SparseRegressor(**DEPTH_3).fit(*normal(30, 300, 20, noise=1)[:2]).path_
     assert "fitted exactly" in path.stop_reason

@@ -32,6 +32,8 @@ SMOOTH = 0.1
 # When a run ends.
 INTERPOLATED = 1e-3
 """The training loss over the least held-out loss, at which nothing is left to learn."""
+SOARED = 3.0
+"""The held-out loss over the empty model's. Weights that predict this badly only grow, and slowly."""
 SPARE_FACTOR, SPARE_COLUMNS = 1.2, 15
 """The active columns must pass this multiple of those at the best time by this many, with no better loss."""
 DENSE_FITTED = 0.5

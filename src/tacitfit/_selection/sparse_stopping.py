@@ -42,7 +42,7 @@ class PastTheMinimum:
         negligible = rules.INTERPOLATED * min(best.held_loss, marks[0].train_loss)
         if now.train_loss <= max(self.exact_loss, negligible):
             return StopReason.FITTED_EXACTLY
-        if self._is_overfitted(now, best):
+        if self._is_overfitted(now, best) or now.held_loss > rules.SOARED * marks[0].held_loss:
             return StopReason.PAST_THE_MINIMUM
         if len(marks) > 1 and self._is_at_rest(marks[-2], now):
             return StopReason.UNPENALIZED

@@ -41,6 +41,10 @@ def stacked(choices: list[Choice], settings: Settings) -> list[tuple[float, Choi
     A clearly sparse first member is returned alone if the one-standard-error rule prefers it to the stack.
     """
     members, held_out = [each.stopped_by(settings.stop) for each in choices], choices[0].held_out
+    # A dense run's first step costs next to nothing in loss, and ranks the rows where the null model cannot.
+    members = [
+        each.at(max(each.index, each.run.candidate.dense * (len(each.run.times) > 1))) for each in members
+    ]
     predictions = [member.predictions for member in members]
     weights = stacking_weights(predictions, held_out, rules.STACKING_RIDGE)
     losses = [held_out(each)[0] for each in (predictions[0], np.tensordot(weights, predictions, 1))]
