@@ -33,6 +33,21 @@ NOISE, STUDY = 3 * RANDOM.normal(size=90), X.mask(X > 2).assign(city=CITY)
 NEW_ROWS = STUDY[:4].assign(city=["Oslo", "Nice", None, "Rome"], d=[0.5, np.nan, -1, 2])
 CALLS = RANDOM.binomial(2, 0.4, (90, 12)).astype(float)
 MIXED = HOLES.assign(city=pd.Series(CITY[:40]).mask(HOLES.index % 7 == 0), is_high=HOLES["u"] > 0)
+DAYS = pd.date_range("2024-01-01", periods=90)
+DATED = STUDY.assign(day=DAYS.strftime("%d/%m/%Y"))
+BENT = X["a"] ** 2 + 2 * X["b"] * X["c"] + Y + np.arange(90) / 30
+LOG = (
+    (HOLES / 4)
+    .fillna(0)
+    .cumsum()
+    .mask(HOLES.isna())
+    .assign(day=[*DAYS[:20]] * 2, site=np.repeat(["A", "B"], 20))
+)
+LEVELS = np.exp(HOLES / 2).mask(HOLES < -1)
+LIMITS = np.where(HOLES < -1, np.exp(-0.5), np.nan)
+CLICKS = pd.DataFrame({"user": RANDOM.randint(150, size=1500), "item": RANDOM.randint(300, size=1500)})
+CLICKS["item"] = CLICKS["item"].where(CLICKS.index % 2 == 0, CLICKS["user"] % 10 * 5 + CLICKS["item"] % 5)
+SCAN, STEPS = RANDOM.normal(size=(40, 64)), np.repeat([0.0, 2, 0, 0], 16)
 
 FITS = {
     "huber": lambda: tacitfit.SparseRegressor(family="huber").fit(X, Y + 40 * (np.arange(90) % 15 == 0)),
@@ -51,6 +66,16 @@ FITS = {
     "filled-array": lambda: tacitfit.SparseRegressor(missing="fill").fit(X.mask(X > 2).to_numpy(), Y),
     "joined": lambda: tacitfit.SparseRegressor().fit(tacitfit.join_columns(X.to_numpy(), STUDY[["city"]]), Y),
     "mixed": lambda: tacitfit.MatrixCompleter().fit(MIXED[:30]),
+    "curves": lambda: tacitfit.SparseRegressor(curves=True, interactions=1, missing="fill").fit(DATED, BENT),
+    "curved-classes": lambda: tacitfit.SparseClassifier(curves=True).fit(X, GRADES),
+    "curved-cox": lambda: tacitfit.SparseCox(curves=["a"]).fit(X, np.column_stack([MONTHS, DIED])),
+    "series": lambda: tacitfit.MatrixCompleter(ordered=True).fit(LOG),
+    "below": lambda: tacitfit.MatrixCompleter().fit(LEVELS, below=LIMITS),
+    "spikes": lambda: tacitfit.SparseSensor(noise=0.1).fit(SCAN, 3 * SCAN[:, 5] + NOISE[:40] / 30),
+    "wavelets": lambda: tacitfit.SparseSensor("wavelet", shape=(8, 8)).fit(SCAN * 1j, SCAN @ STEPS * 1j),
+    "clicks": lambda: tacitfit.Recommender().fit(
+        CLICKS.user, CLICKS.item, CLICKS.index % 9, times=CLICKS.index
+    ),
     "sensor": lambda: tacitfit.MatrixSensor().fit(MEASUREMENTS, MEASUREMENTS[:, 0, :] @ Y[:5]),
 }
 # New rows for the models that take more than the columns of X.
@@ -60,6 +85,11 @@ ROWS = {
     "filled-array": lambda: NEW_ROWS[X.columns].to_numpy(),
     "joined": lambda: tacitfit.join_columns(X[:4].to_numpy(), NEW_ROWS[["city"]].fillna("Lima")),
     "kernel": KERNEL.to_numpy,
+    "curves": lambda: NEW_ROWS.assign(day="03/02/2024"),
+    "series": lambda: LOG,
+    "below": lambda: LEVELS[25:35],
+    "spikes": lambda: SCAN[:4],
+    "wavelets": lambda: SCAN[:4],
     "mixed": lambda: MIXED[25:35],
 }
 # The command that saves each model, and the arguments of `predict` that question it.
@@ -86,6 +116,9 @@ COMMANDS = {
         "fit study.npy --labels traits.csv --target y --keep city --out {}",
         "study.npy --labels traits.csv",
     ),
+    "fit-curves": (_OF_A_TABLE + "y --curves --interactions 1", "new.csv --interval 0.9"),
+    "complete-series": ("complete log.csv --time day --model {}", "log.csv --interval 0.9"),
+    "recommend-clicks": ("recommend clicks.csv --model {}", None),
     "complete-mixed": ("complete mixed.csv --model {}", "mixed.csv"),
     "complete-ordered": ("complete holes.csv --ordered --model {}", "new-holes.csv --interval 0.9"),
     "complete-table": ("complete holes.csv --model {}", "new-holes.csv"),
@@ -113,6 +146,8 @@ def write_inputs():
     bed_reader.to_bed("study.bed", CALLS, {"iid": study["ref"], "sid": [f"rs{j}" for j in range(12)]})
     traits = pd.DataFrame({"IID": study["ref"], "city": CITY, "y": Y + 3 * CALLS[:, 4]})
     traits.to_csv("traits.csv", index=False)
+    LOG.to_csv("log.csv", index=False)
+    CLICKS.to_csv("clicks.csv", index=False)
     MIXED.to_csv("mixed.csv", index=False)
     HOLES[:30].to_csv("holes.csv", index=False)
     HOLES[27:34].to_csv("new-holes.csv", index=False)
@@ -127,31 +162,42 @@ def run(line):
     return json.loads(output.getvalue())
 
 
+def plain(value):
+    if isinstance(value, pd.DataFrame):
+        return value.to_dict("list")
+    if isinstance(value, complex):
+        return [value.real, value.imag]
+    return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
 def answers(path):
     """What the model at `path` says, as JSON."""
     model = tacitfit.load(path)
     said = {name: value for name, value in vars(model).items() if not name.startswith("_")}
-    said["path_"] = {name: value for name, value in vars(model.path_).items() if not name.startswith("_")}
+    if hasattr(model, "path_"):
+        said["path_"] = {name: value for name, value in vars(model.path_).items() if not name.startswith("_")}
     said["inspect"] = run(f"inspect '{path}'")
     del said["inspect"]["remarks"], said["inspect"]["notes"]  # their wording may change
-    if path.stem in COMMANDS:
+    if hasattr(model, "similar_items"):
+        said["recommend"] = run(f"recommend '{path}' --user 0 1 2 --top 3")["rows"]
+    elif path.stem in COMMANDS:
         said["rows"] = run(f"predict '{path}' {COMMANDS[path.stem][1]}")["rows"]
     elif hasattr(model, "coef_"):
         rows = X[:4] if hasattr(model, "feature_names_in_") else X[:4].to_numpy()
         rows = ROWS[path.stem]() if path.stem in ROWS else rows
         for method in {"predict", "predict_proba", "predict_survival"} & set(dir(model)):
             said[method] = getattr(model, method)(rows)
-        if path.stem == "levels":
+        if path.stem in ("levels", "curves"):
             said["interval"] = model.predict_interval(rows)
     elif hasattr(model, "transform"):
-        said["transform"] = np.asarray(
-            model.transform(ROWS[path.stem]() if path.stem in ROWS else HOLES[25:35])
-        )
+        rows = ROWS[path.stem]() if path.stem in ROWS else HOLES[25:35]
+        limits = {"below": LIMITS[25:35]} if path.stem == "below" else {}
+        said["transform"] = np.asarray(model.transform(rows, **limits))
     else:
         said["predict"] = model.predict(MEASUREMENTS[:4])
     if path.stem == "complete-entries":
         said["recommend"] = run(f"recommend '{path}' --user 000 001 002 003 004 --top 2")["rows"]
-    return json.loads(json.dumps(said, default=lambda array: array.tolist()))
+    return json.loads(json.dumps(said, default=plain))
 
 
 def write_models(folder):
