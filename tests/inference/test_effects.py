@@ -1,4 +1,5 @@
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from scipy import stats
 from sklearn.linear_model import LogisticRegression
 
 from tacitfit import SparseClassifier, SparseCox, SparseRegressor, discover, effects
+from tacitfit._estimators.sparse.prepared import Prepared
 
 ROTTERDAM = Path(__file__).parents[3] / "shared" / "data" / "raw" / "rotterdam.csv.gz"
 TESTED = ["dose", "arm"]
@@ -132,12 +134,26 @@ def test_a_treatment_of_few_groups_has_their_degrees_of_freedom(random):
     )
 
 
-def test_rows_with_a_missing_confounder_are_left_out_and_not_filled():
-    holed = X.assign(age=X["age"].mask(np.arange(300) % 3 == 0))
+@pytest.mark.parametrize("name", ["age", "arm"])
+def test_rows_with_a_missing_confounder_are_left_out_and_not_filled(name):
+    is_known = np.arange(300) % 3 > 0
     with pytest.warns(UserWarning, match="only 200 of 300 rows"):
-        table = effects(SparseRegressor(missing="fill"), holed, Y["number"], "dose")
+        table = effects(
+            SparseRegressor(missing="fill"), X.assign(**{name: X[name][is_known]}), Y["number"], "dose"
+        )
+    assert_allclose(table, effects(SparseRegressor(), X[is_known], Y["number"][is_known], "dose"), 1e-3)
+
+
+def test_noise_that_crowds_the_refit_is_left_out_of_it(random, monkeypatch):
+    covariates = random.normal(size=(100, 60))
+    monkeypatch.setattr(Prepared, "pilot", lambda _: crowded)
+    crowded = SimpleNamespace(
+        coef=np.ones((1, 60)), frequency=np.where(np.arange(60) < 3, 1, 0.6), predictor=np.zeros((100, 1))
+    )
+    y = covariates[:, :3].sum(axis=1) + random.normal(size=100)
     assert_allclose(
-        table, effects(SparseRegressor(), holed.dropna(), Y["number"][holed["age"].notna()], "dose")
+        effects(SparseRegressor(keep=0), covariates, y),
+        effects(SparseRegressor(keep=0), covariates[:, :3], y),
     )
 
 
@@ -249,3 +265,12 @@ def test_a_short_panel_counts_by_its_series(random):
         effects(SparseRegressor(), frame, y, "size", **how) for how in ({"times": years}, {"groups": firms})
     )
     assert_allclose(by_time, by_firm)
+
+
+def test_few_cases_a_term_do_not_inflate_an_odds_ratio(random):
+    estimates = []
+    for _ in range(60):
+        covariates = random.normal(size=(200, 25))
+        y = random.logistic(size=200) < covariates[:, 0]
+        estimates.append(effects(SparseClassifier(keep=range(25)), covariates, y, 0)["effect"].iloc[0])
+    assert np.mean(estimates) == pytest.approx(1, abs=0.08)  # maximum likelihood has 1.2

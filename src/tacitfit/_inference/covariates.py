@@ -5,33 +5,30 @@ from functools import cached_property
 
 import numpy as np
 
-from tacitfit._estimators.sparse.gap_errors import missing_terms
 from tacitfit._estimators.sparse.prepared import Prepared
 from tacitfit._families import family_named
 from tacitfit._inference.prewhitening import needs_prewhitening, prewhitened
-from tacitfit._inference.refit import about_baseline, events
+from tacitfit._inference.refit import EVENTS_PER_TERM, about_baseline, events
 from tacitfit._sparse.tuning.fitted import Fitted
 
-_EVENTS_PER_TERM = 10  # the usual rule for a plain fit, which then needs no selection
 _CROWDED = 4  # with fewer events a term the refit is inflated, so only terms that every fold chose stay
 _MOST_UNSELECTED = 100  # a plain fit's cost grows with the square of its terms
 _LEAST_WEIGHT = 1e-6  # of the mean, so that every fold keeps some
 
 
 class Adjustment:
-    def __init__(self, prepared: Prepared, features: np.ndarray) -> None:
-        """`features` has the encoder's feature for each term. A curve has several terms for one."""
-        self._features = features
+    def __init__(self, prepared: Prepared, missing: dict[int, np.ndarray]) -> None:
+        """`missing` has a mask of rows for each term that lacks some values."""
+        self._missing = missing
         self._prepared = replace(prepared, positive=False)  # a confounder may act either way
         self._priority = np.ones(prepared.design.shape[1]) if prepared.priority is None else prepared.priority
-        self._missing = list(missing_terms(prepared.encoder, prepared.gaps))
 
     def for_treatment(self, own: np.ndarray) -> np.ndarray:
         """Return the terms to refit on, which include the treatment's `own`."""
         prepared, allowed = self._prepared, np.union1d(np.flatnonzero(self._priority), own)
         needed = np.union1d(prepared.layout.kept, own)
         room = min(
-            events(prepared.response, self.complete_weights(allowed)) / _EVENTS_PER_TERM, _MOST_UNSELECTED
+            events(prepared.response, self.complete_weights(allowed)) / EVENTS_PER_TERM, _MOST_UNSELECTED
         )
         if len(allowed) <= max(room, len(needed)):
             return allowed
@@ -47,8 +44,8 @@ class Adjustment:
         A confounder that was filled is not adjusted for in its row, which would bias the effect.
         """
         weights = self._prepared.response.weights.copy()
-        for own, is_missing in self._missing:
-            weights[is_missing] *= not np.isin(own, self._features[terms]).any()
+        for term in self._missing.keys() & terms.tolist():
+            weights[self._missing[term]] = 0
         return weights
 
     @cached_property

@@ -15,6 +15,7 @@ from tacitfit._families.family import Family
 from tacitfit._features.terms import term_names
 from tacitfit._inference.arguments import own_copy
 from tacitfit._inference.covariates import Adjustment
+from tacitfit._inference.findings.holes import Holes
 from tacitfit._inference.refit import Estimate, Refit, events
 from tacitfit._notes import counted, listing, note
 
@@ -89,18 +90,22 @@ def _contrasts(prepared: Prepared, y: Any) -> pd.DataFrame:
 
 def _estimates(prepared: Prepared, tested: np.ndarray, contrasts: np.ndarray) -> list[Estimate]:
     """Return one for each term and contrast. The terms of a column share their covariates."""
-    source, features = prepared.terms.source, np.arange(len(prepared.terms))
+    problem, features = prepared, np.arange(len(prepared.terms))
     if curves := prepared.curves:  # the covariates may bend, but an effect is one slope
         curves = curves._replace(may_bend=curves.may_bend & ~np.isin(features, tested))
-        prepared, features = with_bends(replace(prepared, curves=curves))
-    source, tested = source[features], np.searchsorted(features, tested)
-    adjustment, row_counts = Adjustment(prepared, features), [np.count_nonzero(prepared.response.weights)]
+        problem, features = with_bends(replace(prepared, curves=curves))
+    source, tested = prepared.terms.source[features], np.searchsorted(features, tested)
+    # A level for a category's holes hides a covariate's value, but is one more arm of a treatment.
+    holes, treatments = Holes.of(prepared, features), set(source[tested])
+    hidden = {term: rows for term, rows in holes.levelled.items() if source[term] not in treatments}
+    adjustment = Adjustment(problem, holes.filled | hidden)
+    row_counts = [np.count_nonzero(prepared.response.weights)]
 
     @lru_cache(1)
     def refit_on(*terms: int) -> Refit:
         weights = adjustment.complete_weights(np.array(terms))
         row_counts.append(np.count_nonzero(weights))
-        return Refit.of(prepared, np.array(terms), weights)
+        return Refit.of(problem, np.array(terms), weights)
 
     def of_column(own: np.ndarray) -> list[list[Estimate]]:
         obstacle = f"its column has over {_MOST_LEVELS} levels"

@@ -12,13 +12,14 @@ from tacitfit._estimators.sparse.training_range import dense_columns
 from tacitfit._families.family import Response
 from tacitfit._families.risk_sets import EVENT, STRATUM
 from tacitfit._inference.hazards import RiskSetSums, proportional_hazards_p
-from tacitfit._inference.likelihood import Likelihood
+from tacitfit._inference.likelihood import Fit, Likelihood
 from tacitfit._inference.prewhitening import needs_prewhitening, prewhitened
 from tacitfit._inference.units import independent_units
 from tacitfit._memory import check_fits
 from tacitfit._operators.dense_design import DenseDesign
 from tacitfit._sparse.path.layout import Layout
 
+EVENTS_PER_TERM = 10  # the usual rule for a plain fit, which then needs no selection or correction
 _COLLINEAR = 1e-8  # of a term's variance: what the other terms leave of it is then rounding
 _DIVERGING = 0.5  # Newton's step on the predictor tends to 1 where the likelihood has no maximum, else to 0
 _LEAST_FREEDOM = 0.5  # one row or group shows no spread and has about 0; two have 1
@@ -49,6 +50,10 @@ class Refit:
         self._own_share = 1 / np.diag(np.linalg.inv(gram))
         fit = self._fit = self._likelihood.fit(columns, np.zeros((len(columns), len(response.offset))))
         self._coef = fit.coef.ravel() + fit.inverse @ fit.score
+        if response.family.name == "binomial" and events(response, response.weights) < EVENTS_PER_TERM * len(
+            values
+        ):
+            self._coef -= _logistic_bias(fit)
         self._next_step = fit.inverse @ (fit.score + self._likelihood.prior * fit.coef.ravel())
         is_cox = response.family.task == "survival"
         self._sums = RiskSetSums(response, self._coef @ columns) if is_cox else None
@@ -112,6 +117,13 @@ class Refit:
         if self._sums is None:
             return np.nan
         return proportional_hazards_p(self._sums, self._columns, terms, self._likelihood.pooling)
+
+
+def _logistic_bias(fit: Fit) -> np.ndarray:
+    """Return Cordeiro and McCullagh's estimate of how far few cases a term inflate the weights."""
+    data = fit.likelihood.loss.data
+    weighted_chances = data.share * data.target - fit.at.residual
+    return fit.inverse @ fit.columns @ (fit.leverage * (weighted_chances - data.share / 2))[0]
 
 
 def proportional_hazards_of(prepared: Prepared, leads: list[int]) -> list[float]:
