@@ -64,10 +64,12 @@ def test_a_linear_truth_gives_the_linear_model():
 
 
 def test_lines_stay_straight_beside_a_curve_that_they_are_correlated_with():
-    random = np.random.default_rng(0)
-    X = random.normal(size=(2000, 8)) + random.normal(size=(2000, 1))
-    y = X[:, 0] ** 2 + X[:, 1:].sum(axis=1) + random.normal(size=2000)
-    assert list(SparseRegressor(curves=True).fit(X, y).coef_table()["shape"]).count("line") >= 6
+    shapes = []
+    for random in map(np.random.default_rng, range(6)):
+        X = random.normal(size=(2000, 8)) + random.normal(size=(2000, 1))
+        y = X[:, 0] ** 2 + X[:, 1:].sum(axis=1) + random.normal(size=2000)
+        shapes += list(SparseRegressor(curves=True).fit(X, y).coef_table()["shape"].drop("x0"))
+    assert shapes.count("line") / len(shapes) >= 6 / 7  # if a bend cannot leave again, nearly none is
 
 
 def test_a_long_table_needs_no_linear_fit_to_match_it():
