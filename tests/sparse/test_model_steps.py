@@ -173,3 +173,16 @@ def test_a_run_with_no_columns_left_to_enter_ends_once_it_overfits():
     marks = [Mark(0, 1.0, 1.0, 0, 0), Mark(1, 0.3, 0.5, 90, 90), Mark(2, 0.2, 0.6, 95, 95)]
     assert rule(marks) is None
     assert rule([*marks, Mark(3, 0.1, 0.7, 99, 99)]) is StopReason.PAST_THE_MINIMUM
+
+
+def test_ordered_classes_keep_up_with_newtons_method():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(400, 12))
+    amount = X[:, :6] @ random.normal(size=6) * 2 + random.gumbel(size=400)
+    problem = problem_of(X, amount.argsort().argsort() // 80, "multinomial")
+    times = np.geomspace(1, 30, 15) / problem.units.gradient
+    found, expected = (
+        list(LongTable(problem, kind(flow_of(problem), problem.units)).rounds(times))[-1].train_losses[0, -1]
+        for kind in (ProximalNewton, steppers.Stepper)
+    )
+    assert found == pytest.approx(expected, rel=0.02)

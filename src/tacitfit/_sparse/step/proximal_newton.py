@@ -22,6 +22,8 @@ _NEGLIGIBLE_GAIN = 1e-4
 _LATENESS = 0.03
 """By how much the dual of a block that the model leaves out may overshoot, even if the model is exact."""
 _MOST_ITERATIONS, _MOST_HALVINGS = 3, 60
+_FOR_CLASSES = 0.02, 5
+"""The tolerance and iterations there. Ordered classes move together, and a Hessian for each would lag."""
 _MOST_RISE = 0.05
 """An exact step never raises the loss. An iteration may, by this share, to undo one that went too far."""
 _MOST_DRIFT = 0.5
@@ -194,14 +196,16 @@ def advance(
     """
     keep_small()
     now, (outputs, rows), zero = objective.derivatives, residual_sum.shape, plain_int(0)
+    is_softmax = outputs > 1 and objective.loss.hessian != 0
+    tolerance, most = _FOR_CLASSES if is_softmax else (_TOLERANCE, _MOST_ITERATIONS)
     for t in range(first, len(times) - 1):
         step, miss, active, is_too_stiff = times[t + 1] - times[t], 0.0, zero, False
-        for _ in range(_MOST_ITERATIONS):
+        for _ in range(most):
             before = loss
             loss, miss, active, is_too_stiff = _iterate(
                 objective, model, flow, space, step, dual, weights, loss
             )
-            if miss < _TOLERANCE * min(times[t + 1] * flow.gradient, 1.0):
+            if miss < tolerance * min(times[t + 1] * flow.gradient, 1.0):
                 break
             if miss < np.inf and abs(before - loss) < _NEGLIGIBLE_GAIN * loss:
                 break
