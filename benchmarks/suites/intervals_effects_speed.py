@@ -7,7 +7,7 @@ from benchmarks.peers.effects import double_ml
 from benchmarks.suites.intervals_effects import ours, summary
 from benchmarks.treatment_problems import study
 
-STUDIES = 60
+STUDIES = 40
 
 
 def run():
