@@ -11,12 +11,10 @@ from tacitfit._cli.matrix.added_times import with_absent_times
 from tacitfit._cli.matrix.entry_holes import EntryHoles
 from tacitfit._cli.matrix.lab_list import LabList
 from tacitfit._cli.matrix.table_holes import TableHoles
-from tacitfit._estimators.matrix.columns import counts_from_none
 from tacitfit._estimators.matrix.time_finding import find_time_axis
 from tacitfit._features.kinds import Kind, column_kinds
 from tacitfit._features.levels import FactorsByName
 from tacitfit._features.missing_codes import without_codes
-from tacitfit._io.columns import TEXT
 from tacitfit._io.entries import entries_from_matrix, entries_from_table, find_entry_columns, id_labels
 from tacitfit._io.reading import read_file, table_from_matrix
 from tacitfit._io.table import Table
@@ -102,11 +100,6 @@ def _table_holes(table: Table, args: Namespace, numeric: list[str], with_categor
         table.names.find_all(getattr(args, name) or [], f"--{name}")
         for name in ("id", "categorical", "series")
     )
-    undeclared = (
-        name for name, cells in table.columns.items() if cells.type == TEXT and name not in (*ids, *numeric)
-    )
-    if not table.style.is_named_missing("none"):
-        categorical += [name for name in undeclared if counts_from_none(table.spellings(name)[0])]
     time, texts = args.time and table.names.find(args.time, "--time"), [*ids, *categorical]
 
     def holes_in(table: Table) -> tuple[TableHoles, dict[str, Kind]]:

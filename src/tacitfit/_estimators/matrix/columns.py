@@ -12,12 +12,11 @@ from tacitfit._features.frames import source_of
 from tacitfit._features.kinds import Kind, kind_of
 from tacitfit._features.levels import NO_VALUE, Factor
 from tacitfit._features.terms import listed
-from tacitfit._lowrank.filling.valid_values import MOST_CODES, ValidValues, find_codes
+from tacitfit._lowrank.filling.valid_values import ValidValues, find_codes
 from tacitfit._names import Names
 
 # A category's repeated levels hold at least this share of its cells, and on average this many rows each.
 _COVERED, _ROWS_PER_LEVEL = 0.8, 2.5
-_SAMPLED_CELLS = 10_000
 
 
 def numeric_names(frame: pd.DataFrame, numeric: Any) -> set[str]:
@@ -35,9 +34,6 @@ def learn_encoder(
     frame: pd.DataFrame, numeric: Collection[str], copied: Collection[str]
 ) -> tuple[Encoder, np.ndarray]:
     """Encode the numbers, booleans and categories, but for the columns in `copied`."""
-    texts = (name for name, dtype in frame.dtypes.items() if dtype.kind == "O" and name not in numeric)
-    if counts := [name for name in texts if counts_from_none(_first_texts(frame[name]))]:
-        frame = frame.astype(dict.fromkeys(counts, "category"))
     others = [
         name
         for name, dtype in frame.dtypes.items()
@@ -45,16 +41,6 @@ def learn_encoder(
     ]
     encoder, encoded = Encoder.learn(frame.drop(columns=others) if others else frame, "leave", numeric)
     return encoder, encoded.matrix
-
-
-def _first_texts(cells: pd.Series) -> set[str]:
-    return set(map(str, cells.to_numpy()[:_SAMPLED_CELLS][cells.notna().to_numpy()[:_SAMPLED_CELLS]]))
-
-
-def counts_from_none(texts: Collection[str]) -> bool:
-    """Tell whether these distinct texts are a few counts in which "none" stands for 0, and not for a hole."""
-    words = {text.strip().lower() for text in texts} - {""} if len(texts) <= MOST_CODES + 1 else set()
-    return "none" in words and all(word.isdecimal() and int(word) for word in words - {"none"})
 
 
 def _holds_remarks(cells: pd.Series) -> bool:

@@ -8,7 +8,7 @@ from tacitfit._lowrank.filling.matching import nearest_of
 from tacitfit._storage.records import storable
 
 # A column holds codes if it has at most this many whole numbers, each in this many rows on average.
-MOST_CODES, _ROWS_PER_CODE = 10, 3
+_MOST_CODES, _ROWS_PER_CODE = 10, 3
 # Ratings are at least this many columns on one scale, which is longer than a yes or no, or a genotype.
 _FEWEST_RATED_ITEMS, _SHORTEST_SCALE, _LONGEST_SCALE = 5, 4, 21
 
@@ -22,7 +22,7 @@ def find_codes(table: np.ndarray, numeric: np.ndarray) -> dict[int, np.ndarray] 
     codes = {
         column: each
         for column, each in distinct.items()
-        if 1 < len(each) <= min(MOST_CODES, counts[column] / _ROWS_PER_CODE)
+        if 1 < len(each) <= min(_MOST_CODES, counts[column] / _ROWS_PER_CODE)
     }
     return None if is_whole.all() and _are_ratings(values) else codes
 
