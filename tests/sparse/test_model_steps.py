@@ -173,6 +173,7 @@ def test_a_run_with_no_columns_left_to_enter_ends_once_it_overfits():
     marks = [Mark(0, 1.0, 1.0, 0, 0), Mark(1, 0.3, 0.5, 90, 90), Mark(2, 0.2, 0.6, 95, 95)]
     assert rule(marks) is None
     assert rule([*marks, Mark(3, 0.1, 0.7, 99, 99)]) is StopReason.PAST_THE_MINIMUM
+    assert rule([*marks, Mark(3, 0.2, 0.8, 99, 99)]) is StopReason.PAST_THE_MINIMUM  # as with many classes
 
 
 def test_ordered_classes_keep_up_with_newtons_method():

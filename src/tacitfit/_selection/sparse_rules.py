@@ -36,6 +36,8 @@ SOARED = 3.0
 """The held-out loss over the empty model's. Weights that predict this badly only grow, and slowly."""
 SPARE_FACTOR, SPARE_COLUMNS = 1.2, 15
 """The active columns must pass this multiple of those at the best time by this many, with no better loss."""
+RISEN = 1.25
+"""The held-out loss over its least that ends a dense run, once half of its gain is lost too."""
 DENSE_FITTED = 0.5
 """The dense run's training loss must fall to this share of that at its best time, with no better loss."""
 AT_REST = 1e-3

@@ -42,7 +42,7 @@ class PastTheMinimum:
         negligible = rules.INTERPOLATED * min(best.held_loss, marks[0].train_loss)
         if now.train_loss <= max(self.exact_loss, negligible):
             return StopReason.FITTED_EXACTLY
-        if self._is_overfitted(now, best) or now.held_loss > rules.SOARED * marks[0].held_loss:
+        if self._is_overfitted(now, best, marks[0]) or now.held_loss > rules.SOARED * marks[0].held_loss:
             return StopReason.PAST_THE_MINIMUM
         if len(marks) > 1 and self._is_at_rest(marks[-2], now):
             return StopReason.UNPENALIZED
@@ -52,10 +52,11 @@ class PastTheMinimum:
         """End a run at `max_features` alone, as one to a fixed time must."""
         return StopReason.MOST_FEATURES if marks[-1].columns > self.most_columns else None
 
-    def _is_overfitted(self, now: Mark, best: Mark) -> bool:
+    def _is_overfitted(self, now: Mark, best: Mark, null: Mark) -> bool:
         enough = rules.SPARE_FACTOR * best.active + rules.SPARE_COLUMNS
         if self.dense or enough >= self.all_active:  # too few columns are left to show it
-            return now.train_loss < rules.DENSE_FITTED * best.train_loss
+            lost = max(rules.RISEN * best.held_loss, (best.held_loss + null.held_loss) / 2)
+            return now.train_loss < rules.DENSE_FITTED * best.train_loss or now.held_loss > lost
         return now.active > enough
 
     def _is_at_rest(self, before: Mark, now: Mark) -> bool:
