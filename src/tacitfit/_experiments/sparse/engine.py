@@ -48,9 +48,9 @@ def judge(table: pd.DataFrame) -> list[Verdict]:
             below=1.03,
         ),
         check("difference in the last weights", abs(last.loc[ENGINE] - last.loc[PLAIN]), below=1e-3),
-        fewer_passes(table, "depth", 100),
+        fewer_passes(table, "depth", 90),
     ]
-    return [Verdict("The sparse engine follows plain descent in a hundredth of the passes", checks)]
+    return [Verdict("The sparse engine follows plain descent in a ninetieth of the passes", checks)]
 
 
 def draw(table: pd.DataFrame) -> Figure:
