@@ -125,3 +125,22 @@ def test_a_matrix_too_large_to_write_is_refused_before_the_fit(shell):
     ids = np.arange(12_000)
     pd.DataFrame({"user": ids, "item": ids, "rating": 1}).to_csv("wide.csv", index=False)
     assert "144,000,000 cells, and the limit is 100,000,000" in shell.error("complete wide.csv --out all.csv")
+
+
+def test_parquet_comes_back_with_its_types(shell, low_rank):
+    truth, is_hidden = low_rank
+    frame = pd.DataFrame(truth[:, :4], columns=list("abcd")).assign(
+        high=pd.array(truth[:, 4] > 0, "boolean"),
+        side=pd.Categorical(np.where(truth[:, 5] > 0, "left", "right")),
+        stay=pd.to_timedelta(truth[:, 6].round(2) + 9, "D"),
+    )
+    frame.mask(is_hidden[:, :7]).assign(ref=[f"{row:03}" for row in range(60)]).to_parquet("holes.parquet")
+    shell("complete holes.parquet --out filled.parquet")
+    filled = pd.read_parquet("filled.parquet")
+    assert filled.notna().all(axis=None) and filled["ref"][7] == "007"
+    assert (filled["high"].dtype.kind, filled["side"].dtype, filled["stay"].dtype.kind) == (
+        "b",
+        "category",
+        "m",
+    )
+    assert (filled["high"] == frame["high"])[~is_hidden[:, 4]].all()

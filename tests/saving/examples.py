@@ -70,6 +70,7 @@ FITS = {
     "curved-classes": lambda: tacitfit.SparseClassifier(curves=True).fit(X, GRADES),
     "curved-cox": lambda: tacitfit.SparseCox(curves=["a"]).fit(X, np.column_stack([MONTHS, DIED])),
     "series": lambda: tacitfit.MatrixCompleter(ordered=True).fit(LOG),
+    "past-follow-up": lambda: tacitfit.SparseCox(keep="a").fit(X, np.column_stack([MONTHS.clip(0, 9), DIED])),
     "below": lambda: tacitfit.MatrixCompleter().fit(LEVELS, below=LIMITS),
     "spikes": lambda: tacitfit.SparseSensor(noise=0.1).fit(SCAN, 3 * SCAN[:, 5] + NOISE[:40] / 30),
     "wavelets": lambda: tacitfit.SparseSensor("wavelet", shape=(8, 8)).fit(SCAN * 1j, SCAN @ STEPS * 1j),
@@ -187,6 +188,8 @@ def answers(path):
         rows = ROWS[path.stem]() if path.stem in ROWS else rows
         for method in {"predict", "predict_proba", "predict_survival"} & set(dir(model)):
             said[method] = getattr(model, method)(rows)
+        if path.stem == "past-follow-up":
+            said["late"] = model.predict_survival(rows, [5, 50])
         if path.stem in ("levels", "curves"):
             said["interval"] = model.predict_interval(rows)
     elif hasattr(model, "transform"):

@@ -13,6 +13,7 @@ from tacitfit._cli.matrix.hole_reading import Holes, read_holes
 from tacitfit._cli.matrix.table_holes import TableHoles
 from tacitfit._cli.result import Result
 from tacitfit._features.origin import attach_origin
+from tacitfit._io.files import ending as ending_of
 from tacitfit._io.writing import (
     check_model_output,
     check_outputs,
@@ -47,6 +48,8 @@ def run(args: Namespace, notes: list[str]) -> Result:
     if args.add_times and (args.ordered or args.no_time):
         raise ValueError("--add-times needs the rows' times, so it cannot go with --ordered or --no-time.")
     holes = read_holes(args, with_categories=True)
+    if isinstance(holes, TableHoles) and args.out and ending_of(args.out) == ".parquet":
+        holes = dataclasses.replace(holes, keeps_types=holes.table.style.has_null)
     if isinstance(holes, EntryHoles) and (args.out or is_printed):
         _check_output_size(holes.n_output_cells * (3 if args.interval else 1), is_printed)
     model = _completer(args)

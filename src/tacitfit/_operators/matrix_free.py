@@ -65,7 +65,7 @@ class Operator:
     def column_energies(self, probes: int, random: np.random.Generator) -> np.ndarray:
         """Return Hutchinson's estimate of each column's squared norm."""
         vectors = (random_signs(random, self.shape[0], self.gives_complex) for _ in range(probes))
-        return sum(np.abs(self.adjoint(vector)) ** 2 for vector in vectors) / np.float64(probes)
+        return np.asarray(sum(np.abs(self.adjoint(vector)) ** 2 for vector in vectors)) / probes
 
     def after(self, first: "Operator") -> "Operator":
         """Return the operator that applies `first`, and then this one."""

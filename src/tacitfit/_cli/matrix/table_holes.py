@@ -24,6 +24,8 @@ class TableHoles:
     series: list[str] = field(default_factory=list)
     numeric: list[str] = field(default_factory=list)
     below: Any = None
+    keeps_types: bool = False
+    """Whether both the input and the output have typed columns, as Parquet does."""
 
     @property
     def origin(self) -> CompletedFile:
@@ -69,6 +71,9 @@ class TableHoles:
         return layout.named(self.frame).columns.get_indexer(layout.encoder.names).tolist()
 
     def _as_written(self, model: Any, filled: pd.DataFrame) -> pd.DataFrame:
+        if self.keeps_types:
+            typed = {name: filled.iloc[:, at].array for at, name in enumerate(self.sources)}
+            return with_columns(self.table, typed)
         columns = {}
         for at in self._used(model):
             name, given, cells = self.sources[at], self.frame.iloc[:, at], filled.iloc[:, at]
@@ -93,7 +98,7 @@ class TableHoles:
             note(f"Left {counted(is_left.sum(), 'cell')} empty, in gaps of over {model.max_gap} steps.")
 
 
-def with_columns(table: Table, replaced: dict[Any, np.ndarray]) -> pd.DataFrame:
+def with_columns(table: Table, replaced: dict[Any, Any]) -> pd.DataFrame:
     """Return the table with these columns replaced, and the others as they were written."""
     return pd.DataFrame(
         {name: replaced[name] if name in replaced else table.text(name) for name in table.columns}

@@ -121,7 +121,7 @@ class Expansion:
             terms[starts],
             np.where(is_free[terms[starts]], np.inf, levels),
             (sizes == 1) & ~is_free,
-            max(np.count_nonzero(self.is_open), 1),
+            max(int(np.count_nonzero(self.is_open)), 1),
             np.concatenate(variances),
             self._to_features(blocks),
         )

@@ -17,7 +17,7 @@ def straight_model(prepared: Prepared, expansion: Expansion, linear: Fitted) -> 
     """Return the same linear model, with a centred term for each column that it uses."""
     terms, support = [], linear.coef.any(axis=0)
     for axis in expansion.axes:
-        if not axis.is_cycle and support[span := slice(*axis.features)].any():
+        if not axis.is_cycle and np.asarray(support)[span := slice(*axis.features)].any():
             axis = replace(axis, may_bend=False).learned(expansion.rows, expansion.share, KNOTS)[0]
             weights = linear.coef[:, span].T
             values = (
