@@ -24,6 +24,7 @@ def found(*columns):
         (50 + 10 * NORMAL, [-999]),
         (50 + 10 * NORMAL, [-99, 9999]),
         (NORMAL, [-99.9]),
+        (np.arange(200) % 25, [77, 77, 77]),
         (NORMAL, [-9.99e33, 99999.9]),
         (RANDOM.integers(1, 6, 200), [-9]),
         (RANDOM.integers(1, 6, 200), [98, 99]),
@@ -51,8 +52,20 @@ def test_a_usual_code_far_from_its_column_is_found(values, codes, dtype):
         (NORMAL, [-4321]),
         (np.arange(200) % 5, [-7]),
         (NORMAL, [1e6, 1e8]),
+        (np.arange(200) % 25, [77]),
     ],
-    ids=["price", "price list", "age", "temperature", "small refund", "fee", "outlier", "no -9", "round"],
+    ids=[
+        "price",
+        "price list",
+        "age",
+        "temperature",
+        "small refund",
+        "fee",
+        "outlier",
+        "no -9",
+        "round",
+        "count",
+    ],
 )
 def test_a_number_that_could_be_real_is_kept(values, number):
     assert found(np.append(values, number)) == []

@@ -14,7 +14,7 @@ from tacitfit._storage.records import storable
 
 _NINES = [10**digits - 1 for digits in range(2, 11)]
 _SURVEY_CODES = [
-    code for nines in _NINES for code in (*range(nines - 3, nines), nines // 9 * 7, nines // 9 * 8)
+    code for nines in _NINES[1:] for code in (*range(nines - 3, nines), nines // 9 * 7, nines // 9 * 8)
 ]
 _FILL_VALUES = [
     2**15 - 1,
@@ -34,7 +34,8 @@ _AS_WRITTEN = [*_EITHER_SIGN, *(-code for code in _EITHER_SIGN), *_NEGATIVE]
 USUAL_CODES = np.union1d(
     _AS_WRITTEN, [np.float32(code) for code in _AS_WRITTEN if float(str(np.float32(code))) == code]
 )
-_BESIDE_MINUS_NINE = [-8, -7]  # a survey's codes, in a table that has -9
+_MINOR_CODES = np.array([-98, -97, -96, -88, -77, -8, -7, 77, 88, 96, 97, 98])
+"""A skewed count often ends at one by chance, so they count only beside -9 or 99, or where they repeat."""
 
 _FAR = 1.5
 """Ranges of the other values, beyond which a code lies. A price of 999 is still a value among 5 to 500."""
@@ -65,13 +66,12 @@ class MissingCodes:
         `beside` is the rest of their table, which may show that it has a code of its own.
         """
         least, most = ends = _ends(block)
-        codes = np.union1d(USUAL_CODES, _shared_floors(least, beside))
-        codes = np.union1d(codes, _BESIDE_MINUS_NINE) if (least == -9).any() else codes
+        codes = np.unique([*USUAL_CODES, *_shared_floors(least, beside), *_minor_codes(block, ends)])
         is_low_code, is_high_code = _is_in(ends, codes)
         by_chance = -_reached_by_chance(-least[~is_low_code]), _reached_by_chance(most[~is_high_code])
         low, high = _limits(least, most, by_chance)
         suspects = np.flatnonzero(is_low_code | is_high_code)
-        repeats = np.sum(block[:, None, suspects] == ends[:, suspects], axis=0).max(axis=0)
+        repeats = _repeats(block, ends, suspects).max(axis=0)
         is_beyond_chance = is_low_code & (least < by_chance[0]) | is_high_code & (most > by_chance[1])
         suspects = suspects[is_beyond_chance[suspects] | (repeats >= _SURE_REPEATS)]
         for column in set(suspects.tolist()).difference(trusted):
@@ -163,6 +163,19 @@ def _ends(block: np.ndarray) -> np.ndarray:
         for end, extreme in zip(own_ends, (np.fmin, np.fmax), strict=True):
             extreme(end, extreme.reduce(tile) if len(tile) > 1 else tile[0], out=end)
     return np.where(np.isinf(ends), np.nan, ends)
+
+
+def _repeats(block: np.ndarray, ends: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Count the cells that hold these columns' least values, and their greatest."""
+    return np.sum(block[:, None, columns] == ends[:, columns], axis=0)
+
+
+def _minor_codes(block: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    if _is_in(ends, np.array([-99, -9, 99])).any():
+        return _MINOR_CODES
+    is_minor = _is_in(ends, _MINOR_CODES)
+    columns = np.flatnonzero(is_minor.any(axis=0))
+    return ends[:, columns][is_minor[:, columns] & (_repeats(block, ends, columns) >= _SURE_REPEATS)]
 
 
 def _shared_floors(least: np.ndarray, beside: Any) -> np.ndarray:
