@@ -12,22 +12,23 @@ from tacitfit import load
 HERE = Path(__file__).parent
 EXAMPLES = runpy.run_path(str(HERE / "examples.py"))
 MODELS = sorted(HERE.glob("format*/*.tacit"))
+LONG_SUMS = ("series", "clicks")  # their float32 sums differ in the fifth digit between versions of NumPy
 
 
 def short_name(path):
     return f"{path.parent.name}/{path.stem}"
 
 
-def assert_still_says(now, then, place=""):
+def assert_still_says(now, then, tolerance, place=""):
     """More may be said now, but nothing less or different."""
     if isinstance(then, dict):
         for key in then:
-            assert_still_says(now[key], then[key], f"{place}/{key}")
+            assert_still_says(now[key], then[key], tolerance, f"{place}/{key}")
     elif isinstance(then, list):
         for position, pair in enumerate(zip(now, then, strict=True)):
-            assert_still_says(*pair, f"{place}/{position}")
+            assert_still_says(*pair, tolerance, f"{place}/{position}")
     elif isinstance(then, float):  # matrix models hold float32 factors
-        assert now == pytest.approx(then, rel=1e-5, abs=1e-6, nan_ok=True), place
+        assert now == pytest.approx(then, rel=tolerance, abs=tolerance / 10, nan_ok=True), place
     else:
         assert now == then, place
 
@@ -41,9 +42,10 @@ def inputs(tmp_path, monkeypatch):
 @pytest.mark.parametrize("path", MODELS, ids=short_name)
 def test_it_answers_as_it_did_even_once_saved_again(path, inputs):
     then = json.loads(path.with_suffix(".json").read_text())
-    assert_still_says(EXAMPLES["answers"](path), then)
+    tolerance = 1e-4 if path.stem.endswith(LONG_SUMS) else 1e-5
+    assert_still_says(EXAMPLES["answers"](path), then, tolerance)
     load(path).save(path.name)
-    assert_still_says(EXAMPLES["answers"](Path(path.name)), then)
+    assert_still_says(EXAMPLES["answers"](Path(path.name)), then, tolerance)
 
 
 def rewritten(source, target, rename=str, edit=bytes):

@@ -53,8 +53,10 @@ class Censored:
 
     def filled(self, table: np.ndarray) -> np.ndarray:
         """Return the table with each cell at its mean, which is geometric in a column on the log scale."""
-        table = table.copy()
-        table[self.rows, self.columns] = self._values(self.scores_at(_MIDPOINTS).mean(axis=0), 0.5)
+        table, means = table.copy(), self._values(self.scores_at(_MIDPOINTS).mean(axis=0), 0.5)
+        # Fitted rows are known by a hash, which must not turn on one machine's last digits.
+        fractions, exponents = np.frexp(means)
+        table[self.rows, self.columns] = np.ldexp(fractions.astype(np.float32).astype(float), exponents)
         return table
 
     def _values(self, scores: np.ndarray, shares: np.ndarray | float) -> np.ndarray:
