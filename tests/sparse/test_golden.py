@@ -134,6 +134,10 @@ def test_a_risen_loss_ends_the_run():
     assert len(path.times) < 16
 
 
+def test_a_run_on_many_rows_ends_soon():
+    assert len(SparseRegressor().fit(*normal(20_000, 200, 5, noise=1)[:2]).path_.times) < 23
+
+
 def test_a_soaring_loss_ends_the_run():
     assert len(SparseCox(**DEPTH_3).fit(*normal(50, 1000, 2, family="cox", seed=3)[:2]).path_.times) < 10
 

@@ -72,11 +72,6 @@ class Joined:
         return dataclasses.replace(taken, matrix=matrix[rows])
 
 
-def is_wide(X: Any) -> bool:
-    """Whether X is one of the two kinds that name their columns, and are never made into an array."""
-    return isinstance(X, Genotypes | Joined)
-
-
 def genotypes_in(X: Any) -> Genotypes | None:
     matrix = X.matrix if isinstance(X, Joined) else X
     return matrix if isinstance(matrix, Genotypes) else None
