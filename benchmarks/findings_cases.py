@@ -68,6 +68,49 @@ def series(rng, memory=1.0, effect=0.0, columns=30, noise=0.0, shared=0.0, respo
     return Case(X, y, ["late"] if effect else [], family, fit_params=fit_params)
 
 
+def unlisted_lag(rng, lag=1, memory=1.0, errors=0.0, effect=0.8, missing=0.0, response=None):
+    """240 days of 20 series. x3 acts `lag` days later, and no column holds its past."""
+    X = autoregressive(rng, (240 + lag, 20), memory)
+    y, family = effect * X[:-lag, 3] + autoregressive(rng, 240, errors), "gaussian"
+    if response:
+        family, draw = RESPONSES[response]
+        y = draw(X[lag:], (y - y.mean()) / y.std(), rng)
+    X[rng.random(X.shape) < missing] = np.nan
+    return Case(table(X[lag:], day=days(240)), y, ["x3"], family)
+
+
+def common_course(rng, course, effect=0.0, share=1.0, kept=1.0, dates="column", response=None):
+    """20 columns, and y by a `share`, follow one course in time. Only some days are `kept`."""
+    rows = np.flatnonzero(rng.random(len(course)) < kept)
+    X = np.outer(course[rows], rng.normal(1, 0.3, 20)) + rng.standard_normal((len(rows), 20))
+    y, family = share * course[rows] + effect * X[:, 0] + rng.standard_normal(len(rows)), "gaussian"
+    if response:
+        family, draw = RESPONSES[response]
+        y = draw(X, (y - y.mean()) / y.std(), rng)
+    day = days(len(course))[rows]
+    X = table(X, day=day) if dates == "column" else table(X)
+    return Case(X, y, ["x0"] if effect else [], family, fit_params={"times": day} if dates == "given" else {})
+
+
+def intervention(rng):
+    """A step at mid-year, which no smooth trend should absorb."""
+    X = table(autoregressive(rng, (365, 20), 0.5), policy=np.arange(365) > 180, day=days(365))
+    return Case(X, X["policy"] + rng.standard_normal(365), ["policy"])
+
+
+def drifting(rng, response):
+    """A white column acts, beside ten unrelated walks and a drift that no column holds."""
+    X, drift = np.c_[rng.standard_normal(300), autoregressive(rng, (300, 10), 1)], autoregressive(rng, 300, 1)
+    family, draw = RESPONSES.get(
+        response, ("poisson", lambda X, signal, rng: rng.poisson(np.exp(2 + signal / 2)))
+    )
+    return Case(X, draw(X, X[:, 0] + drift / drift.std(), rng), [0], family, fit_params={"times": days(300)})
+
+
+def cycle(period, length=365):
+    return 2 * np.sin(2 * np.pi * np.arange(length) / period)
+
+
 def short_memory(rng):
     X = autoregressive(rng, (300, 30), 0.8)
     return Case(X, 0.5 * X[:, 0] + autoregressive(rng, 300, 0.8), [0])
@@ -137,7 +180,8 @@ def tall_factor(rng):
     return Case(X, 0.4 * X[:, 0] + 0.04 * X[:, :40].sum(axis=1) + rng.standard_normal(1000), list(range(40)))
 
 
-_WEEKS = 2 * np.sin(2 * np.pi * np.arange(300) / 7)
+_WEEKENDS = 3.0 * (np.arange(365) % 7 >= 5)
+_GROWTH = 3 * np.tanh(np.linspace(-3, 3, 365))
 
 CASES = {
     "no cell missing": lambda rng: holes(rng, 0),
@@ -156,13 +200,41 @@ CASES = {
     "a walk under noise": lambda rng: series(rng, noise=6),
     "a walk under noise, undated": lambda rng: series(rng, noise=6, dates=None),
     "walks with drift": lambda rng: series(rng, shared=np.arange(300) / 2),
-    "walks with a weekly cycle": lambda rng: series(rng, shared=_WEEKS),
+    "walks with a weekly cycle": lambda rng: series(rng, shared=cycle(7, 300)),
     "walks, two classes": lambda rng: series(rng, response="two classes"),
     "walks, counts": lambda rng: series(rng, response="counts"),
     "a lagged effect, errors a walk": lambda rng: series(rng, effect=0.5),
     "a lagged effect, errors at 0.7": lambda rng: series(rng, 0.7, 0.5),
     "a lagged effect, white errors": lambda rng: series(rng, 0, 0.2, dates="given"),
     "a lagged effect, counts": lambda rng: series(rng, 0.8, 2, response="counts"),
+    "an unlisted lag, among walks": unlisted_lag,
+    "an unlisted lag of 7": lambda rng: unlisted_lag(rng, 7),
+    "an unlisted lag, errors a walk": lambda rng: unlisted_lag(rng, 2, errors=1),
+    "an unlisted lag, all at 0.7": lambda rng: unlisted_lag(rng, 1, 0.7, 0.7),
+    "an unlisted lag, white columns": lambda rng: unlisted_lag(rng, 3, 0),
+    "an unlisted lag, 5% missing": lambda rng: unlisted_lag(rng, 7, missing=0.05),
+    "an unlisted lag, counts": lambda rng: unlisted_lag(rng, response="counts"),
+    "a common weekly cycle": lambda rng: common_course(rng, cycle(7)),
+    "a common weekly cycle, an effect": lambda rng: common_course(rng, cycle(7), 0.4),
+    "a common weekly cycle, times given": lambda rng: common_course(rng, cycle(7), dates="given"),
+    "a common weekly cycle, undated": lambda rng: common_course(rng, cycle(7), dates=None),
+    "a common weekly cycle, two classes": lambda rng: common_course(rng, cycle(7), response="two classes"),
+    "a common weekly cycle, days absent": lambda rng: common_course(rng, cycle(7), kept=0.6),
+    "common weekends": lambda rng: common_course(rng, _WEEKENDS),
+    "a common cycle of 29.5 days": lambda rng: common_course(rng, cycle(29.5)),
+    "common weeks and years": lambda rng: common_course(rng, cycle(7, 1000) + cycle(365.25, 1000)),
+    "a faint common cycle": lambda rng: common_course(rng, cycle(7), share=0.15),
+    "a faint common drift": lambda rng: common_course(rng, np.linspace(-3, 3, 365), share=0.1),
+    "six common years": lambda rng: common_course(rng, cycle(365.25, 2200)),
+    "a hidden drift": lambda rng: drifting(rng, "normal"),
+    "a hidden drift, counts": lambda rng: drifting(rng, "counts"),
+    "a hidden drift, large counts": lambda rng: drifting(rng, "large counts"),
+    "a hidden drift, two classes": lambda rng: drifting(rng, "two classes"),
+    "a hidden drift, survival": lambda rng: drifting(rng, "survival"),
+    "an intervention": intervention,
+    "common growth": lambda rng: common_course(rng, _GROWTH),
+    "common growth, undated": lambda rng: common_course(rng, _GROWTH, dates=None),
+    "a common walk": lambda rng: common_course(rng, autoregressive(rng, 365, 1) / 3),
     "all at 0.8, undated": short_memory,
     "y's own lag": own_lag,
     "a series with 15% missing": series_with_holes,

@@ -1,6 +1,6 @@
 """Which columns are real: findings, with the share of false ones controlled."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -14,10 +14,12 @@ from tacitfit._estimators.sparse.sampling import follows_time
 from tacitfit._features.joined import with_places
 from tacitfit._features.sampling import Sampling
 from tacitfit._inference.arguments import own_copy
+from tacitfit._inference.courses import Clock
 from tacitfit._inference.findings.holes import Holes
 from tacitfit._inference.findings.search import Place, Problem, Search
 from tacitfit._inference.findings.series import Whitening, is_short_panel, search_series
 from tacitfit._inference.findings.sets import Finding, findings_of
+from tacitfit._inference.findings.timing import with_timing
 from tacitfit._inference.refit import proportional_hazards_of
 from tacitfit._notes import counted, listing, note
 
@@ -46,27 +48,36 @@ def discover(
         It is NaN for a column that may have a curve, which no one weight describes.
         It is a list where there are several classes or targets.
     fdr : the least `fdr` at which this is found.
+    lag : by how many rows of its series the lead acts late, if some lead does.
     located : False for a strong effect that over 100 columns explain as well, if there is one.
     term : the level that `effect` is for, if some lead is a category.
     proportional_p : for survival, the p-value of the test that the lead's hazard ratio is constant.
     chromosome, position, allele : the lead's, for genotypes.
 
-    Its `attrs["absorbed"]` lists the columns whose effects a shared factor absorbs.
+    Its `attrs["absorbed"]` lists the columns whose effects a shared factor, a cycle or a trend absorbs.
     """
     check_share(fdr=fdr, coverage=coverage)
     with own_copy(estimator, "discover")._prepared(X, y, **fit_params) as prepared:
-        search, places = _search(prepared)
-        findings = [each for each in findings_of(search, places, coverage) if each.fdr <= fdr]
-        absorbed = search.problem.terms(search.absorbed(fdr))
+        searches = list(_searches(prepared))
+        first, findings = (
+            [each for each in findings_of(*searches[at], coverage) if each.fdr <= fdr] for at in (0, -1)
+        )
+        search = searches[-1][0]
+        by_factors = search.problem.terms(search.absorbed(fdr))
         table = _table(findings, prepared)
-    found = {term for each in findings for term in each.terms}
-    hidden = _columns(prepared, (term for term in absorbed if term not in found))
-    _note_limits(search, prepared.sampling.in_time, hidden)
-    table.attrs["absorbed"] = hidden
+    found = _columns(prepared, (term for each in findings for term in each.terms))
+    is_adjusted = len(search.problem.layout.kept) > len(searches[0][0].problem.layout.kept)
+    by_factor, by_time = (
+        [column for column in _columns(prepared, terms) if column not in found]
+        for terms in (by_factors, [each.lead for each in first if is_adjusted])
+    )
+    _note_limits(search, prepared.sampling.in_time, by_factor, by_time)
+    table.attrs["absorbed"] = list(dict.fromkeys(by_factor + by_time))
     return table
 
 
-def _search(prepared: Prepared) -> tuple[Search, list[Place]]:
+def _searches(prepared: Prepared) -> Iterator[tuple[Search, list[Place]]]:
+    """Search the columns as they are, and then again if their leads show courses in time, or lags."""
     tested, sources = with_bends(prepared) if prepared.curves else (prepared, np.arange(len(prepared.terms)))
     sampling = prepared.sampling.in_time
     problem = Problem(
@@ -78,17 +89,28 @@ def _search(prepared: Prepared) -> tuple[Search, list[Place]]:
         Holes.of(prepared, sources),
         is_excluded=np.zeros(len(sources), bool) if tested.priority is None else tested.priority == 0,
         positive=tested.positive,
+        lags=np.zeros(len(sources), int),
     )
-    if is_short_panel(sampling) or follows_time(sampling, prepared.design, prepared.response):
+    if is_serial := is_short_panel(sampling) or follows_time(sampling, prepared.design, prepared.response):
         whitening = Whitening(problem, sampling)
         if fixed := _columns(prepared, problem.terms(whitening.untestable())):
             unit = "time" if is_short_panel(sampling) else "series"
             note(f"Cannot test {listing(fixed)} in this panel, having only one value for each {unit}.")
-        return search_series(whitening)
-    pilot, search, strength = tested.pilot(), Search(problem), np.zeros(len(sources))
-    strength[pilot.coef.any(axis=0)] = pilot.effects
-    strength = search.selection.features.totals(strength)
-    return search, search.settle(np.argsort(-strength, kind="stable")[: np.count_nonzero(strength)])
+        search, places = search_series(whitening)
+    else:
+        pilot, search, strength = tested.pilot(), Search(problem), np.zeros(len(sources))
+        strength[pilot.coef.any(axis=0)] = pilot.effects
+        strength = search.selection.features.totals(strength)
+        places = search.settle(np.argsort(-strength, kind="stable")[: np.count_nonzero(strength)])
+    yield search, places
+    leads = np.array([place.lead for place in places], int)
+    clock = None if is_short_panel(sampling) else Clock.of(prepared)  # which has lost each time's mean
+    if clock and (timed := with_timing(problem, leads, clock)):
+        if is_serial:
+            yield search_series(Whitening(timed, sampling))
+        else:
+            search = Search(timed)
+            yield search, search.settle(leads)
 
 
 def _columns(prepared: Prepared, terms: Iterable[int]) -> list[Any]:
@@ -111,6 +133,8 @@ def _table(findings: list[Finding], prepared: Prepared) -> pd.DataFrame:
             "fdr": [each.fdr for each in findings],
         }
     )
+    if any(lags := [each.lag for each in findings]):
+        table["lag"] = lags
     if not all(located := [each.is_located for each in findings]):
         table["located"] = located
     terms = None if prepared.names is None else [prepared.names[lead] for lead in leads]
@@ -121,15 +145,20 @@ def _table(findings: list[Finding], prepared: Prepared) -> pd.DataFrame:
     return with_places(table, prepared.X, np.array(leads, int))
 
 
-def _note_limits(search: Search, sampling: Sampling, hidden: list[Any]) -> None:
+def _note_limits(search: Search, sampling: Sampling, by_factor: list[Any], by_time: list[Any]) -> None:
     least_p_value = chdtrc(1, np.log(4) * search.observations)  # of the test of signs, when all agree
     if (tests := np.count_nonzero(search.allowed)) and least_p_value > search.step:
         unit = "row" if search.problem.groups is None else "period" if sampling.groups is None else "group"
         note(
             f"{counted(search.observations, unit)} are too few to show that any of {tests:,} columns is real."
         )
-    if hidden:
+    if by_factor:
         note(
-            f"A factor that many columns share has a strong effect, and absorbs that of {listing(hidden)}. "
-            "Any of them may be real, or only follow the factor."
+            f"A factor that many columns share has a strong effect, and absorbs that of "
+            f"{listing(by_factor)}. Any of them may be real, or only follow the factor."
+        )
+    if by_time:
+        note(
+            f"A cycle or a trend in time absorbs the effect of {listing(by_time)}. Any of them may be real, "
+            "or only follow the same course as the target."
         )

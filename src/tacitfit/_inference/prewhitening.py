@@ -20,11 +20,20 @@ def needs_prewhitening(prepared: Prepared) -> bool:
     return response.family.is_squared and is_one_series and follows_time(sampling, prepared.design, response)
 
 
-def prewhitened(prepared: Prepared) -> Prepared:
+def prewhitened(prepared: Prepared, trend_terms: int = 0) -> Prepared:
     """Filter y and the terms as Cochrane and Orcutt do, by the residuals of the kept terms."""
     terms = np.arange(prepared.design.shape[1])
     problem = Problem(
-        prepared.design, prepared.response, prepared.layout, terms, None, Holes(), terms < 0, False
+        prepared.design,
+        prepared.response,
+        prepared.layout,
+        terms,
+        None,
+        Holes(),
+        terms < 0,
+        False,
+        0 * terms,
+        trend_terms,
     )
     problem = Whitening(problem, prepared.sampling).problem(leads=terms[:0])
     response, blocks = problem.response, problem.groups

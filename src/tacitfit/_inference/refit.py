@@ -8,9 +8,9 @@ import pandas as pd
 
 from tacitfit._estimators.sparse.curves.findings import with_bends
 from tacitfit._estimators.sparse.prepared import Prepared
-from tacitfit._estimators.sparse.training_range import dense_columns
 from tacitfit._families.family import Response
 from tacitfit._families.risk_sets import EVENT, STRATUM
+from tacitfit._inference.courses import Clock
 from tacitfit._inference.hazards import RiskSetSums, proportional_hazards_p
 from tacitfit._inference.likelihood import Fit, Likelihood
 from tacitfit._inference.prewhitening import needs_prewhitening, prewhitened
@@ -60,16 +60,22 @@ class Refit:
 
     @classmethod
     def of(cls, prepared: Prepared, terms: np.ndarray, weights: np.ndarray) -> Self:
-        """Refit on these terms, with these weights on the rows."""
+        """Refit on these terms, and on any courses in time, with these weights on the rows."""
         check_fits(32 * len(terms) * prepared.response.offset.size, f"A refit on {len(terms):,} terms")
         part = replace(prepared, response=replace(prepared.response, weights=weights))
+        values, trend_terms = part.values(terms), 0
+        if clock := Clock.of(part):
+            cycles, trend = clock.courses(values)
+            values, trend_terms = np.vstack([values, cycles, trend]), len(trend)
         if needs_prewhitening(part):
-            design, terms = (
-                DenseDesign(dense_columns(part.design, terms), part.design.workers),
-                np.arange(len(terms)),
+            X, every = np.zeros((len(weights), len(values))), np.arange(len(values))
+            X[weights > 0] = values.T
+            part = replace(
+                part, design=DenseDesign(X, part.design.workers), layout=Layout.of(len(every), kept=every)
             )
-            part = prewhitened(replace(part, design=design, layout=Layout.of(len(terms), kept=terms)))
-        return cls(part.response, part.values(terms), independent_units(part, part.response.weights > 0))
+            part = prewhitened(part, trend_terms)
+            values = part.values(every)
+        return cls(part.response, values, independent_units(part, part.response.weights > 0))
 
     def estimates(self, terms: np.ndarray, contrasts: np.ndarray) -> list[list[Estimate]]:
         """Estimate the effects of one column's terms. A contrast combines the outputs' weights."""

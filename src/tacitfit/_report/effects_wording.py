@@ -76,6 +76,7 @@ def _finding_cells(finding: dict[Any, Any], step: Step, model: Any) -> dict[str,
     ratio = model._family.words.ratio
     effects, header = for_step(finding["effect"], step, ratio), ratio or "effect"
     headers = [f"{header} {output}" for output in model._output_names()] if len(effects) > 1 else [header]
+    row |= {"rows late": str(finding["lag"])} if "lag" in finding else {}
     row |= {"step": step.text} | dict(zip(headers, map(figure_text, effects), strict=True))
     if np.isnan(effects).all():
         row |= {"step": ""} | dict.fromkeys(headers, "a curve")

@@ -22,8 +22,8 @@ def sampling_of_table(
     X: Any, response: Response, *, cv: Any, groups: Any, times: Any, kept: Collection[Hashable] = ()
 ) -> Sampling:
     """What the arguments say, or else an id column of the raw X. A column in `kept` is never an id."""
-    count, frame = len(response.weights), _frame(X, len(response.weights))
-    subjects = find_subjects(frame, _outcome(response, np.arange(count)), kept) if frame.size else None
+    count, frame = len(response.weights), frame_of(X, len(response.weights))
+    subjects = find_subjects(frame, outcome_of(response, np.arange(count)), kept) if frame.size else None
     id_column = None if subjects is None or subjects.is_predictor else subjects.name
     if groups is None and times is None and is_count(cv):
         if subjects is None:
@@ -41,7 +41,7 @@ def sampling_of_table(
     ):
         id_column = None
     if times is not None:
-        times = _ranks(times, count)
+        times = _steps(times, count)
     elif isinstance(cv, TimeSeriesSplit):
         times = np.arange(count)
     series = None if times is None else timelines.stacked_series(frame, times, groups)
@@ -53,7 +53,7 @@ def sampling_of_design(sampling: Sampling, X: Any, design: Design, response: Res
     rows = np.flatnonzero(response.weights)
     if sampling.is_given or not np.isfinite(sums := sketch(design, rows)).all():
         return sampling
-    outcome, frame = _outcome(response, rows), _frame(X, sampling.rows)
+    outcome, frame = outcome_of(response, rows), frame_of(X, sampling.rows)
     if sampling.groups is None and (copies := find_copies(sums, outcome)) is not None:
         groups = len(rows) + np.arange(sampling.rows)
         groups[rows] = copies
@@ -92,7 +92,7 @@ def follows_time(sampling: Sampling, design: Design, response: Response) -> bool
     if sampling.times is None:
         return False
     rows = np.flatnonzero(response.weights)
-    outcome, line = _outcome(response, rows), timelines.Timeline(sampling.times, sampling.series).take(rows)
+    outcome, line = outcome_of(response, rows), timelines.Timeline(sampling.times, sampling.series).take(rows)
     if sampling.groups is None and serial.is_serial(design, outcome, rows, line):
         return True
     if sampling.series is not None:
@@ -103,24 +103,25 @@ def follows_time(sampling: Sampling, design: Design, response: Response) -> bool
     return serial.is_serial(design, outcome[order], rows[order], line.take(order))
 
 
-def _frame(X: Any, count: int) -> pd.DataFrame:
+def frame_of(X: Any, count: int) -> pd.DataFrame:
     """The part of X that may hold ids and dates."""
     X = X.covariates if isinstance(X, Joined) else X
     return X if isinstance(X, pd.DataFrame) and len(X) == count else pd.DataFrame(index=pd.RangeIndex(count))
 
 
-def _outcome(response: Response, rows: np.ndarray) -> np.ndarray:
-    """One number a row, whatever the family: the residual of the model with no columns."""
+def outcome_of(response: Response, rows: np.ndarray, predictor: Any = 0.0) -> np.ndarray:
+    """One number a row, whatever the family: the residual of a predictor, by default that of no columns."""
     loss = response.loss(rows).with_share((response.weights[rows] > 0).astype(float))
-    residual = loss.at(np.zeros((len(response.offset), len(rows)))).residual
+    residual = loss.at(np.zeros((len(response.offset), len(rows))) + predictor).residual
     return np.sqrt(np.arange(1, len(residual) + 1)) @ residual
 
 
-def _ranks(times: Any, count: int) -> np.ndarray:
+def _steps(times: Any, count: int) -> np.ndarray:
     codes, moments = labelled(times, "times", count)
     if not any(isinstance(moment, str) for moment in moments):
-        return codes
+        return timelines.steps_of(pd.Index(moments))[codes]
     if (dates := timelines.as_dates(pd.Index(moments))) is None or dates.hasnans:
         text = moments[0 if dates is None else np.argmax(dates.isna())]
         raise ValueError(f"times must be numbers or dates such as 2024-01-31, but has the text {text!r}.")
-    return pd.factorize(dates, sort=True)[0][codes]
+    ranks, distinct = pd.factorize(dates, sort=True)
+    return timelines.steps_of(distinct)[ranks[codes]]

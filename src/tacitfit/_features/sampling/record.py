@@ -17,7 +17,7 @@ class Sampling:
     groups: np.ndarray | None = None
     """A number for each row. Rows that share one are dependent."""
     times: np.ndarray | None = None
-    """The rank of each row's time."""
+    """Each row's time, in whole steps."""
     series: np.ndarray | None = None
     """A number for each row, where several series are stacked, such as each store's days."""
     steps: np.ndarray | None = None

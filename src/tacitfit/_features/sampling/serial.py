@@ -45,9 +45,9 @@ def may_be_serial(sums: np.ndarray, outcome: np.ndarray) -> bool:
     """
     last = np.vstack([sums[-_ROWS:].T, outcome[-_ROWS:]])
     both = np.vstack([last, last > np.sort(last)[:, last.shape[1] // 2, None]])  # halves, for heavy tails
-    return bool(
-        (_autocorrelation(_centred(both, None)) > _by_chance(last.shape[1])).any()
-    ) and not _is_sorted(outcome)
+    return bool((autocorrelation(_centred(both, None)) > _by_chance(last.shape[1])).any()) and not _is_sorted(
+        outcome
+    )
 
 
 def is_serial(design: Design, outcome: np.ndarray, rows: np.ndarray, line: Timeline) -> bool:
@@ -66,7 +66,7 @@ def undated_memory(design: Design, outcome: np.ndarray, rows: np.ndarray, line: 
     if not _wanders(outcome)[0]:
         ranks = _centred(ranks, pd.factorize(outcome[0])[0])
     both = np.vstack([residual, ranks])
-    of_residual, *of_columns = _autocorrelation(both - both @ trend @ trend.T)
+    of_residual, *of_columns = autocorrelation(both - both @ trend @ trend.T)
     if (of_predictors := np.quantile(of_columns or [0.0], _PREDICTOR_QUANTILE)) >= _WALK:
         return "long"
     is_clear = min(of_predictors, of_residual) > _by_chance(len(residual)) and of_predictors >= _SLOW
@@ -82,7 +82,7 @@ def _serial_window(
         return None
     series = None if line.series is None else line.series[order]
     columns, outcome = _likely_columns(design, outcome, rows).take(order, axis=1), outcome[None, order]
-    age = np.arange(len(order)) - (0 if series is None else np.searchsorted(series, series))
+    age = line.take(order).ages()
     residuals = _rival_residuals(
         _centred(columns, series), _centred(outcome, series)[0], age, design.shape[1]
     )
@@ -98,7 +98,7 @@ def _rival_residuals(columns: np.ndarray, outcome: np.ndarray, age: np.ndarray, 
     later columns do, once each has paid the risk inflation criterion's price for one of `choices`.
     """
     count, price = len(outcome), 2 * np.log(choices) + _BASE_PRICE
-    residuals = _forward_residuals(columns, outcome, _own_lag(columns, outcome, age), price)
+    residuals = _forward_residuals(columns, outcome, own_lag(columns, outcome, age), price)
     squares = np.sum(residuals**2, axis=1)
     if squares[-1] <= _EXACT * (outcome @ outcome):
         return np.zeros((1, count))
@@ -106,7 +106,7 @@ def _rival_residuals(columns: np.ndarray, outcome: np.ndarray, age: np.ndarray, 
     return residuals[costs + count * np.log1p(-(_predictability(residuals, age) ** 2)) <= costs[-1]]
 
 
-def _own_lag(columns: np.ndarray, outcome: np.ndarray, age: np.ndarray) -> int | None:
+def own_lag(columns: np.ndarray, outcome: np.ndarray, age: np.ndarray) -> int | None:
     """Return the column that is the outcome of the row before, and so is the past itself."""
     rows = np.flatnonzero(age)
     lagged, before = _centred(columns.take(rows, axis=1), None), _centred(outcome[None, rows - 1], None)[0]
@@ -201,5 +201,5 @@ def _centred(columns: np.ndarray, series: np.ndarray | None) -> np.ndarray:
     return columns - np.repeat(np.add.reduceat(columns, starts, axis=1) / sizes, sizes, axis=1)
 
 
-def _autocorrelation(values: np.ndarray) -> np.ndarray:
+def autocorrelation(values: np.ndarray) -> np.ndarray:
     return np.sum(values[:, 1:] * values[:, :-1], axis=1) / (np.sum(values**2, axis=1) + 1e-300)

@@ -17,6 +17,8 @@ _ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d([ T].*)?)?")
 _DATE_PART = re.compile(r"\W\d\d")
 _TIME_NAME = re.compile(r"year|yr|quarter|month|week|day|date|period|time|timestamp|t", re.IGNORECASE)
 _MOST_DATES, _MOST_CATEGORIES = 3, 30  # columns that are tried
+_SHORT_GAP = 0.1  # the quantile of the gaps that is one step
+_MOST_STEPS = 16  # for each moment, so that bursts of events or a stray date make no endless clock
 
 
 class Timeline(NamedTuple):
@@ -26,6 +28,11 @@ class Timeline(NamedTuple):
     def order(self) -> np.ndarray:
         """The rows of one series after another, each from first to last."""
         return np.lexsort([self.times] if self.series is None else [self.times, self.series])
+
+    def ages(self) -> np.ndarray:
+        """Return for the rows in `order` how many of their series come before them."""
+        series = np.zeros(len(self.times), int) if self.series is None else np.sort(self.series)
+        return np.arange(len(series)) - np.searchsorted(series, series)
 
     def take(self, rows: np.ndarray) -> "Timeline":
         return Timeline(self.times[rows], None if self.series is None else self.series[rows])
@@ -44,6 +51,17 @@ def as_dates(cells: pd.Series | pd.Index) -> pd.Index | None:
     return None
 
 
+def steps_of(moments: pd.Index) -> np.ndarray:
+    """Number distinct, sorted moments by their usual gap. Absent ones leave gaps, so cycles stay in phase."""
+    moments = moments if (dates := as_dates(moments)) is None else dates
+    ticks = getattr(moments, "asi8", moments.to_numpy())
+    if len(ticks) < 2 or ticks.dtype.kind not in "iuf" or not np.isfinite(ticks).all():
+        return np.arange(len(ticks))
+    gaps = np.diff(ticks).astype(float)
+    step = max(np.quantile(gaps, _SHORT_GAP), gaps.mean() / _MOST_STEPS)
+    return np.append(0, np.cumsum(np.maximum(np.rint(gaps / step), 1).astype(int)))
+
+
 def dated_timelines(frame: pd.DataFrame) -> Iterator[tuple[Hashable, Timeline]]:
     """Yield one for each column or index level of dates. A row with no date counts as the earliest.
 
@@ -57,7 +75,7 @@ def dated_timelines(frame: pd.DataFrame) -> Iterator[tuple[Hashable, Timeline]]:
         if len(moments) >= MANY_VALUES and np.mean(times < 0) < 0.5:
             series = stacked_series(frame, times)
             if not is_clock or series is not None or len(moments) == len(times):
-                yield name, Timeline(times + 1, series)
+                yield name, Timeline(np.append(steps_of(moments) + 1, 0)[times], series)
 
 
 def _clocks(frame: pd.DataFrame) -> Iterator[tuple[Hashable, Any, bool]]:
@@ -79,7 +97,7 @@ def stacked_series(
     fitting = (
         codes
         for codes in chain([] if groups is None else [groups], _categories(frame, "OMiu"))
-        if (codes.max() + 1) * count <= 2 * len(times) and pd.Index(codes * len(times) + times).is_unique
+        if (codes.max() + 1) * count <= 2 * len(times) and pd.Index(times * len(times) + codes).is_unique
     )
     return next(fitting, None)
 

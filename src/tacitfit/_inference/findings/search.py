@@ -49,6 +49,10 @@ class Problem:
     is_excluded: np.ndarray
     """A mask of the columns that cannot be found."""
     positive: bool
+    lags: np.ndarray
+    """By how many rows each column is late."""
+    trend_terms: int = 0
+    """So many of the last kept columns are a smooth function of time."""
 
     def terms(self, features: Any) -> np.ndarray:
         return self.sources[self.layout.columns(np.array(features, int))]

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
+from tacitfit._estimators.sparse.training_range import dense_columns
 from tacitfit._families import family_named
 from tacitfit._features.sampling import Sampling
 from tacitfit._features.sampling.serial import smoothed
@@ -62,8 +63,8 @@ class Whitening:
         self._age = np.arange(len(rows)) - np.searchsorted(self._runs, self._runs)
         self._has_past = (self._age > 0) | self._is_short
         self._units = _units(line.take(order))
-        self._X = self._read()
-        self._seasons = None if self._is_short else self._unlisted_seasons()
+        check_fits(16 * len(rows) * problem.design.shape[1], "Prewhitening a time series for findings")
+        self._X = read_series(problem, np.arange(problem.design.shape[1]), self._rows)
 
     def untestable(self) -> np.ndarray:
         """Return the features of a panel that vary only between series, or in a short one between times."""
@@ -74,45 +75,14 @@ class Whitening:
         )
         return np.flatnonzero(left < _VANISHED * whole)
 
-    def _read(self) -> np.ndarray:
-        """Holes are interpolated, since a median would be a jump."""
-        design = self._problem.design
-        check_fits(16 * len(self._rows) * design.shape[1], "Prewhitening a time series for findings")
-        X = design.columns(np.arange(design.shape[1]))
-        X = (X.toarray() if isinstance(X, sp.csr_array) else X)[:, self._rows]
-        steps = np.arange(len(self._rows))
-        for term, mask in self._problem.holes.filled.items():
-            if not (mask := mask[self._rows]).all():
-                X[term, mask] = np.interp(steps[mask], steps[~mask], X[term, ~mask])
-        X -= X.mean(axis=1, keepdims=True)
-        return X
-
-    def _unlisted_seasons(self) -> np.ndarray | None:
-        """Return each row's place in a cycle of y's, unless some column follows that cycle and nothing else.
-
-        Series that share a season are no cause of each other, but a column of weekdays may be.
-        """
-        residual = self._linearized(np.zeros(self._loss.data.offset.shape))[0]
-        steps, age = np.diff(residual)[:, self._has_past[1:]], self._age[self._has_past]
-
-        def criterion(period: int) -> float:  # Schwarz's
-            counts = np.maximum(np.bincount(places := age % period), 1)
-            left = np.sum(steps**2) - sum(np.sum(np.bincount(places, each) ** 2 / counts) for each in steps)
-            return len(age) * np.log(max(left, 1e-300)) + period * np.log(len(age))
-
-        period = min(range(1, max(min(_LONGEST_SEASON, age.max() // 4), 1) + 1), key=criterion)
-        is_cyclic = _less_means(self._X, self._age % period).var(axis=1) < _VANISHED * self._X.var(axis=1)
-        return None if period == 1 or is_cyclic.any() else age % period
-
     def _past(self, values: np.ndarray, memories: list[int], lags: list[int]) -> list[np.ndarray]:
         steps = np.arange(values.shape[1])
         averages = [smoothed(values, memory, self._age) for memory in memories]
         return averages + [values[:, steps - np.minimum(lag, self._age)] for lag in lags]
 
     def _within(self, values: np.ndarray) -> np.ndarray:
-        """Drop each series' first row, which has no past, and take out its mean and the seasons'."""
-        values = _less_means(values[:, self._has_past], self._runs[self._has_past])
-        return values if self._seasons is None else _less_means(values, self._seasons)
+        """Drop each series' first row, which has no past, and take out its mean."""
+        return _less_means(values[:, self._has_past], self._runs[self._has_past])
 
     def _filtered(self, values: np.ndarray, forecast: Filter) -> np.ndarray:
         if self._is_short:
@@ -164,16 +134,21 @@ class Whitening:
         return at.residual / weights, weights
 
     def problem(self, leads: np.ndarray, forecast: Filter | None = None) -> Problem:
-        """Return the prewhitened problem, about the fit of these leads. With no filter, one is fitted."""
+        """Return the prewhitened problem, about the fit of these leads. With no filter, one is fitted.
+
+        A trend is left in the residuals, which would otherwise hide how long they remember.
+        """
         problem, has_past = self._problem, self._has_past
         response, layout = problem.response, problem.layout
-        columns = self._X[np.append(layout.kept, layout.columns(leads))]
+        kept = layout.kept[: len(layout.kept) - problem.trend_terms]
+        columns = self._X[np.append(kept, layout.columns(leads))]
         predictor, current = np.zeros((len(response.offset), len(self._rows))), forecast or _DIFFERENCES
         for _ in range(_ITERATIONS):
             residual, weights = self._linearized(predictor)
             root = np.sqrt(weights[has_past])
             regressors = np.vstack([self._filtered_columns(columns, current), np.ones(len(root))]) * root
-            sizes = np.linalg.norm(regressors, axis=1, keepdims=True) + 1e-300
+            sizes = np.linalg.norm(regressors, axis=1, keepdims=True)
+            sizes[sizes == 0] = np.inf
             coef = np.linalg.lstsq((regressors / sizes).T, (self._filtered(residual, current) * root).T)[0]
             step = (coef / sizes)[:-1].T @ columns
             step += np.average(residual - step, axis=1, weights=weights)[:, None]
@@ -204,6 +179,17 @@ class Whitening:
             groups=self._units[has_past],
             holes=Holes(spoiled(problem.holes.filled), spoiled(problem.holes.levelled)),
         )
+
+
+def read_series(problem: Problem, terms: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Return these (terms, rows), centred. Holes are interpolated, since a median would be a jump."""
+    rising, positions = np.unique(terms, return_inverse=True)
+    X, steps = dense_columns(problem.design, rising).T[np.ix_(positions, rows)], np.arange(len(rows))
+    for values, term in zip(X, terms.tolist(), strict=True):
+        if term in problem.holes.filled and not (mask := problem.holes.filled[term][rows]).all():
+            values[mask] = np.interp(steps[mask], steps[~mask], values[~mask])
+    X -= X.mean(axis=1, keepdims=True)
+    return X
 
 
 def _less_means(values: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -20,6 +20,7 @@ class Finding(NamedTuple):
     """The lead's weight for each output, on the scale of the data."""
     fdr: float
     is_located: bool
+    lag: int
 
 
 def findings_of(search: Search, places: list[Place], coverage: float) -> list[Finding]:
@@ -38,8 +39,10 @@ def findings_of(search: Search, places: list[Place], coverage: float) -> list[Fi
             misses.append(place.chances[~np.isin(place.features, members)].sum())
         else:
             members = _with_near_copies(features, members, search.allowed)
-        false_leads = search.multiplicity * search.p_values[place.lead]
-        findings.append(Finding(lead, problem.terms(members), effect, false_leads, is_located))
+        lag = int(problem.lags[problem.layout.columns(members[:1])[0]])
+        # Every lag of every column was screened, though few of them are in the problem.
+        false_leads = search.multiplicity * search.p_values[place.lead] * (problem.lags.max() if lag else 1)
+        findings.append(Finding(lead, problem.terms(members), effect, false_leads, is_located, lag))
 
     # A set is false if its lead is, by Benjamini and Hochberg's count, or if the real column lies outside it.
     # One that locates nothing is true too easily to be counted, and stands by Bonferroni's bound.
