@@ -13,7 +13,6 @@ from tacitfit._families import family_named
 from tacitfit._features.as_design import as_design
 from tacitfit._flow.reasons import StopReason
 from tacitfit._selection.sparse_stopping import Mark, PastTheMinimum
-from tacitfit._sparse.path import engines
 from tacitfit._sparse.path.layout import Layout
 from tacitfit._sparse.path.lockstep import Lockstep
 from tacitfit._sparse.path.long_table import LongTable
@@ -130,7 +129,7 @@ def test_each_folds_gram_matrix_is_that_of_its_own_rows(splitter):
 def test_a_long_table_gives_the_model_that_screening_gives(kind, start, monkeypatch):
     X, y = drawn("gaussian" if kind is SparseRegressor else "binomial")
     whole = kind(init_scale=start).fit(X, y)
-    monkeypatch.setattr(engines, "_ROWS_FOR_A_COLUMN", 100)
+    monkeypatch.setattr("tacitfit._sparse.path.problem._ROWS_FOR_A_COLUMN", 100)
     screened = kind(init_scale=start).fit(X, y)
     assert whole.path_._passes < screened.path_._passes
     assert np.std(X @ (whole.coef_ - screened.coef_).ravel()) < 0.1 * np.std(X @ screened.coef_.ravel())

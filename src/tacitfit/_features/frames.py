@@ -122,14 +122,12 @@ def parse_values(distinct: Sequence[Any], style: NumberStyle) -> tuple[np.ndarra
 
 def numbers_in(frame: pd.DataFrame, names: Sequence[str]) -> np.ndarray:
     """Return these columns side by side as floats, without a copy where that is possible."""
-    columns = (
-        frame if len(names) == frame.shape[1] and frame.columns.tolist() == names else frame[list(names)]
-    )
-    dtypes = columns.dtypes
+    positions = {name: position for position, name in enumerate(frame.columns.tolist())}
+    columns = frame if list(positions) == names else frame.take([positions[name] for name in names], axis=1)
+    dtypes = columns.dtypes.tolist()
     if set(dtypes) == {np.dtype(np.float32)}:
         return columns.to_numpy()
-    if not is_numeric(columns):
-        others = (name for name, dtype in dtypes.items() if dtype.kind not in "biuf")
+    if others := [name for name, dtype in zip(names, dtypes, strict=True) if dtype.kind not in "biuf"]:
         columns = columns.assign(**{name: _only_numbers(frame[name]) for name in others})
     return columns.to_numpy(float, na_value=np.nan)
 

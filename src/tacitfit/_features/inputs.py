@@ -21,7 +21,7 @@ from tacitfit._operators.genotypes import Genotypes
 def is_table(X: Any) -> bool:
     """Tell whether X is a DataFrame that is more than an array: one with names, or with more than numbers."""
     return isinstance(X, pd.DataFrame) and (
-        not is_numeric(X) or any(isinstance(name, str) for name in X.columns)
+        any(isinstance(name, str) for name in X.columns.tolist()) or not is_numeric(X)
     )
 
 
@@ -33,7 +33,7 @@ def checked_input(X: Any) -> Any:
 def learn_input(
     X: Any, missing: holes.Missing, *, numeric: Any, keep: Any, dated: Any, group_id: Any, n_jobs: int | None
 ) -> tuple[Encoder, Encoded, Terms]:
-    """Learn the encoder for a training X. `numeric`, `keep` and `dated` name columns, as `Encoder` says."""
+    """Learn the encoder for a checked X. `numeric`, `keep` and `dated` name columns, as `Encoder` says."""
 
     def learn_table(frame: pd.DataFrame, first: int) -> tuple[Encoder, Encoded, list[str]]:
         names = with_text_names(frame).columns.tolist()
@@ -44,7 +44,7 @@ def learn_input(
     if is_table(X):
         encoder, encoded, names = learn_table(X, 0)
         return encoder, encoded, Terms.encoded(names, encoder.features, encoder.owners)
-    bare = _checked(X.matrix if isinstance(X, Joined) else X)
+    bare = _checked(X.matrix) if isinstance(X, Joined) else X
     positions = range(bare.shape[1])
     trusted = positions if numeric is True else [at for at in listed(numeric) if at in positions]
     matrix, left = MatrixColumns.learn(bare, missing, trusted, n_jobs)

@@ -66,7 +66,8 @@ class MissingCodes:
         `beside` is the rest of their table, which may show that it has a code of its own.
         """
         least, most = ends = _ends(block)
-        codes = np.unique([*USUAL_CODES, *_shared_floors(least, beside), *_minor_codes(block, ends)])
+        own = np.append(_shared_floors(least, beside), _minor_codes(block, ends))
+        codes = np.union1d(USUAL_CODES, own) if len(own) else USUAL_CODES
         is_low_code, is_high_code = _is_in(ends, codes)
         by_chance = -_reached_by_chance(-least[~is_low_code]), _reached_by_chance(most[~is_high_code])
         low, high = _limits(least, most, by_chance)
@@ -146,9 +147,10 @@ def _text(value: Any) -> str:
 
 
 def _is_in(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """The codes are sorted."""
     is_in = np.abs(values) >= np.abs(codes).min()
-    if is_in.any():
-        is_in[is_in] = np.isin(values[is_in].astype(float), codes)
+    large = values[is_in].astype(float)
+    is_in[is_in] = codes.take(codes.searchsorted(large), mode="clip") == large
     return is_in
 
 
@@ -174,7 +176,8 @@ def _minor_codes(block: np.ndarray, ends: np.ndarray) -> np.ndarray:
     if _is_in(ends, np.array([-99, -9, 99])).any():
         return _MINOR_CODES
     is_minor = _is_in(ends, _MINOR_CODES)
-    columns = np.flatnonzero(is_minor.any(axis=0))
+    if not len(columns := np.flatnonzero(is_minor.any(axis=0))):
+        return np.empty(0)
     return ends[:, columns][is_minor[:, columns] & (_repeats(block, ends, columns) >= _SURE_REPEATS)]
 
 
@@ -198,6 +201,8 @@ def _reached_by_chance(maxima: np.ndarray) -> float:
     That takes more rounded maxima near the code than the root of its size.
     """
     rounded, codes = maxima[abs(maxima - maxima.round(1)) < 1e-7 * maxima], np.array([9, *_NINES])
+    if len(rounded) <= np.sqrt(codes[0]):
+        return 0
     return codes[_count_near(rounded, codes) > np.sqrt(codes)].max(initial=-1) + 1
 
 

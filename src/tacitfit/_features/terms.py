@@ -29,7 +29,8 @@ class Terms:
 
     @classmethod
     def encoded(cls, columns: Sequence[str], names: Sequence[str], owners: Sequence[str]) -> Self:
-        return cls(len(columns), pd.Index(columns).get_indexer(pd.Index(owners)), names, columns)
+        positions = {name: position for position, name in enumerate(columns)}
+        return cls(len(columns), np.array([positions[owner] for owner in owners], int), names, columns)
 
     def __len__(self) -> int:
         return len(self.source)

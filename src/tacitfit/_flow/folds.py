@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from sklearn import model_selection
-from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, TimeSeriesSplit, check_cv
+from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, TimeSeriesSplit, check_cv
 from sklearn.utils import check_random_state
 
 Split = tuple[np.ndarray, np.ndarray]
@@ -112,13 +112,16 @@ def _shuffled(
         pairs = splitter(count, shuffle=True, random_state=random_state).split(
             rows, None if strata is None else strata[rows], labels
         )
-    elif strata is None:
-        pairs = KFold(count, shuffle=True, random_state=random_state).split(rows)
     else:
-        # Dealt like cards, which unlike StratifiedKFold also serves classes rarer than the folds.
-        shuffled = check_random_state(random_state).permutation(len(rows))
+        shuffled, turns = (
+            check_random_state(random_state).permutation(len(rows)),
+            np.arange(len(rows)) % count,
+        )
         fold_of = np.empty(len(rows), int)
-        fold_of[shuffled[np.argsort(strata[rows][shuffled], kind="stable")]] = np.arange(len(rows)) % count
+        if strata is None:  # the folds of KFold
+            fold_of[shuffled] = np.sort(turns)
+        else:  # dealt like cards, which unlike StratifiedKFold also serves classes rarer than the folds
+            fold_of[shuffled[np.argsort(strata[rows][shuffled], kind="stable")]] = turns
         pairs = ((fold_of != fold, fold_of == fold) for fold in range(count))
     return [(rows[train], rows[held]) for train, held in pairs if len(rows[held])]
 

@@ -62,7 +62,7 @@ class Clock(NamedTuple):
             return cls(line.take(rows), True, response, outcome)
         if len(pd.unique(outcome)) <= MANY_VALUES:  # cases and their controls are often listed in turn
             return None
-        return cls(timelines.undated_timeline(frame).take(rows), False, response, outcome)
+        return cls(timelines.undated_timeline(frame, sampling.rows).take(rows), False, response, outcome)
 
     def courses(self, columns: np.ndarray) -> Courses:
         """Return those that the outcome or these (columns, rows) follow.

@@ -35,9 +35,9 @@ class HeldOutErrors:
         order = np.argsort(sizes, axis=1)
         # The new row counts as one more independent row, which makes a few rows' quantile wide enough.
         levels = np.cumsum(weights[order], axis=1) / (weights.sum() + alike * weights.mean())
-        from_largest = np.geomspace(1, len(weights), _MOST_SAVED).round().astype(int)
-        steps = np.unique(len(weights) - from_largest)
-        return cls(np.take_along_axis(sizes, order[:, steps], axis=1), levels[:, steps])
+        from_largest = np.rint(len(weights) ** (np.arange(_MOST_SAVED) / (_MOST_SAVED - 1))).astype(int)
+        steps = np.flatnonzero(np.bincount(len(weights) - from_largest))
+        return cls(sizes[np.arange(len(sizes))[:, None], order[:, steps]], levels[:, steps])
 
     def half_width(self, coverage: float) -> np.ndarray:
         """Return the conformal quantile for each target."""
@@ -89,20 +89,17 @@ class Spread:
         count = min(int(len(sizes) / alike / _ROWS_PER_KNOT), _MOST_KNOTS)
         if count < 2 or not sizes.any():
             return cls([], [], [])
-        shares, shapes = weights / weights.sum(), np.vstack([inputs, inputs])
-        shapes -= (shapes @ shares)[:, None]
-        np.abs(shapes[len(inputs) :], out=shapes[len(inputs) :])  # a spread may grow towards both ends
-        variances = np.einsum("ir,ir,r->i", shapes, shapes, shares) - (shapes @ shares) ** 2
+        shares, shapes = weights / weights.sum(), np.empty((2, *inputs.shape))
+        np.subtract(inputs, (inputs @ shares)[:, None], out=shapes[0])
+        squares = np.square(shapes[0], out=shapes[1]) @ shares
+        np.abs(shapes[0], out=shapes[1])  # a spread may grow towards both ends
+        variances = squares - (shapes @ shares) ** 2
         curves = {0: _Curve(inputs[0], shares, count, alike)}
         sizes = curves[0].absorb(sizes)
         while len(curves) <= _MOST_COLUMNS:
             left = (left := _capped(sizes)) - shares @ left
             noise = np.maximum(variances * (shares**2 @ left**2) * alike, 1e-300)
-            trends = (
-                (np.abs(shapes @ (shares * left)) / np.sqrt(noise) * (variances > 0))
-                .reshape(2, -1)
-                .max(axis=0)
-            )
+            trends = (np.abs(shapes @ (shares * left)) / np.sqrt(noise) * (variances > 0)).max(axis=0)
             trends[list(curves)] = 0
             if trends[best := int(trends.argmax())] < _CLEAR_TREND:
                 break
@@ -128,23 +125,19 @@ class _Curve:
         ordered, levels = np.sort(values), (1 - np.cos(np.pi * (np.arange(count) + 0.5) / count)) / 2
         knots = np.unique(ordered[(levels * len(values)).astype(int)])
         self.knots = knots if len(knots) > 1 else np.unique(ordered[[0, -1]])  # a rare level gets a knot too
-        self.factors, position = (
-            np.ones(len(self.knots)),
-            np.interp(values, self.knots, np.arange(len(self.knots))),
-        )
-        below, rows = position.astype(int), np.arange(len(values))
-        hats = np.zeros((len(self.knots) + 1, len(values)))
-        hats[below, rows], hats[below + 1, rows] = below + 1 - position, position - below
-        self._hats, self._shares = hats[:-1], shares
-        self._total = self._hats @ shares
+        self.factors, places = np.ones(len(self.knots)), np.arange(len(self.knots))
+        self._hats = np.maximum(1 - np.abs(np.interp(values, self.knots, places) - places[:, None]), 0)
+        self._shares, self._total = shares, self._hats @ shares
         self._chance = alike * (self._hats**2 @ shares**2) / self._total**2
 
     def absorb(self, sizes: np.ndarray) -> np.ndarray:
         """Take in the mean size near each knot, shrunk by empirical Bayes, and return the sizes left over."""
-        weighted = (capped := _capped(sizes)) * self._shares
-        means = np.maximum(self._hats @ weighted / weighted.sum() / self._total, _LEAST_SPREAD)
-        noise = max(np.var(capped / (means @ self._hats)) / weighted.sum() ** 2, 1e-12) * self._chance
-        signal = max(np.sum(np.log(means) ** 2 / noise) - (len(means) - 1), 0) / np.sum(1 / noise)
+        capped = _capped(sizes)
+        capped /= capped @ self._shares
+        means = np.maximum(self._hats @ (capped * self._shares) / self._total, _LEAST_SPREAD)
+        left = capped / (means @ self._hats)
+        noise = max(left @ left / len(left) - (left.sum() / len(left)) ** 2, 1e-12) * self._chance
+        signal = max(np.log(means) ** 2 @ (1 / noise) - (len(means) - 1), 0) / (1 / noise).sum()
         before, self.factors = self.factors, self.factors * means ** (signal / (signal + noise))
         return sizes * (before @ self._hats) / (self.factors @ self._hats)
 

@@ -4,6 +4,7 @@ The held-out loss can pause between the entries of two columns, and then fall tw
 shows nothing. A run ends when it has fitted much more and predicts no better, or when nothing is left to fit.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -23,6 +24,10 @@ class Mark(NamedTuple):
     """The number of columns or groups with a weight, averaged over folds."""
     columns: int
     """The number of columns in the full fit."""
+    full_loss: float = math.inf
+    """The full fit's training loss."""
+    held_fell: bool = True
+    """Whether the held-out loss is below that of the time before, with any amount of iterate averaging."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,8 @@ class PastTheMinimum:
     all_active: float
     dense: bool
     likelihood_ratio: Callable[[float, float], float]
+    least_loss: float = -math.inf
+    """A lower bound on the full fit's training loss."""
 
     def __call__(self, marks: Sequence[Mark]) -> StopReason | None:
         now, best = marks[-1], min(marks, key=lambda mark: mark.held_loss)
@@ -44,8 +51,8 @@ class PastTheMinimum:
             return StopReason.FITTED_EXACTLY
         if self._is_overfitted(now, best, marks[0]) or now.held_loss > rules.SOARED * marks[0].held_loss:
             return StopReason.PAST_THE_MINIMUM
-        if len(marks) > 1 and self._is_at_rest(marks[-2], now):
-            return StopReason.UNPENALIZED
+        if len(marks) > 1 and (reason := self._is_spent(marks[-2], now, best)):
+            return reason
         return StopReason.MOST_ACTIVE if now.active > rules.MOST_ACTIVE else None
 
     def too_many_columns(self, marks: Sequence[Mark]) -> StopReason | None:
@@ -59,6 +66,11 @@ class PastTheMinimum:
             return now.train_loss < rules.DENSE_FITTED * best.train_loss or now.held_loss > lost
         return now.active > enough
 
-    def _is_at_rest(self, before: Mark, now: Mark) -> bool:
+    def _is_spent(self, before: Mark, now: Mark, best: Mark) -> StopReason | None:
+        """Held-out rows gain no more than training rows do, so what is left to fit bounds any recovery."""
+        left = self.likelihood_ratio(now.full_loss, self.least_loss)
+        if not now.held_fell and left < self.likelihood_ratio(now.held_loss, best.held_loss):
+            return StopReason.PAST_THE_MINIMUM
         is_all_active = self.dense or before.active >= self.all_active
-        return is_all_active and self.likelihood_ratio(before.train_loss, now.train_loss) < rules.AT_REST
+        gained = self.likelihood_ratio(before.train_loss, now.train_loss) if is_all_active else left
+        return StopReason.UNPENALIZED if min(left, gained) < rules.AT_REST else None

@@ -28,9 +28,11 @@ def diagnose(prepared: Prepared, fitted: Fitted) -> list[Diagnostic]:
         )
     if is_table(prepared.X):
         frame = with_text_names(prepared.X)
-        names = frame.columns[pd.unique(prepared.terms.source[strongest])[:_MOST_LEAKS]]
+        names, positions = frame.columns.tolist(), pd.unique(prepared.terms.source[strongest])[:_MOST_LEAKS]
         found += leaks(
-            [frame[name] for name in names], _targets(prepared), np.flatnonzero(prepared.response.weights)
+            [frame[names[at]] for at in positions],
+            _targets(prepared),
+            np.flatnonzero(prepared.response.weights),
         )
     return found
 

@@ -17,6 +17,8 @@ from tacitfit._features.sampling.ids import find_subjects
 from tacitfit._flow.folds import is_count
 from tacitfit._operators.design import Design
 
+_NO_TABLE = pd.DataFrame()
+
 
 def sampling_of_table(
     X: Any, response: Response, *, cv: Any, groups: Any, times: Any, kept: Collection[Hashable] = ()
@@ -73,7 +75,7 @@ def sampling_of_design(sampling: Sampling, X: Any, design: Design, response: Res
             return dated
     if sampling.groups is not None or not serial.may_be_serial(sums, outcome):
         return sampling
-    line = timelines.undated_timeline(frame)
+    line = timelines.undated_timeline(frame, sampling.rows)
     if (memory := serial.undated_memory(design, outcome, rows, line.take(rows))) == "none":
         return sampling
     sampling = in_time(line, "predictors and the residuals are serially correlated, as in a time series")
@@ -106,7 +108,7 @@ def follows_time(sampling: Sampling, design: Design, response: Response) -> bool
 def frame_of(X: Any, count: int) -> pd.DataFrame:
     """The part of X that may hold ids and dates."""
     X = X.covariates if isinstance(X, Joined) else X
-    return X if isinstance(X, pd.DataFrame) and len(X) == count else pd.DataFrame(index=pd.RangeIndex(count))
+    return X if isinstance(X, pd.DataFrame) and len(X) == count else _NO_TABLE
 
 
 def outcome_of(response: Response, rows: np.ndarray, predictor: Any = 0.0) -> np.ndarray:

@@ -33,7 +33,7 @@ class TrainingRange:
         columns = np.sort(np.flatnonzero(coef.any(axis=0))[np.argsort(-effects, kind="stable")[:_WATCHED]])
         values = np.empty((2, len(columns)))
         for part, block in _blocks(design, columns):
-            values[:, part] = _ends(block[rows])
+            values[:, part] = _ends(block.T.take(rows, axis=1).T)
         return cls(columns, values, _ends(predictor[rows]))
 
     def note_far_rows(

@@ -102,13 +102,13 @@ def stacked_series(
     return next(fitting, None)
 
 
-def undated_timeline(frame: pd.DataFrame) -> Timeline:
+def undated_timeline(frame: pd.DataFrame, rows: int) -> Timeline:
     """The order of the rows. It starts again with each value of a category by which they are sorted."""
     runs = [codes for codes in _categories(frame, "OM") if (np.diff(codes) >= 0).all()]
     if not runs:
-        return Timeline(np.arange(len(frame)), None)
+        return Timeline(np.arange(rows), None)
     series = max(runs, key=np.max)
-    return Timeline(np.arange(len(frame)) - np.searchsorted(series, series), series)
+    return Timeline(np.arange(rows) - np.searchsorted(series, series), series)
 
 
 def _labels(
@@ -118,7 +118,7 @@ def _labels(
     if not isinstance(frame.index, pd.RangeIndex):
         for level in map(frame.index.get_level_values, range(frame.index.nlevels)):
             yield level.name or "the index", level
-    columns = enumerate(zip(frame.columns.tolist(), frame.dtypes.tolist(), strict=True))
+    columns = enumerate(zip(frame.columns.tolist(), frame.dtypes.tolist(), strict=True) if frame.size else ())
     for at, name in islice(
         ((at, name) for at, (name, dtype) in columns if is_wanted(name, dtype.kind)), _MOST_CATEGORIES
     ):

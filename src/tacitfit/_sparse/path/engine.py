@@ -34,11 +34,6 @@ class Engine(ABC):
         self.problem, self.out_of_memory = problem, False
         self._weight_integral = np.zeros_like(problem.null.weights)
 
-    @property
-    def most_active(self) -> float:
-        """How many columns or groups are active in the unpenalized fit, averaged over folds."""
-        return self.problem.varying_groups
-
     @abstractmethod
     def first_time(self) -> float:
         """Before any weight matters."""

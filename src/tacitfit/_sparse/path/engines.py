@@ -10,43 +10,23 @@ from tacitfit._sparse.step.mirror_map import MirrorMap, is_corner
 from tacitfit._sparse.step.model_stepper import ProximalNewton
 from tacitfit._sparse.step.steppers import ActiveSet, Stepper
 
-_ROWS_FOR_A_COLUMN = 2
-"""With at least this many, a Gram matrix is smaller than its columns in every fold."""
-_MOST_COLUMNS, _MOST_CELLS = 512, 2**20
-"""Of a table that is copied whole. Past them, screening saves more than it costs."""
-
 
 def sparse_engine(problem: SparseProblem, mirror_map: MirrorMap) -> Engine:
     """Return the engine for a start that is finite."""
     units, layout, is_squared = problem.units, problem.layout, problem.response.family.is_squared
     corner, has_groups = is_corner(mirror_map, units.large_weight), len(layout) < len(layout.members)
     enters_singly = corner and not has_groups and len(problem.response.offset) == 1
-    if enters_singly and (is_squared or not _is_long(problem)):
+    if enters_singly and (is_squared or not problem.is_long):
         stepper: Stepper = ActiveSet(mirror_map, units, is_squared)
-    elif corner or has_groups or _is_long(problem):
+    elif corner or has_groups or problem.is_long:
         stepper = ProximalNewton(mirror_map, units)
     else:  # a gentle start on a wide table has more active columns than rows
         stepper = Stepper(mirror_map, units)
-    return (LongTable if _is_long(problem) and _is_small(problem) else Lockstep)(problem, stepper)
+    return (LongTable if problem.is_held_whole else Lockstep)(problem, stepper)
 
 
 def dense_engine(problem: SparseProblem, preconditioner: Preconditioner) -> Engine:
     """Return the engine for the large start."""
-    if (
-        _is_long(problem)
-        and _is_small(problem)
-        and problem.response.family.is_squared
-        and preconditioner.taps is None
-    ):
+    if problem.is_held_whole and problem.response.family.is_squared and preconditioner.taps is None:
         return LongDenseLimit(problem, preconditioner.scales[:, 0])
     return DenseLimit(problem, preconditioner)
-
-
-def _is_long(problem: SparseProblem) -> bool:
-    rows, columns = problem.design.shape
-    return rows >= _ROWS_FOR_A_COLUMN * columns
-
-
-def _is_small(problem: SparseProblem) -> bool:
-    rows, columns = problem.design.shape
-    return len(problem.layout) > 0 and columns <= _MOST_COLUMNS and rows * columns <= _MOST_CELLS

@@ -32,7 +32,7 @@ class FoldGrams:
         self._null_losses = self._shares @ np.square(self._errors).sum(axis=0) / 2
 
     def objective(self, fold: int) -> Objective:
-        return Objective.of_gram(self._matrices[fold], self._moments[fold].T.copy(), self._null_losses[fold])
+        return self._objectives[fold]
 
     def extended(self, store: ColumnStore) -> Self:
         """Take in the columns that the store has gained."""
@@ -59,6 +59,8 @@ class FoldGrams:
         matrices[:, :known, known:] = new[:, :, :known].mT
         moments = store.correlate(self._shares[:, None] * self._errors, known)
         self._matrices, self._moments = matrices, np.concatenate([self._moments, moments], axis=1)
+        parts = zip(matrices, self._moments.mT.copy(), self._null_losses, strict=True)
+        self._objectives = [Objective.of_gram(*each) for each in parts]
         return self
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import eigvalsh_tridiagonal, lapack
 
 from tacitfit._operators.dense_design import slices
 from tacitfit._sparse.path.dense_limit import FIRST_MOVE
@@ -16,11 +16,12 @@ from tacitfit._sparse.step.mirror_map import NO_MIRROR_MAP
 from tacitfit._sparse.step.quadratic_model import QuadraticModel
 from tacitfit._sparse.step.steppers import Stepper, Strides
 
-_ROUND_CELLS = 2**20
+_ROUND_CELLS = 2**19
 """A round takes as many steps as read about this many cells, so that the Python around it costs little."""
 _FEWEST_STEPS, _MOST_STEPS = 3, 12
+_LAPACK_BLOCK = 32
 _DEPENDENT = 1e-11
-"""A direction with a smaller share of the variance is rounding error."""
+"""This share of the largest variance damps the directions that are only rounding error."""
 
 
 class LongTable(Lockstep):
@@ -34,18 +35,6 @@ class LongTable(Lockstep):
             point._replace(dual=np.append(point.dual, zeros), weights=np.append(point.weights, zeros))
             for point in self._points
         ]
-
-    @property
-    def most_active(self) -> float:
-        """Of a full set of indicators, or other dependent columns, one never enters from a tiny start."""
-        problem, layout = self.problem, self.problem.layout
-        if not self.stepper.enters_at_one or self._outputs > 1 or len(layout) < len(layout.members):
-            return problem.varying_groups
-        columns = self.store.standardized(-1)[self.store.scales[-1] > 0] * np.sqrt(problem.shares[-1])
-        gram = columns @ columns.T
-        lengths = np.sqrt(gram.diagonal())
-        rank = lapack.dpstrf(gram / lengths / lengths[:, None], tol=_DEPENDENT)[2]
-        return problem.varying_groups - (len(gram) - rank)
 
     def rounds(self, times: np.ndarray) -> Iterator[Round]:
         yield self.null_round()
@@ -68,7 +57,7 @@ class LongTable(Lockstep):
 class LongDenseLimit(LongTable):
     """The large start on such a table, for the squared loss: `DenseLimit`'s steps in closed form.
 
-    Each step shrinks the gradient along each eigenvector of the Gram matrix, as ridge regression does.
+    Each step is a ridge regression, which is quick on axes in which the Gram matrix is tridiagonal.
     """
 
     def __init__(self, problem: SparseProblem, scales: np.ndarray) -> None:
@@ -79,33 +68,46 @@ class LongDenseLimit(LongTable):
         roots = np.divide(wanted, stored, out=np.zeros(stored.shape), where=stored > 0)[:, :, None]
         others = free, np.arange(free, count), np.empty(0, int)
         models = [QuadraticModel.of(self._objective(fold), *others) for fold in range(len(roots))]
-        variances, axes = np.linalg.eigh(
-            roots * np.concatenate([each.hessians for each in models]) * roots.mT
-        )
-        axes *= roots * (variances > _DEPENDENT * variances[:, -1:])[:, None]
-        self._variances = np.maximum(variances, 0.0)
+        forms = [
+            _tridiagonal(root * model.hessians[0] * root.T) for root, model in zip(roots, models, strict=True)
+        ]
+        diagonals, self._neighbours, axes = map(np.array, zip(*forms, strict=True))
+        self._top = eigvalsh_tridiagonal(diagonals[-1], self._neighbours[-1, :-1])[-1]
+        self._diagonals, axes = diagonals + _DEPENDENT * self._top, roots * axes
         self._pulls = axes.mT @ self.store.correlate(problem.null.residuals, free)
         self._axes = np.concatenate(
             [-np.concatenate([each.regressions for each in models]) @ axes, axes], axis=1
         )
 
     def first_time(self) -> float:
-        return FIRST_MOVE / (self._variances[-1, -1] or self.problem.units.variance)
+        return FIRST_MOVE / (self._top or self.problem.units.variance)
 
     def rounds(self, times: np.ndarray) -> Iterator[Round]:
         yield self.null_round()
-        null, times, variances = self.problem.null, np.append(0.0, times), self._variances[:, None]
-        steps = np.diff(times)[:, None]
-        gains = np.cumsum(steps * np.cumprod(1 / (1 + steps * variances), axis=1), axis=1)
-        falls = (gains - variances * gains**2 / 2) @ np.square(self._pulls).sum(axis=2, keepdims=True)
-        losses = np.maximum(null.losses[:, None] - falls[:, :, 0], 0.0)
-        for part in slices(len(steps), _MOST_STEPS):
-            along = gains[:, part, :, None] * self._pulls[:, None]
+        null, times, pulls = self.problem.null, np.append(0.0, times), self._pulls
+        position = np.zeros(pulls.shape)
+        for part in slices(len(times) - 1, _MOST_STEPS):
+            along, losses = np.empty((len(pulls), part.stop - part.start, *pulls.shape[1:])), []
+            for at, step in enumerate(np.diff(times)[part]):  # the folds' systems make one, with no links
+                system = 1 + step * self._diagonals.ravel(), step * self._neighbours.ravel()[:-1]
+                pulls = lapack.dptsv(*system, pulls.reshape(-1, pulls.shape[2]))[2].reshape(pulls.shape)
+                position = along[:, at] = position + step * pulls
+                losses.append(null.losses - np.einsum("fck,fck->f", position, self._pulls + pulls) / 2)
             weights = np.repeat((self._axes[:, None] @ along)[:, None], 2, axis=1)
             weights[:, :, :, : null.weights.shape[1]] += null.weights[:, None, None]
             self._average(times[part.start : part.stop + 1], weights[:, 1])
-            yield Round(times[1:][part], weights, losses[:, part], np.zeros(weights.shape[2]))
+            yield Round(times[1:][part], weights, np.maximum(losses, 0.0).T, np.zeros(weights.shape[2]))
 
     def release(self) -> None:
         super().release()
         del self._axes
+
+
+def _tridiagonal(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return Householder's form: the diagonal, its neighbours and then a zero, and the orthonormal axes."""
+    axes, work = np.eye(len(matrix)), _LAPACK_BLOCK * len(matrix)
+    if len(matrix) == 1:
+        return matrix[0], np.zeros(1), axes
+    reflectors, diagonal, neighbours, sizes, _ = lapack.dsytrd(matrix.T, lower=1, lwork=work)
+    axes[1:, 1:] = lapack.dorgqr(reflectors[1:, :-1], sizes, lwork=work)[0]
+    return diagonal, np.append(neighbours, 0.0), axes

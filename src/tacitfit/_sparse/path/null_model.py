@@ -31,7 +31,10 @@ def fit_null_models(store: ColumnStore, losses: list[Loss], is_squared: bool) ->
     for fold, loss in enumerate(losses):
         columns, (target, share, offset, _) = store.standardized(fold), loss.data
         weights = np.zeros((len(store), len(offset)))
-        if len(store) and is_squared:
+        if len(store) == 1 and is_squared:  # most often the intercept
+            weighted = columns * share
+            weights = weighted @ (target - offset).T / (np.vdot(weighted, columns) or 1.0)
+        elif len(store) and is_squared:
             root = np.sqrt(share)
             weights = np.linalg.lstsq((columns * root).T, ((target - offset) * root).T, _DUPLICATE)[0]
         elif len(store):

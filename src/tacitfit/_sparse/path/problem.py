@@ -13,8 +13,14 @@ from tacitfit._sparse.path.column_store import ColumnStore, Scaling
 from tacitfit._sparse.path.gram import FoldGrams
 from tacitfit._sparse.path.layout import Layout
 from tacitfit._sparse.path.null_model import fit_null_models
+from tacitfit._sparse.path.unpenalized import least_loss
+from tacitfit._sparse.step.objective import Objective
 from tacitfit._sparse.step.resolution import Units
 
+_ROWS_FOR_A_COLUMN = 2
+"""With at least this many, a Gram matrix is smaller than its columns in every fold."""
+_MOST_COLUMNS, _MOST_CELLS = 512, 2**20
+"""Of a table that is copied whole. Past them, screening saves more than it costs."""
 _FETCHED_CELLS = 2**17
 """At a time, since a fetch holds its columns twice."""
 _ORDINARY_KURTOSIS = 6.0
@@ -65,6 +71,26 @@ class SparseProblem:
     def varying_groups(self) -> float:
         """How many groups can enter, averaged over folds."""
         return np.count_nonzero(self.first_radii > -np.inf) / len(self.shares)
+
+    @property
+    def is_long(self) -> bool:
+        rows, columns = self.design.shape
+        return rows >= _ROWS_FOR_A_COLUMN * columns
+
+    @property
+    def is_held_whole(self) -> bool:
+        rows, columns = self.design.shape
+        is_small = columns <= _MOST_COLUMNS and rows * columns <= _MOST_CELLS
+        return self.is_long and is_small and len(self.layout) > 0
+
+    @cached_property
+    def least_loss(self) -> float:
+        """The full fit's with no shrinkage, where that is cheap to know. Otherwise minus infinity."""
+        if not self.is_held_whole or len(self.response.offset) > 1:
+            return -np.inf
+        store, grams = self.whole
+        objective = grams.objective(-1) if grams else Objective.of(store.view(-1), self.losses[-1])
+        return least_loss(objective, self.design.shape[0])
 
     @cached_property
     def spikiness(self) -> np.ndarray:

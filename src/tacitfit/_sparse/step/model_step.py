@@ -21,7 +21,7 @@ _ENTERS = 1e-3
 """By how much a block's dual must be past the mirror map."""
 _TIE = 1e-9
 """Blocks that are pulled this nearly alike are duplicates, and enter together."""
-_TOLERANCE, _MOST_TURNS = 0.02, 3
+_TOLERANCE, _MOST_TURNS = 0.02, 2
 """The miss of a dual that ends the turns. What is left stays in the duals, and the next step works it off."""
 
 
@@ -234,6 +234,9 @@ def step_on_model(
     for turn in range(_MOST_TURNS):
         if _linearize(model, flow, space, step, dual, weights, pull) < _TOLERANCE and turn:
             break
+        before = 0
+        for b in range(len(starts) - 1):
+            before += lengths[b] > 0
         size = _fit_lengths(model, space, step)
         for b in range(len(starts) - 1):
             for j in range(starts[b], starts[b + 1]):
@@ -243,4 +246,6 @@ def step_on_model(
         move(model, change, weights, pull)
         if weights.size >= len(starts):  # a block of one weight has no direction across it
             _ridge(model, space, penalties, step, dual, weights, pull)
+        if size <= before:  # only a block that enters has a direction that is a guess
+            break
     return size

@@ -11,6 +11,8 @@ from tacitfit._sparse.step.vectors import add_multiple, dot, plain_int
 
 _ROUNDING = 1e-12
 """The share of a column's variance under which the free columns explain all of it."""
+_MANY_OUTPUTS = 20
+"""From so many, one product for all their Hessians is quicker than one for each."""
 
 
 class QuadraticModel(NamedTuple):
@@ -36,7 +38,7 @@ class QuadraticModel(NamedTuple):
         if objective.is_gram:
             whole, curvature = objective.columns.dense[None], np.empty((0, 0))
         else:
-            whole, curvature = _hessians(objective, chosen), objective.derivatives.curvature.copy()
+            whole, curvature = hessians_of(objective, chosen), objective.derivatives.curvature.copy()
             chosen = np.arange(len(chosen))
         scales = 1 / np.sqrt(whole.diagonal(axis1=1, axis2=2)[:, :free, None] + 1e-150)
         inverses = scales * scales.mT
@@ -50,7 +52,8 @@ class QuadraticModel(NamedTuple):
         return cls(columns, starts, hessians, regressions, inverses, curvature)
 
 
-def _hessians(objective: Objective, chosen: np.ndarray) -> np.ndarray:
+def hessians_of(objective: Objective, chosen: np.ndarray) -> np.ndarray:
+    """Return each output's Hessian between these columns, at the objective's derivatives."""
     columns, loss, at = objective[:3]
     (outputs, rows), count = at.curvature.shape, len(chosen)
     centre, scale = columns.centre[chosen], columns.scale[chosen]
@@ -63,6 +66,12 @@ def _hessians(objective: Objective, chosen: np.ndarray) -> np.ndarray:
     if stored is None:
         roots = np.sqrt(at.curvature.take(used, axis=1))
         for part, block in columns.blocks(chosen, used, roots[0] if outputs == 1 else None):
+            if outputs >= _MANY_OUTPUTS:  # the products of two columns serve every output
+                curvatures = roots[:, part] ** 2
+                for j in range(count):
+                    hessians[:, j, : j + 1] += curvatures @ (block[j] * block[: j + 1]).T
+                    hessians[:, :j, j] = hessians[:, j, :j]
+                continue
             for hessian, root in zip(hessians, roots, strict=True):
                 weighted = block if outputs == 1 else block * root[part]
                 hessian += weighted @ weighted.T

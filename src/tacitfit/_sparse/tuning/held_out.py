@@ -21,7 +21,7 @@ class HeldOut:
         response = self._response = problem.response
         self._loss = response.family.held_out_loss(response, self.rows)
         self.repeats = response.repeats(self.rows)
-        self.size = float(response.repeats(np.unique(self.rows)).sum())
+        self.size = float(response.repeats(np.flatnonzero(np.bincount(self.rows))).sum())
         """The number of observations that some fold holds out."""
         self.shares = np.add.reduceat(self._loss.data.share, self._edges[:-1])
         """Each fold's share of the held-out weight."""

@@ -119,16 +119,23 @@ def follow_grid(
     beyond = candidate.times(times[-1], None)[1:] if is_timed and candidate.dense else times[:0]
 
     def marks() -> Iterator[Mark]:
+        curves = np.full((len(settings.averages), 1), np.inf)
         for each in engine.rounds(np.append(times, beyond)):
             rounds.append(each)
             scores.append(held_out.scores(engine, each.weights, settings.averages))
-            held, train = (scores[-1].T @ held_out.shares).min(axis=0), each.train_losses.max(axis=0)
+            curves = np.concatenate([curves[:, -1:], scores[-1].T @ held_out.shares], axis=1)
+            held, fell = curves[:, 1:].min(axis=0), (curves[:, 1:] < curves[:, :-1]).any(axis=0)
             columns = _columns_used(problem, each.weights[-1, 0]) if settings.max_features else 0 * held
-            yield from map(Mark, *np.array([each.times / speed, train, held, each.active, columns]).tolist())
+            train, full = each.train_losses.max(axis=0), each.train_losses[-1]
+            fields = each.times / speed, train, held, each.active, columns, full, fell
+            yield from map(Mark, *(field.tolist() for field in fields))
 
     exact_loss = problem.response.family.exact_fit * problem.units.loss
     most = settings.max_features or math.inf
-    rule = PastTheMinimum(exact_loss, most, engine.most_active, candidate.dense, held_out.likelihood_ratio)
+    least = -math.inf if stop_rule or is_timed else problem.least_loss
+    rule = PastTheMinimum(
+        exact_loss, most, problem.varying_groups, candidate.dense, held_out.likelihood_ratio, least
+    )
     followed = follow(
         islice(marks(), len(times) + 1),
         stop_rule or (rule.too_many_columns if is_timed else rule),

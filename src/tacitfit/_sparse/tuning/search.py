@@ -43,7 +43,11 @@ class Search:
         """Return depth 2, for classes or where it must stand in for the large start."""
         if self.start:
             return [Candidate(2, self.start)] * (not self.depth and self.start < math.inf)
-        is_wanted = problem.response.family.punishes_confidence or not self.may_be_dense or self.depth == 2
+        is_wanted = (
+            (problem.response.family.punishes_confidence and not problem.is_long)
+            or not self.may_be_dense
+            or self.depth == 2
+        )
         return [Candidate(2, _GENTLE_START / problem.units.variance)] * (
             is_wanted and self.depth in (None, 2)
         )
