@@ -2,7 +2,7 @@
 
 import dataclasses
 from numbers import Integral
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,9 @@ from tacitfit._features.matrix_columns import MatrixColumns, check_width
 from tacitfit._features.terms import Terms, listed
 from tacitfit._notes import listing, note, option
 from tacitfit._operators.genotypes import Genotypes
+
+if TYPE_CHECKING:
+    from tacitfit._threads import Workers
 
 
 def is_table(X: Any) -> bool:
@@ -31,7 +34,7 @@ def checked_input(X: Any) -> Any:
 
 
 def learn_input(
-    X: Any, missing: holes.Missing, *, numeric: Any, keep: Any, dated: Any, group_id: Any, n_jobs: int | None
+    X: Any, missing: holes.Missing, *, numeric: Any, keep: Any, dated: Any, group_id: Any, workers: "Workers"
 ) -> tuple[Encoder, Encoded, Terms]:
     """Learn the encoder for a checked X. `numeric`, `keep` and `dated` name columns, as `Encoder` says."""
 
@@ -47,7 +50,7 @@ def learn_input(
     bare = _checked(X.matrix) if isinstance(X, Joined) else X
     positions = range(bare.shape[1])
     trusted = positions if numeric is True else [at for at in listed(numeric) if at in positions]
-    matrix, left = MatrixColumns.learn(bare, missing, trusted, n_jobs)
+    matrix, left = MatrixColumns.learn(bare, missing, trusted, workers)
     if not isinstance(X, Joined) or not X.covariates.shape[1]:
         encoder = Encoder([], missing, matrix)
         terms = Terms.plain(matrix.width, matrix.names if matrix.variants else None)

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -14,6 +14,9 @@ from tacitfit._features.missing_codes import MissingCodes, refuse_codes, suspect
 from tacitfit._features.variants import Variants, variant_names
 from tacitfit._operators.genotypes import Genotypes
 from tacitfit._storage.records import storable
+
+if TYPE_CHECKING:
+    from tacitfit._threads import Workers
 
 _MOST_SUSPECTS = 20  # columns of a sparse X, which are made dense to be searched for codes
 
@@ -41,21 +44,19 @@ class MatrixColumns:
 
     @classmethod
     def learn(
-        cls, X: Any, missing: holes.Missing, trusted: Collection[int], n_jobs: int | None
+        cls, X: Any, missing: holes.Missing, trusted: Collection[int], workers: "Workers"
     ) -> tuple[Self, Encoded]:
         if isinstance(X, Genotypes):
             from tacitfit._operators.genotype_design import GenotypeDesign  # numba is slow to load
-            from tacitfit._threads import worker_threads
 
-            with worker_threads(n_jobs) as workers:
-                learned = cls(X.shape[1], Variants.of(X, GenotypeDesign(X, workers).means))
+            learned = cls(X.shape[1], Variants.of(X, GenotypeDesign(X, workers).means))
             return learned, learned.encode(X, missing, np.ones(X.shape[1], bool))
         if sp.issparse(X) and len(columns := np.setdiff1d(suspect_columns(X), list(trusted))):
             columns = columns[:_MOST_SUSPECTS]
             refuse_codes(X[:, columns].toarray(), [f"x{column}" for column in columns], X)
         if not is_in_memory(X):
             return cls(X.shape[1]), Encoded(X)
-        codes, is_code = MissingCodes.learn(X, trusted)
+        codes, is_code = MissingCodes.learn(X, trusted, each=workers.map)
         learned = cls(X.shape[1], None, holes.medians(X, is_code) if missing == "fill" else None, codes)
         return learned, learned._filled(X, is_code, missing)
 

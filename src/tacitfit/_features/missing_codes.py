@@ -1,6 +1,6 @@
 """Numbers such as -999 that stand for a missing value."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -45,7 +45,7 @@ _SURE_REPEATS = 3
 """A code is one however many columns have an extreme near it, if it fills so many cells of its own."""
 _SHARING_COLUMNS = 3
 """A table's own code, such as -200, is the least value of this many columns, and at most -99."""
-_TILE_CELLS = 2**15  # small enough to stay in the cache from the minimum to the maximum
+_STRIP_COLUMNS = 2048  # a thread's share of a wide table
 
 
 @storable
@@ -59,13 +59,18 @@ class MissingCodes:
 
     @classmethod
     def learn(
-        cls, block: np.ndarray, trusted: Collection[int] = (), beside: Any = None
+        cls,
+        block: np.ndarray,
+        trusted: Collection[int] = (),
+        beside: Any = None,
+        each: Callable[..., Any] = map,
     ) -> tuple[Self, np.ndarray | None]:
         """Learn from training columns, of which the `trusted` have no codes. Also return their mask.
 
-        `beside` is the rest of their table, which may show that it has a code of its own.
+        `beside` is the rest of their table, which may show that it has a code of its own. `each` is a
+        `map` that may use threads.
         """
-        least, most = ends = _ends(block)
+        least, most = ends = _ends(block, each)
         own = np.append(_shared_floors(least, beside), _minor_codes(block, ends))
         codes = np.union1d(USUAL_CODES, own) if len(own) else USUAL_CODES
         is_low_code, is_high_code = _is_in(ends, codes)
@@ -154,16 +159,15 @@ def _is_in(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
     return is_in
 
 
-def _ends(block: np.ndarray) -> np.ndarray:
-    """Return each column's least and greatest value, ignoring NaN, with one pass through memory."""
+def _ends(block: np.ndarray, each: Callable[..., Iterable[Any]] = map) -> np.ndarray:
+    """Return each column's least and greatest value, ignoring NaN."""
     ends = np.full((2, block.shape[1]), np.nan)
-    is_by_rows = block.strides[0] > block.strides[1]
-    step = max(1, _TILE_CELLS // max(1, block.shape[is_by_rows]))
-    for start in range(0, block.shape[not is_by_rows] if block.size else 0, step):
-        part = slice(start, start + step)
-        tile, own_ends = (block[part], ends) if is_by_rows else (block[:, part], ends[:, part])
-        for end, extreme in zip(own_ends, (np.fmin, np.fmax), strict=True):
-            extreme(end, extreme.reduce(tile) if len(tile) > 1 else tile[0], out=end)
+
+    def measure(start: int) -> None:
+        strip = slice(start, start + _STRIP_COLUMNS)
+        ends[:, strip] = np.fmin.reduce(block[:, strip]), np.fmax.reduce(block[:, strip])
+
+    list(each(measure, range(0, block.shape[1] if block.size else 0, _STRIP_COLUMNS)))
     return np.where(np.isinf(ends), np.nan, ends)
 
 

@@ -41,6 +41,8 @@ class PastTheMinimum:
     likelihood_ratio: Callable[[float, float], float]
     least_loss: float = -math.inf
     """A lower bound on the full fit's training loss."""
+    rival: Mark | None = None
+    """The best point of a run that was followed to its end, and so has seen any late gain."""
 
     def __call__(self, marks: Sequence[Mark]) -> StopReason | None:
         now, best = marks[-1], min(marks, key=lambda mark: mark.held_loss)
@@ -50,6 +52,8 @@ class PastTheMinimum:
         if now.train_loss <= max(self.exact_loss, negligible):
             return StopReason.FITTED_EXACTLY
         if self._is_overfitted(now, best, marks[0]) or now.held_loss > rules.SOARED * marks[0].held_loss:
+            return StopReason.PAST_THE_MINIMUM
+        if self._is_beaten(now, best):
             return StopReason.PAST_THE_MINIMUM
         if len(marks) > 1 and (reason := self._is_spent(marks[-2], now, best)):
             return reason
@@ -65,6 +69,12 @@ class PastTheMinimum:
             lost = max(rules.RISEN * best.held_loss, (best.held_loss + null.held_loss) / 2)
             return now.train_loss < rules.DENSE_FITTED * best.train_loss or now.held_loss > lost
         return now.active > enough
+
+    def _is_beaten(self, now: Mark, best: Mark) -> bool:
+        """It has fitted more than its rival, never predicted as well, and is getting worse."""
+        if self.rival is None or now.held_fell:
+            return False
+        return now.train_loss < self.rival.train_loss and best.held_loss > self.rival.held_loss
 
     def _is_spent(self, before: Mark, now: Mark, best: Mark) -> StopReason | None:
         """Held-out rows gain no more than training rows do, so what is left to fit bounds any recovery."""

@@ -48,22 +48,22 @@ def prepared_for(model: Any, X: Any, y: Any, **row_data: Any) -> Iterator[Prepar
         *getattr(raw, "attrs", {}).get("categorical", ()),
     ]
     sampling = sampling_of_table(raw, response, cv=model.cv, kept=predictors, **dependence)
-    model._encoder, encoded, terms = learn_input(
-        X,
-        model.missing,
-        numeric=model.numeric,
-        keep=model.keep,
-        dated=dates_to_read(model),
-        group_id=sampling.id_column,
-        n_jobs=model.n_jobs,
-    )
-    model.n_features_in_ = len(terms)
-    vars(model).pop("feature_names_in_", None)
-    if terms.names is not None:
-        model.feature_names_in_ = np.array(terms.names, object)
-    layout = checking.column_layout(model, terms, len(response.offset))
-    priority = checking.column_priorities(model, terms, layout)
     with worker_threads(model.n_jobs) as workers, progress_meter(model.verbose, "Fitting") as meter:
+        model._encoder, encoded, terms = learn_input(
+            X,
+            model.missing,
+            numeric=model.numeric,
+            keep=model.keep,
+            dated=dates_to_read(model),
+            group_id=sampling.id_column,
+            workers=workers,
+        )
+        model.n_features_in_ = len(terms)
+        vars(model).pop("feature_names_in_", None)
+        if terms.names is not None:
+            model.feature_names_in_ = np.array(terms.names, object)
+        layout = checking.column_layout(model, terms, len(response.offset))
+        priority = checking.column_priorities(model, terms, layout)
         design = as_design(encoded.matrix, workers, model.device)
         sampling = sampling_of_design(sampling, raw, design, response)
         if sampling.note:

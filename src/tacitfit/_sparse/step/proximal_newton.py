@@ -7,7 +7,7 @@ import numpy as np
 from tacitfit._compiling import keep_small, lean_inner, lean_kernel
 from tacitfit._sparse.step.blocks import Blocks, radius_in
 from tacitfit._sparse.step.model_step import Flow, Space, step_on_model
-from tacitfit._sparse.step.objective import Objective, to_weights, value_at
+from tacitfit._sparse.step.objective import Objective, hessian_product, to_weights, value_at
 from tacitfit._sparse.step.pruning import confirm, prune
 from tacitfit._sparse.step.quadratic_model import QuadraticModel, expand, reduce
 from tacitfit._sparse.step.vectors import add_multiple, dot, plain_int
@@ -24,6 +24,8 @@ _LATENESS = 0.03
 _MOST_ITERATIONS, _MOST_HALVINGS = 3, 60
 _FOR_CLASSES = 0.02, 5
 """The tolerance and iterations there. Ordered classes move together, and a Hessian for each would lag."""
+_MOST_GROWTH = 0.5
+"""Of all the weights at once. Where classes separate, Newton's step along them can be infinite."""
 _MOST_RISE = 0.05
 """An exact step never raises the loss. An iteration may, by this share, to undo one that went too far."""
 _MOST_DRIFT = 0.5
@@ -124,6 +126,30 @@ def _iterate(
 
 
 @lean_inner
+def _sharpen(objective: Objective, space: Space, weights: np.ndarray, loss: float) -> float:
+    """Scale all the weights by Newton's step along them, and return the loss.
+
+    Ordered classes sharpen together. That bends the loss little, which a Hessian for each class cannot know.
+    """
+    keep_small()
+    gradient, bent, zero = space.flat[0], space.flat[1], plain_int(0)
+    cost = 0.0  # of the weights, which at a corner grows in proportion to them
+    for k in range(len(space.tables[3])):
+        cost += dot(space.tables[3, k], space.tables[4, k], zero, space.tables.shape[2])
+    slope = dot(gradient, weights, zero, len(weights)) - cost
+    if slope < _NEGLIGIBLE_GAIN * loss:
+        return loss
+    hessian_product(objective, objective.derivatives, weights, space.every, bent)
+    growth = min(slope / (dot(bent, weights, zero, len(weights)) + 1e-300), _MOST_GROWTH)
+    if growth * slope < _NEGLIGIBLE_GAIN * loss:
+        return loss
+    add_multiple(weights, growth, weights, zero, len(weights))
+    loss = value_at(objective, weights)
+    to_weights(objective, objective.derivatives.residual, space.every, gradient)
+    return loss
+
+
+@lean_inner
 def _end_duals(
     model: QuadraticModel, flow: Flow, space: Space, blocks: Blocks, step: float, dual: np.ndarray
 ) -> float:
@@ -205,6 +231,8 @@ def advance(
             loss, miss, active, is_too_stiff = _iterate(
                 objective, model, flow, space, step, dual, weights, loss
             )
+            if is_softmax and flow.is_corner and is_too_stiff and miss < np.inf:
+                loss = _sharpen(objective, space, weights, loss)
             if miss < tolerance * min(times[t + 1] * flow.gradient, 1.0):
                 break
             if miss < np.inf and abs(before - loss) < _NEGLIGIBLE_GAIN * loss:

@@ -27,6 +27,8 @@ class Settings:
     averages: np.ndarray
     stop: str | float
     max_features: int | None
+    rival: Mark | None = None
+    """See `PastTheMinimum`."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class Run:
     scores: np.ndarray
     """The held-out losses (folds, times, averages)."""
     stop_reason: StopReason
+    marks: Sequence[Mark] = ()
 
     def weights(self, index: int, average: float) -> np.ndarray:
         """Return the weights at one time, on scaled columns: (folds, first of the working set, outputs)."""
@@ -134,7 +137,13 @@ def follow_grid(
     most = settings.max_features or math.inf
     least = -math.inf if stop_rule or is_timed else problem.least_loss
     rule = PastTheMinimum(
-        exact_loss, most, problem.varying_groups, candidate.dense, held_out.likelihood_ratio, least
+        exact_loss,
+        most,
+        problem.varying_groups,
+        candidate.dense,
+        held_out.likelihood_ratio,
+        least,
+        settings.rival,
     )
     followed = follow(
         islice(marks(), len(times) + 1),
@@ -149,4 +158,4 @@ def follow_grid(
         reason = StopReason.AT_REST
     engine.release()
     scored = np.concatenate(scores, axis=1)[:, : len(passed)]
-    return Run(candidate, engine, passed, rounds, scored, reason)
+    return Run(candidate, engine, passed, rounds, scored, reason, followed.points)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tacitfit._flow.progress import Meter
 from tacitfit._selection import sparse_rules as rules
@@ -40,14 +40,11 @@ class Search:
         return [Candidate(self.depth or 2, math.inf)] * (self.may_be_dense and not self.start)
 
     def gentle(self, problem: SparseProblem) -> list[Candidate]:
-        """Return depth 2, for classes or where it must stand in for the large start."""
+        """Return depth 2, for classes on a wide table or where it must stand in for the large start."""
         if self.start:
             return [Candidate(2, self.start)] * (not self.depth and self.start < math.inf)
-        is_wanted = (
-            (problem.response.family.punishes_confidence and not problem.is_long)
-            or not self.may_be_dense
-            or self.depth == 2
-        )
+        may_overreach = problem.response.family.punishes_confidence and not problem.is_long
+        is_wanted = may_overreach or not self.may_be_dense or self.depth == 2
         return [Candidate(2, _GENTLE_START / problem.units.variance)] * (
             is_wanted and self.depth in (None, 2)
         )
@@ -62,8 +59,14 @@ def fit_problem(problem: SparseProblem, search: Search, settings: Settings, mete
     """Run the candidates with cross-validation, and return the chosen model or the stacked ensemble."""
     held_out, tried = HeldOut(problem), []
 
-    def fit(candidate: Candidate) -> Choice:
-        tried.append(run_candidate(problem, held_out, candidate, settings, meter))
+    def fit(candidate: Candidate, rival: Choice | None = None) -> Choice:
+        # A wide table's held-out loss can fall a second time, as the fit nears interpolation.
+        mark = (
+            rival.run.marks[rival.index]
+            if rival and problem.is_long and len(problem.response.offset) > 1
+            else None
+        )
+        tried.append(run_candidate(problem, held_out, candidate, replace(settings, rival=mark), meter))
         return best_of(tried[-1], held_out, settings)
 
     first = fit(search.first(problem))
@@ -80,7 +83,7 @@ def fit_problem(problem: SparseProblem, search: Search, settings: Settings, mete
 
 
 def _single_model(
-    first: Choice, search: Search, settings: Settings, fit: Callable[[Candidate], Choice]
+    first: Choice, search: Search, settings: Settings, fit: Callable[[Candidate, Choice], Choice]
 ) -> Choice:
     """Return the first run's best point, or a richer candidate's if that predicts better."""
     best = first.with_prior_average(settings)
@@ -89,7 +92,7 @@ def _single_model(
     # Depth 2 is simpler than the large start but far slower, and is not run once that has won.
     for candidate in search.dense() + search.gentle(first.run.engine.problem):
         if not best.run.candidate.dense:
-            best = _choose(best, fit(candidate).with_prior_average(settings))
+            best = _choose(best, fit(candidate, best).with_prior_average(settings))
     return best
 
 

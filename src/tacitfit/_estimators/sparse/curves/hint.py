@@ -9,7 +9,7 @@ from tacitfit._features.curves.screening import column_tests
 from tacitfit._features.matrix_columns import is_in_memory
 from tacitfit._sparse.tuning.fitted import Fitted
 
-_MOST_ROWS, _FEWEST_COLUMNS, _SHARE_OF_CELLS = 1000, 16, 0.03
+_MOST_ROWS, _FEWEST_COLUMNS, _MOST_COLUMNS, _SHARE_OF_CELLS = 1000, 16, 50, 0.03
 """The check reads a small part of X, the model's strongest columns first, so that it costs little."""
 _FALSE_ALARMS, _CLEAR_GAIN = 1e-3, 0.05
 """The share of linear truths that may get the hint, and that of the error which bends must explain."""
@@ -27,9 +27,8 @@ def bending_features(prepared: Prepared, fitted: Fitted) -> list[int]:
     some = slice(None, None, -(-len(fitted.held_rows) // _MOST_ROWS))
     rows, strongest = fitted.held_rows[some], strongest_terms(fitted)
     features = np.append(strongest, np.flatnonzero(~fitted.coef.any(axis=0)))
-    features = features[is_open[features]][
-        : max(_FEWEST_COLUMNS, int(_SHARE_OF_CELLS * matrix.size / len(rows)))
-    ]
+    count = np.clip(int(_SHARE_OF_CELLS * matrix.size / len(rows)), _FEWEST_COLUMNS, _MOST_COLUMNS)
+    features = features[is_open[features]][:count]
     if not len(features):
         return []
     predictor = (fitted.held_predictor[some] / response.unit - response.baseline).T
