@@ -7,7 +7,7 @@ import scipy.sparse as sp
 from scipy.signal import lfilter
 from sklearn.model_selection import KFold, TimeSeriesSplit
 
-from tacitfit._estimators.sparse.sampling import sampling_of_design, sampling_of_table
+from tacitfit._estimators.sparse.sampling import sampling_of_design, sampling_of_table, table_of
 from tacitfit._families import family_named
 from tacitfit._features.as_design import as_design
 from tacitfit._flow.folds import make_splits
@@ -23,10 +23,12 @@ def random():
 
 def decided(X, y, family="gaussian", cv=5, groups=None, times=None, kept=(), weights=None):
     response = family_named(family).response(np.asarray(y), np.ones(len(y)) if weights is None else weights)
-    sampling = sampling_of_table(X, response, cv=cv, groups=groups, times=times, kept=kept)
+    sampling = sampling_of_table(
+        table := table_of(X, len(y)), response, cv=cv, groups=groups, times=times, kept=kept
+    )
     numbers = X.select_dtypes("number").to_numpy(float) if isinstance(X, pd.DataFrame) else X
     with worker_threads(1) as workers:
-        return sampling_of_design(sampling, X, as_design(numbers, workers), response)
+        return sampling_of_design(sampling, table, as_design(numbers, workers), response)
 
 
 def is_independent(sampling):

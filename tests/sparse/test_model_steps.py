@@ -20,6 +20,8 @@ from tacitfit._sparse.path.problem import SparseProblem
 from tacitfit._sparse.step import model_stepper, steppers
 from tacitfit._sparse.step.mirror_map import make_mirror_map
 from tacitfit._sparse.step.model_stepper import ProximalNewton
+from tacitfit._sparse.step.objective import Objective
+from tacitfit._sparse.step.quadratic_model import hessians_of
 from tacitfit._threads import Workers
 
 GROUPS = np.arange(48) // 4
@@ -175,14 +177,70 @@ def test_a_run_with_no_columns_left_to_enter_ends_once_it_overfits():
     assert rule([*marks, Mark(3, 0.2, 0.8, 99, 99)]) is StopReason.PAST_THE_MINIMUM  # as with many classes
 
 
-def test_ordered_classes_keep_up_with_newtons_method():
+@pytest.mark.parametrize(("classes", "strength"), [(5, 2), (10, 4)])
+def test_ordered_classes_keep_up_with_newtons_method(classes, strength):
     random = np.random.default_rng(0)
     X = random.normal(size=(400, 12))
-    amount = X[:, :6] @ random.normal(size=6) * 2 + random.gumbel(size=400)
-    problem = problem_of(X, amount.argsort().argsort() // 80, "multinomial")
+    amount = X[:, :6] @ random.normal(size=6) * strength + random.gumbel(size=400)
+    problem = problem_of(X, amount.argsort().argsort() * classes // 400, "multinomial")
     times = np.geomspace(1, 30, 15) / problem.units.gradient
     found, expected = (
         list(LongTable(problem, kind(flow_of(problem), problem.units)).rounds(times))[-1].train_losses[0, -1]
         for kind in (ProximalNewton, steppers.Stepper)
     )
     assert found == pytest.approx(expected, rel=0.02)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binomial", "poisson", "cox"])
+def test_the_least_loss_is_that_of_the_unpenalized_fit(family):
+    X, y = drawn(family)
+    problem = problem_of(np.c_[X, X[:, 0] - X[:, 1]], y, family)
+    if family == "cox":
+        predictor = X @ sm.PHReg(y[:, 0], X, y[:, 1]).fit().params
+    else:
+        kind = getattr(sm.families, family.title())()
+        predictor = sm.GLM(1.0 * y, sm.add_constant(X), kind).fit().predict(which="linear")
+    response = problem.response
+    expected = problem.losses[-1].at(predictor / response.unit - response.baseline).row_loss.sum()
+    assert problem.least_loss == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_run_ends_once_what_is_left_to_fit_cannot_make_up_its_rise():
+    marks = [Mark(0, 1, 1, 0, 0), Mark(1, 0.5, 0.5, 5, 5), Mark(2, 0.45, 0.6, 6, 6, 0.45, held_fell=False)]
+
+    def reason(least_loss, last=marks[-1]):
+        return PastTheMinimum(0.0, np.inf, 100, False, np.subtract, least_loss)([*marks[:-1], last])
+
+    assert reason(0.4) is StopReason.PAST_THE_MINIMUM
+    assert reason(0.3) is None
+    assert reason(0.4, marks[-1]._replace(held_fell=True)) is None
+
+
+@pytest.mark.parametrize("kind", [SparseRegressor, SparseClassifier])
+def test_a_run_waits_for_two_columns_whose_small_difference_acts(kind):
+    random = np.random.default_rng(0)
+    X, difference = random.normal(size=(1000, 12)), random.normal(size=1000)
+    X[:, 1] = X[:, 0] + 0.01 * difference
+    y = difference + 0.5 * X[:, 2] + 0.5 * random.normal(size=1000)
+    coef = kind().fit(X, y if kind is SparseRegressor else y > 0).coef_.ravel()
+    assert coef[1] > 80 and coef[0] < -80
+
+
+def test_a_run_that_fits_more_than_its_rival_and_predicts_worse_is_beaten():
+    marks = [Mark(0, 1, 1, 0, 0), Mark(1, 0.7, 0.8, 0, 0), Mark(2, 0.5, 0.82, 0, 0, held_fell=False)]
+
+    def reason(train_loss, held_loss):
+        rival = Mark(1, train_loss, held_loss, 5, 5)
+        return PastTheMinimum(0.0, np.inf, 100, True, np.subtract, rival=rival)(marks)
+
+    assert reason(0.6, 0.7) is StopReason.PAST_THE_MINIMUM
+    assert reason(0.4, 0.7) is reason(0.6, 0.81) is None
+
+
+def test_the_hessians_of_many_classes_are_each_class_s_own():
+    random = np.random.default_rng(0)
+    problem = problem_of(random.normal(size=(200, 4)), np.arange(200) % 25, "multinomial")
+    store, loss = problem.whole[0], problem.losses[-1]
+    at, columns = loss.at(random.normal(size=(25, 200))), store.standardized(-1)
+    found = hessians_of(Objective.of(store.view(-1), loss)._replace(derivatives=at), np.arange(5))
+    assert_allclose(found, np.einsum("kr,ar,br->kab", at.curvature, columns, columns), atol=1e-12)

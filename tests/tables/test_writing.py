@@ -84,8 +84,11 @@ def test_the_longest_name_can_be_written(tmp_path):
 
 @pytest.mark.parametrize("n_rows", [40, 4000])
 @pytest.mark.parametrize("name", ["a.csv", "a.csv.gz", "a.xlsx", "a.parquet", "a.npy", "a.mtx", "a.tacit"])
-def test_a_full_disk_is_an_error_that_names_the_file_and_spares_the_old_one(tmp_path, name, n_rows):
+def test_a_full_disk_is_an_error_that_names_the_file_and_spares_the_old_one(
+    tmp_path, monkeypatch, name, n_rows
+):
     resource = pytest.importorskip("resource")
+    monkeypatch.setattr("sys.dont_write_bytecode", True)  # the limit would cut an import's cache short
     frame, path = pd.DataFrame({"value": np.sin(np.arange(n_rows))}), tmp_path / name
     path.write_text("old")
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from tacitfit._features.levels import Factor
 from tacitfit._notes import LISTED, listing, option
 from tacitfit._numbers import number_text
 from tacitfit._storage.records import storable
@@ -72,31 +72,31 @@ def _signs(ranked: np.ndarray) -> Iterator[tuple[str, str]]:
 
 
 def leaks(
-    columns: Sequence[pd.Series], targets: Mapping[str, np.ndarray], rows: np.ndarray
+    columns: Sequence[Factor], targets: Mapping[str, np.ndarray], rows: np.ndarray
 ) -> Iterator[Diagnostic]:
     """Look for a column that alone explains nearly all of a target. Only a measured target holds floats."""
     rows = rows[sampled_rows(len(rows))]
     for target, y in targets.items() if len(rows) >= _FEWEST_ROWS else ():
-        if names := [str(cells.name) for cells in columns if _is_leak(cells.array[rows], y[rows])]:
+        if names := [str(column.name) for column in columns if _is_leak(column, rows, y[rows])]:
             yield Diagnostic("leak", names, target)
 
 
-def _is_leak(cells: Any, y: np.ndarray) -> bool:
+def _is_leak(column: Factor, rows: np.ndarray, y: np.ndarray) -> bool:
     is_classes = y.dtype.kind != "f"
     if (y == y[0]).all():
         return False
-    if cells.dtype.kind not in "iuf":
+    if column.cells.dtype.kind not in "iuf":
         targets = (
             np.eye(len(classes := pd.unique(y)))[pd.Index(classes).get_indexer(y)]
             if is_classes
             else y[:, None]
         )
-        codes = pd.factorize(cells, use_na_sentinel=False)[0]
+        codes = pd.factorize(column.positions[rows])[0]
         n_free, total = len(y) - codes.max() - 1, targets.var(axis=0).sum()
         unexplained = total - sum(_between(target, codes) for target in targets.T)
         share = _LEAK_SHARE_OF_CLASSES if is_classes else _LEAK_SHARE
         return bool(n_free >= _FEWEST_ROWS and unexplained < (1 - share) * total * n_free / len(y))
-    x = cells.to_numpy(float, na_value=np.nan)
+    x = column.cells.to_numpy(float, na_value=np.nan)[rows]
     x, y = x[~np.isnan(x)], y[~np.isnan(x)]
     with np.errstate(all="ignore"):
         if not is_classes:  # on any rising or falling scale

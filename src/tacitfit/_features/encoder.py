@@ -55,16 +55,18 @@ class Encoder:
         kept: Collection[str] = (),
         group_id: str | None = None,
         dated: Collection[str] = (),
+        factors: FactorsByName | None = None,
     ) -> tuple[Self, Encoded]:
         """Learn how to encode a table, and encode it. Columns that a model cannot use are left out.
 
         Those in `numeric` are numbers as they stand, and numbers in `kept` are never an id or counter.
         `group_id` is an id, whatever it looks like. In a predictor, an id or counter of a numeric type
         keeps its place as a constant term, so that the weights line up with a numeric frame's columns.
-        Dates are left out too, other than those in `dated`.
+        Dates are left out too, other than those in `dated`. `factors` saves reading columns again.
         """
         frame = with_text_names(frame)
-        kinds = column_kinds(factors := FactorsByName(frame), numeric)
+        factors = factors if factors is not None and factors.frame is frame else FactorsByName(frame)
+        kinds = column_kinds(factors, numeric)
         kinds |= {group_id: Kind.ID} if group_id else {}
         dates = {name: Dates.learn(frame[name]) for name in dated if kinds.get(name) is Kind.DATES}
         frame, numeric = with_days(frame, dates), {*numeric, *dates}
@@ -73,7 +75,7 @@ class Encoder:
         kinds |= dict.fromkeys(labels.intersection(kept), Kind.NUMBERS)
         labels = set() if missing == "leave" else labels.difference(kept)
         names = [name for name, kind in kinds.items() if kind is Kind.NUMBERS or name in labels]
-        block = numbers_in(frame, names)
+        block = numbers_in(frame, names) if dates else factors.numbers(names)
         block = np.where([name in labels for name in names], 0, block) if labels else block
         codes, is_code = MissingCodes.learn(block, [at for at, name in enumerate(names) if name in numeric])
         fills = holes.medians(block, is_code).tolist() if missing == "fill" else [np.nan] * len(names)

@@ -12,6 +12,7 @@ from tacitfit._features.encoder import Encoder
 from tacitfit._features.frames import as_pandas, is_numeric, with_text_names
 from tacitfit._features.gaps import Encoded, Gaps
 from tacitfit._features.joined import Joined
+from tacitfit._features.levels import FactorsByName
 from tacitfit._features.matrix_columns import MatrixColumns, check_width
 from tacitfit._features.terms import Terms, listed
 from tacitfit._notes import listing, note, option
@@ -34,7 +35,15 @@ def checked_input(X: Any) -> Any:
 
 
 def learn_input(
-    X: Any, missing: holes.Missing, *, numeric: Any, keep: Any, dated: Any, group_id: Any, workers: "Workers"
+    X: Any,
+    missing: holes.Missing,
+    *,
+    numeric: Any,
+    keep: Any,
+    dated: Any,
+    group_id: Any,
+    factors: FactorsByName,
+    workers: "Workers",
 ) -> tuple[Encoder, Encoded, Terms]:
     """Learn the encoder for a checked X. `numeric`, `keep` and `dated` name columns, as `Encoder` says."""
 
@@ -42,7 +51,7 @@ def learn_input(
         names = with_text_names(frame).columns.tolist()
         id_name = None if group_id is None else names[frame.columns.tolist().index(group_id)]
         numbers, kept, dates = (_names_in(each, names, first) for each in (numeric, keep, dated))
-        return *Encoder.learn(frame, missing, numbers, kept, id_name, dates), names
+        return *Encoder.learn(frame, missing, numbers, kept, id_name, dates, factors), names
 
     if is_table(X):
         encoder, encoded, names = learn_table(X, 0)

@@ -45,8 +45,8 @@ _HELD_IN_OBJECTS = {
 def column_kinds(factors: FactorsByName, numeric: Collection[str] = ()) -> dict[str, Kind]:
     """Return each column's kind. Those in `numeric` are numbers, and so is a counter that stands alone."""
     kinds = {}
-    for name, dtype in zip(factors.frame.columns.tolist(), factors.frame.dtypes, strict=True):
-        is_plain = dtype.kind in "iuf" and not (SUBJECT_NAME.fullmatch(name) or COUNTER_NAME.fullmatch(name))
+    for name, kind in zip(factors.names, factors.kinds, strict=True):
+        is_plain = kind in "iuf" and not (SUBJECT_NAME.fullmatch(name) or COUNTER_NAME.fullmatch(name))
         kinds[name] = Kind.NUMBERS if is_plain or name in numeric else kind_of(factors[name])
     if {Kind.NUMBERS, Kind.CATEGORIES, Kind.BOOLEANS}.isdisjoint(kinds.values()):
         return {name: Kind.NUMBERS if kind is Kind.COUNTER else kind for name, kind in kinds.items()}

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tacitfit._features.frames import factorized, style_of
+from tacitfit._features.frames import factorized, numbers_in, style_of
 from tacitfit._names import loose, tidy
 from tacitfit._notes import listing, note
 from tacitfit._numbers import NumberStyle, has_leading_zero, number_text
@@ -26,6 +26,11 @@ class Factor:
     @cached_property
     def _factorized(self) -> tuple[np.ndarray, list[Any]]:
         return factorized(self.cells)
+
+    @property
+    def positions(self) -> np.ndarray:
+        """Each row's among the distinct values, or -1 for a null."""
+        return self._factorized[0]
 
     @property
     def distinct(self) -> list[Any]:
@@ -74,10 +79,34 @@ class Factor:
 
 
 class FactorsByName(dict[str, Factor]):
-    """A frame's columns by name. Each is made when it is first asked for."""
+    """A frame's columns by name. Each is made when it is first asked for, and all steps of a fit share it."""
 
     def __init__(self, frame: pd.DataFrame) -> None:
-        self.frame = frame
+        self.frame, self.names = frame, frame.columns.tolist()
+        self._numbers: tuple[list[str], np.ndarray] | None = None
+
+    @cached_property
+    def kinds(self) -> list[str]:
+        """NumPy's letter for each column's type."""
+        return [dtype.kind for dtype in self.frame.dtypes.tolist()] if self.names else []
+
+    def clear(self) -> None:
+        super().clear()
+        self._numbers = None
+
+    def at(self, position: int) -> Factor:
+        """By position, which also serves where names repeat."""
+        return (
+            self[self.names[position]]
+            if self.frame.columns.is_unique
+            else Factor(self.frame.iloc[:, position])
+        )
+
+    def numbers(self, names: list[str]) -> np.ndarray:
+        """Return `numbers_in` these columns. The last answer is kept."""
+        if self._numbers is None or self._numbers[0] != names:
+            self._numbers = names, numbers_in(self.frame, names)
+        return self._numbers[1]
 
     def __missing__(self, name: str) -> Factor:
         return self.setdefault(name, Factor(self.frame[name]))

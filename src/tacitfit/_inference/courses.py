@@ -14,7 +14,7 @@ from scipy.ndimage import median_filter
 from scipy.special import chdtrc
 
 from tacitfit._estimators.sparse.prepared import Prepared
-from tacitfit._estimators.sparse.sampling import frame_of, outcome_of
+from tacitfit._estimators.sparse.sampling import outcome_of
 from tacitfit._families.family import Response
 from tacitfit._features.sampling import timelines
 from tacitfit._features.sampling.ids import MANY_VALUES
@@ -52,17 +52,17 @@ class Clock(NamedTuple):
     def of(cls, prepared: Prepared) -> Self | None:
         """Return none where the user has said that order means nothing, or where the outcome may set it."""
         sampling, response = prepared.sampling.in_time, prepared.response
-        rows, frame = np.flatnonzero(response.weights), frame_of(prepared.X, sampling.rows)
+        rows, table = np.flatnonzero(response.weights), prepared.table
         outcome = outcome_of(response, rows)
         if sampling.times is not None:
             return cls(Timeline(sampling.times, sampling.series).take(rows), True, response, outcome)
         if sampling.is_given or response.family.task == "survival":  # a date may be that of the event
             return None
-        for _, line in timelines.dated_timelines(frame):
+        for _, line in timelines.dated_timelines(table):
             return cls(line.take(rows), True, response, outcome)
         if len(pd.unique(outcome)) <= MANY_VALUES:  # cases and their controls are often listed in turn
             return None
-        return cls(timelines.undated_timeline(frame, sampling.rows).take(rows), False, response, outcome)
+        return cls(timelines.undated_timeline(table, sampling.rows).take(rows), False, response, outcome)
 
     def courses(self, columns: np.ndarray) -> Courses:
         """Return those that the outcome or these (columns, rows) follow.

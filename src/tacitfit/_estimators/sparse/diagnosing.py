@@ -5,7 +5,6 @@ import pandas as pd
 
 from tacitfit._estimators.sparse.prepared import Prepared, strongest_terms
 from tacitfit._features.diagnostics import Diagnostic, leaks, odd_numbers
-from tacitfit._features.frames import with_text_names
 from tacitfit._features.inputs import is_table
 from tacitfit._features.matrix_columns import is_in_memory
 from tacitfit._features.targets import target_names
@@ -27,13 +26,9 @@ def diagnose(prepared: Prepared, fitted: Fitted) -> list[Diagnostic]:
             matrix, np.union1d(first, strongest[:_EXAMINED_TERMS]), prepared.encoder.feature_names
         )
     if is_table(prepared.X):
-        frame = with_text_names(prepared.X)
-        names, positions = frame.columns.tolist(), pd.unique(prepared.terms.source[strongest])[:_MOST_LEAKS]
-        found += leaks(
-            [frame[names[at]] for at in positions],
-            _targets(prepared),
-            np.flatnonzero(prepared.response.weights),
-        )
+        positions = pd.unique(prepared.terms.source[strongest])[:_MOST_LEAKS]
+        columns = [prepared.table.at(position) for position in positions]
+        found += leaks(columns, _targets(prepared), np.flatnonzero(prepared.response.weights))
     return found
 
 

@@ -11,6 +11,7 @@ from tacitfit._families.family import Response
 from tacitfit._features.curves.request import Request
 from tacitfit._features.encoder import Encoder
 from tacitfit._features.gaps import Encoded, Gaps
+from tacitfit._features.levels import FactorsByName
 from tacitfit._features.sampling import Sampling
 from tacitfit._features.terms import Terms
 from tacitfit._flow.folds import Split
@@ -27,6 +28,8 @@ from tacitfit._sparse.tuning.search import Search, fit_problem
 class Prepared:
     X: Any
     """As the user gave it."""
+    table: FactorsByName
+    """The part of X that is a DataFrame."""
     y: Any
     encoder: Encoder
     encoded: Encoded

@@ -11,7 +11,7 @@ from tacitfit._estimators.sparse import arguments as checking
 from tacitfit._estimators.sparse.curves.arguments import dates_to_read, request_of, wants_curves
 from tacitfit._estimators.sparse.curves.search import curved_pilot
 from tacitfit._estimators.sparse.prepared import Prepared
-from tacitfit._estimators.sparse.sampling import sampling_of_design, sampling_of_table
+from tacitfit._estimators.sparse.sampling import sampling_of_design, sampling_of_table, table_of
 from tacitfit._families.family import Response
 from tacitfit._families.rows import row_weights
 from tacitfit._features.as_design import as_design
@@ -47,7 +47,8 @@ def prepared_for(model: Any, X: Any, y: Any, **row_data: Any) -> Iterator[Prepar
         *listed(model.numeric),
         *getattr(raw, "attrs", {}).get("categorical", ()),
     ]
-    sampling = sampling_of_table(raw, response, cv=model.cv, kept=predictors, **dependence)
+    table = table_of(raw, len(response.weights))
+    sampling = sampling_of_table(table, response, cv=model.cv, kept=predictors, **dependence)
     with worker_threads(model.n_jobs) as workers, progress_meter(model.verbose, "Fitting") as meter:
         model._encoder, encoded, terms = learn_input(
             X,
@@ -56,6 +57,7 @@ def prepared_for(model: Any, X: Any, y: Any, **row_data: Any) -> Iterator[Prepar
             keep=model.keep,
             dated=dates_to_read(model),
             group_id=sampling.id_column,
+            factors=table,
             workers=workers,
         )
         model.n_features_in_ = len(terms)
@@ -65,11 +67,13 @@ def prepared_for(model: Any, X: Any, y: Any, **row_data: Any) -> Iterator[Prepar
         layout = checking.column_layout(model, terms, len(response.offset))
         priority = checking.column_priorities(model, terms, layout)
         design = as_design(encoded.matrix, workers, model.device)
-        sampling = sampling_of_design(sampling, raw, design, response)
+        sampling = sampling_of_design(sampling, table, design, response)
+        table.clear()  # its copies would add to the fit's peak of memory
         if sampling.note:
             note(sampling.note)
         first = Prepared(
             X=raw,
+            table=table,
             y=y,
             encoder=model._encoder,
             encoded=encoded,

@@ -11,6 +11,7 @@ from sklearn.model_selection import TimeSeriesSplit
 from tacitfit._families.family import Response
 from tacitfit._families.rows import labelled
 from tacitfit._features.joined import Joined
+from tacitfit._features.levels import FactorsByName
 from tacitfit._features.sampling import Sampling, serial, timelines
 from tacitfit._features.sampling.duplicates import find_copies, sketch
 from tacitfit._features.sampling.ids import find_subjects
@@ -21,11 +22,19 @@ _NO_TABLE = pd.DataFrame()
 
 
 def sampling_of_table(
-    X: Any, response: Response, *, cv: Any, groups: Any, times: Any, kept: Collection[Hashable] = ()
+    table: FactorsByName,
+    response: Response,
+    *,
+    cv: Any,
+    groups: Any,
+    times: Any,
+    kept: Collection[Hashable] = (),
 ) -> Sampling:
     """What the arguments say, or else an id column of the raw X. A column in `kept` is never an id."""
-    count, frame = len(response.weights), frame_of(X, len(response.weights))
-    subjects = find_subjects(frame, outcome_of(response, np.arange(count)), kept) if frame.size else None
+    count = len(response.weights)
+    subjects = (
+        find_subjects(table, outcome_of(response, np.arange(count)), kept) if table.frame.size else None
+    )
     id_column = None if subjects is None or subjects.is_predictor else subjects.name
     if groups is None and times is None and is_count(cv):
         if subjects is None:
@@ -46,16 +55,18 @@ def sampling_of_table(
         times = _steps(times, count)
     elif isinstance(cv, TimeSeriesSplit):
         times = np.arange(count)
-    series = None if times is None else timelines.stacked_series(frame, times, groups)
+    series = None if times is None else timelines.stacked_series(table, times, groups)
     return Sampling(count, groups, times, series, id_column=id_column, is_given=True)
 
 
-def sampling_of_design(sampling: Sampling, X: Any, design: Design, response: Response) -> Sampling:
+def sampling_of_design(
+    sampling: Sampling, table: FactorsByName, design: Design, response: Response
+) -> Sampling:
     """Search for duplicated rows and then for serial dependence, unless the user gave the structure."""
     rows = np.flatnonzero(response.weights)
     if sampling.is_given or not np.isfinite(sums := sketch(design, rows)).all():
         return sampling
-    outcome, frame = outcome_of(response, rows), frame_of(X, sampling.rows)
+    outcome = outcome_of(response, rows)
     if sampling.groups is None and (copies := find_copies(sums, outcome)) is not None:
         groups = len(rows) + np.arange(sampling.rows)
         groups[rows] = copies
@@ -66,7 +77,7 @@ def sampling_of_design(sampling: Sampling, X: Any, design: Design, response: Res
         evidence = f"{sampling.evidence}, and the {evidence}" if sampling.evidence else f"The {evidence}"
         return replace(sampling, times=line.times, series=line.series, evidence=evidence)
 
-    for name, line in timelines.dated_timelines(frame):
+    for name, line in timelines.dated_timelines(table):
         if follows_time(
             dated := in_time(line, f"residuals are serially correlated in the order of {name!r}"),
             design,
@@ -75,7 +86,7 @@ def sampling_of_design(sampling: Sampling, X: Any, design: Design, response: Res
             return dated
     if sampling.groups is not None or not serial.may_be_serial(sums, outcome):
         return sampling
-    line = timelines.undated_timeline(frame, sampling.rows)
+    line = timelines.undated_timeline(table, sampling.rows)
     if (memory := serial.undated_memory(design, outcome, rows, line.take(rows))) == "none":
         return sampling
     sampling = in_time(line, "predictors and the residuals are serially correlated, as in a time series")
@@ -105,10 +116,10 @@ def follows_time(sampling: Sampling, design: Design, response: Response) -> bool
     return serial.is_serial(design, outcome[order], rows[order], line.take(order))
 
 
-def frame_of(X: Any, count: int) -> pd.DataFrame:
+def table_of(X: Any, count: int) -> FactorsByName:
     """The part of X that may hold ids and dates."""
     X = X.covariates if isinstance(X, Joined) else X
-    return X if isinstance(X, pd.DataFrame) and len(X) == count else _NO_TABLE
+    return FactorsByName(X if isinstance(X, pd.DataFrame) and len(X) == count else _NO_TABLE)
 
 
 def outcome_of(response: Response, rows: np.ndarray, predictor: Any = 0.0) -> np.ndarray:

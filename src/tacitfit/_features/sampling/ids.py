@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from tacitfit._features.levels import Factor, FactorsByName
 from tacitfit._names import SUBJECT_NAME
 
 MANY_VALUES = 13  # with fewer, a column is an ordinary category, whatever its name
@@ -22,7 +23,7 @@ _LEAST_SHARED = 0.1  # of the outcome's variance. Groups that share less of it l
 _FOLLOWS = 0.7  # a correlation that an id, even of 13 values, has with another column once in a hundred times
 _FEWEST_PAIRS = 20  # of rows, to compare their distances with any certainty
 _FEWEST_WITNESSES = 3  # columns. One or two may simply describe a category's levels
-_COLUMNS, _PAIRS, _GLANCE = 30, 300, 60  # these many settle it, and keep the search far cheaper than a fit
+_COLUMNS, _PAIRS = 30, 300  # these many settle it, and keep the search far cheaper than a fit
 
 
 class Subjects(NamedTuple):
@@ -32,28 +33,28 @@ class Subjects(NamedTuple):
     """A number with no id's name may also be a measurement, such as an income, so it stays in X."""
 
 
-def find_subjects(frame: pd.DataFrame, outcome: np.ndarray, kept: Collection[Hashable]) -> Subjects | None:
+def find_subjects(table: FactorsByName, outcome: np.ndarray, kept: Collection[Hashable]) -> Subjects | None:
     """The column or index level whose values repeat, and that is named like an id or acts as one.
 
     Of several, it is the one whose groups most inflate the variance of the outcome's mean.
     """
-    kinds, names = np.array([dtype.kind for dtype in frame.dtypes.tolist()]), frame.columns.tolist()
+    kinds, names, frame = np.array(table.kinds), table.names, table.frame
     positions = np.flatnonzero((kinds == "f") | (kinds == "i") | (kinds == "u"))[:_COLUMNS]
-    numbers = frame.take(positions, axis=1).to_numpy(float, na_value=np.nan)
-    sample = _shuffled(len(frame))[:_PAIRS]
-    columns: dict[int, Any] = {int(positions[at]): numbers[:, at] for at in _code_like(numbers[sample])}
-    for at in np.flatnonzero(kinds == "O")[:_COLUMNS].tolist():
-        cells = frame.iloc[:, at]
-        if len(set(map(str, np.asarray(cells.array.take(sample[:_GLANCE]))))) >= _FEWEST_SUBJECTS:
-            columns[at] = cells
-    for at in [at for at, name in enumerate(names) if SUBJECT_NAME.fullmatch(str(name))][:_COLUMNS]:
-        columns[at] = frame.iloc[:, at]
+    if frame.columns.is_unique:
+        numbers = table.numbers([names[at] for at in positions]).astype(float, copy=False)
+    else:
+        numbers = frame.take(positions, axis=1).to_numpy(float, na_value=np.nan)
+    sample = numbers[_shuffled(len(frame))[:_PAIRS]]
+    columns: dict[int, Any] = {int(positions[at]): numbers[:, at] for at in _code_like(sample)}
+    by_name = [at for at, name in enumerate(names) if SUBJECT_NAME.fullmatch(str(name))]
+    for at in [*np.flatnonzero(kinds == "O")[:_COLUMNS].tolist(), *by_name[:_COLUMNS]]:
+        columns[at] = table.at(at) if kinds[at] == "O" else table.at(at).cells
     candidates = [(names[at], columns[at], at) for at in sorted(columns) if str(kinds[at]) not in "mMb"]
     outcome = outcome - outcome.mean()
     named: list[Subjects] = []
     unnamed: list[Subjects] = []
     for name, cells, position in [*_index_levels(frame.index), *candidates]:
-        is_numeric, has_name = cells.dtype.kind in "iuf", bool(SUBJECT_NAME.fullmatch(str(name)))
+        has_name = bool(SUBJECT_NAME.fullmatch(str(name)))
         if name in kept or (groups := _groups(cells, has_name)) is None:
             continue
         if (has_name and groups.max() >= MANY_VALUES - 1) or (
@@ -61,7 +62,7 @@ def find_subjects(frame: pd.DataFrame, outcome: np.ndarray, kept: Collection[Has
             and _intraclass_correlation(groups, outcome) >= _LEAST_SHARED
             and _tells_rows_apart(groups, numbers, positions != position)
         ):
-            is_predictor = position < 0 or (is_numeric and not has_name)
+            is_predictor = position < 0 or (kinds[position] != "O" and not has_name)
             (named if has_name else unnamed).append(Subjects(name, groups, is_predictor))
     return max(
         named or unnamed, key=lambda each: float(np.sum(np.bincount(each.groups, outcome) ** 2)), default=None
@@ -87,12 +88,15 @@ def _index_levels(index: pd.Index) -> list[tuple[Hashable, Any, int]]:
 def _groups(cells: Any, has_name: bool) -> np.ndarray | None:
     """Number the rows by their value, if there are many values and they repeat. A blank stands alone."""
     try:
-        codes, values = pd.factorize(cells, sort=cells.dtype.kind in "iuf")
-    except TypeError:  # lists or records, which the encoder refuses by name
+        if isinstance(cells, Factor):
+            codes, values = cells.positions, cells.distinct
+        else:
+            codes, values = pd.factorize(cells, sort=cells.dtype.kind in "iuf")
+    except (TypeError, ValueError):  # lists or records, which the encoder refuses by name
         return None
-    known = np.count_nonzero(is_known := codes >= 0)
     if len(values) < (_FEWEST_SUBJECTS if has_name else MANY_VALUES):
         return None
+    known = np.count_nonzero(is_known := codes >= 0)
     if known - len(values) < LEAST_REPEATED * len(codes):
         return None
     if not has_name and known >= _ROWS_OF_A_LEVEL * len(values) and not _DIGIT.search(str(values[0])):

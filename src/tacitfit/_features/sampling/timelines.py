@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from tacitfit._dates import DateError, looks_like_dates, parse_dates
+from tacitfit._features.levels import FactorsByName
 from tacitfit._features.sampling.ids import MANY_VALUES
 
 _ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d([ T].*)?)?")
@@ -62,26 +63,26 @@ def steps_of(moments: pd.Index) -> np.ndarray:
     return np.append(0, np.cumsum(np.maximum(np.rint(gaps / step), 1).astype(int)))
 
 
-def dated_timelines(frame: pd.DataFrame) -> Iterator[tuple[Hashable, Timeline]]:
+def dated_timelines(table: FactorsByName) -> Iterator[tuple[Hashable, Timeline]]:
     """Yield one for each column or index level of dates. A row with no date counts as the earliest.
 
     Numbers with a name such as "year" are dates too, if they tell apart the rows of each series.
     """
     found = (
-        (name, cells if is_clock else as_dates(cells), is_clock) for name, cells, is_clock in _clocks(frame)
+        (name, cells if is_clock else as_dates(cells), is_clock) for name, cells, is_clock in _clocks(table)
     )
     for name, dates, is_clock in islice((each for each in found if each[1] is not None), _MOST_DATES):
         times, moments = pd.factorize(dates, sort=True)
         if len(moments) >= MANY_VALUES and np.mean(times < 0) < 0.5:
-            series = stacked_series(frame, times)
+            series = stacked_series(table, times)
             if not is_clock or series is not None or len(moments) == len(times):
                 yield name, Timeline(np.append(steps_of(moments) + 1, 0)[times], series)
 
 
-def _clocks(frame: pd.DataFrame) -> Iterator[tuple[Hashable, Any, bool]]:
+def _clocks(table: FactorsByName) -> Iterator[tuple[Hashable, Any, bool]]:
     """Yield what may hold dates, and whether it is a number that is named like a time."""
     for name, cells in _labels(
-        frame, lambda name, kind: kind in "OM" or bool(_TIME_NAME.fullmatch(str(name)))
+        table, lambda name, kind: kind in "OM" or bool(_TIME_NAME.fullmatch(str(name)))
     ):
         is_number = cells.dtype.kind in "iuf"
         if not is_number or _TIME_NAME.fullmatch(str(name)):
@@ -89,22 +90,22 @@ def _clocks(frame: pd.DataFrame) -> Iterator[tuple[Hashable, Any, bool]]:
 
 
 def stacked_series(
-    frame: pd.DataFrame, times: np.ndarray, groups: np.ndarray | None = None
+    table: FactorsByName, times: np.ndarray, groups: np.ndarray | None = None
 ) -> np.ndarray | None:
     """Where rows share times, the groups or category that have each time at most once for each value."""
     if (count := len(pd.unique(times))) == len(times):
         return None
     fitting = (
         codes
-        for codes in chain([] if groups is None else [groups], _categories(frame, "OMiu"))
+        for codes in chain([] if groups is None else [groups], _categories(table, "OMiu"))
         if (codes.max() + 1) * count <= 2 * len(times) and pd.Index(times * len(times) + codes).is_unique
     )
     return next(fitting, None)
 
 
-def undated_timeline(frame: pd.DataFrame, rows: int) -> Timeline:
+def undated_timeline(table: FactorsByName, rows: int) -> Timeline:
     """The order of the rows. It starts again with each value of a category by which they are sorted."""
-    runs = [codes for codes in _categories(frame, "OM") if (np.diff(codes) >= 0).all()]
+    runs = [codes for codes in _categories(table, "OM") if (np.diff(codes) >= 0).all()]
     if not runs:
         return Timeline(np.arange(rows), None)
     series = max(runs, key=np.max)
@@ -112,21 +113,21 @@ def undated_timeline(frame: pd.DataFrame, rows: int) -> Timeline:
 
 
 def _labels(
-    frame: pd.DataFrame, is_wanted: Callable[[Hashable, str], bool]
+    table: FactorsByName, is_wanted: Callable[[Hashable, str], bool]
 ) -> Iterator[tuple[Hashable, Any]]:
     """Yield the index's levels, and the first columns that are wanted, by their name and kind of type."""
-    if not isinstance(frame.index, pd.RangeIndex):
-        for level in map(frame.index.get_level_values, range(frame.index.nlevels)):
+    if not isinstance(table.frame.index, pd.RangeIndex):
+        for level in map(table.frame.index.get_level_values, range(table.frame.index.nlevels)):
             yield level.name or "the index", level
-    columns = enumerate(zip(frame.columns.tolist(), frame.dtypes.tolist(), strict=True) if frame.size else ())
-    for at, name in islice(
-        ((at, name) for at, (name, dtype) in columns if is_wanted(name, dtype.kind)), _MOST_CATEGORIES
-    ):
-        yield name, frame.iloc[:, at]
+    wanted = (
+        at for at, column in enumerate(zip(table.names, table.kinds, strict=True)) if is_wanted(*column)
+    )
+    for at in islice(wanted, _MOST_CATEGORIES):
+        yield table.names[at], table.at(at).cells
 
 
-def _categories(frame: pd.DataFrame, kinds: str) -> Iterator[np.ndarray]:
-    for _, cells in _labels(frame, lambda _, kind: kind in kinds):
+def _categories(table: FactorsByName, kinds: str) -> Iterator[np.ndarray]:
+    for _, cells in _labels(table, lambda _, kind: kind in kinds):
         codes, values = pd.factorize(cells, use_na_sentinel=False)
         if 1 < len(values) <= len(codes) / 2:
             yield codes

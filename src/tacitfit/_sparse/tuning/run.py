@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, starmap
 
 import numpy as np
 
@@ -131,7 +131,7 @@ def follow_grid(
             columns = _columns_used(problem, each.weights[-1, 0]) if settings.max_features else 0 * held
             train, full = each.train_losses.max(axis=0), each.train_losses[-1]
             fields = each.times / speed, train, held, each.active, columns, full, fell
-            yield from map(Mark, *(field.tolist() for field in fields))
+            yield from starmap(Mark, zip(*(field.tolist() for field in fields), strict=True))
 
     exact_loss = problem.response.family.exact_fit * problem.units.loss
     most = settings.max_features or math.inf

@@ -58,14 +58,11 @@ def _tiny_start(depth: int) -> float:
 def fit_problem(problem: SparseProblem, search: Search, settings: Settings, meter: Meter) -> Fitted:
     """Run the candidates with cross-validation, and return the chosen model or the stacked ensemble."""
     held_out, tried = HeldOut(problem), []
+    # One output has its `least_loss`. On a wide table, the held-out loss can fall a second time.
+    needs_rival = problem.is_long and len(problem.response.offset) > 1
 
     def fit(candidate: Candidate, rival: Choice | None = None) -> Choice:
-        # A wide table's held-out loss can fall a second time, as the fit nears interpolation.
-        mark = (
-            rival.run.marks[rival.index]
-            if rival and problem.is_long and len(problem.response.offset) > 1
-            else None
-        )
+        mark = rival.run.marks[rival.index] if rival and needs_rival else None
         tried.append(run_candidate(problem, held_out, candidate, replace(settings, rival=mark), meter))
         return best_of(tried[-1], held_out, settings)
 
