@@ -51,7 +51,8 @@ def on_table(name):
     row = {"data": name, "glmnet seconds": median_seconds(fits)}
     for kind, X in (("frame", frame), ("array", array)):
         seconds, model = ours(X[:n], y[:n], family, SEEDS)
-        predictor = model.predict(X[n:]) if family == "gaussian" else model.decision_function(X[n:])
+        with warnings.catch_warnings(action="ignore"):  # of unseen levels and far rows
+            predictor = model.predict(X[n:]) if family == "gaussian" else model.decision_function(X[n:])
         row[f"{kind} speed"] = row["glmnet seconds"] / seconds
         row[f"{kind} loss"] = loss(predictor, y[n:], family) / loss(fits[0].predict(array[n:]), y[n:], family)
     return row

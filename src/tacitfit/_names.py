@@ -4,10 +4,10 @@ import difflib
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
 
-from tacitfit._notes import listing
+from tacitfit._notes import counted, listing
 
 # How our own CSV files keep a spreadsheet from running text such as =1+1.
 ESCAPED_FORMULA = re.compile(r"^'([=+\-@])")
@@ -96,3 +96,25 @@ class Names:
             return []
         pattern = loose(pattern)
         return [name for key, names in self._spellings.items() if fnmatchcase(key, pattern) for name in names]
+
+
+def find_columns(
+    present: Collection[str], source: object, names: Sequence[str], needed: Collection[str]
+) -> dict[str, str]:
+    """Map those of a model's columns that are `present` to their spelling there. The `needed` must be."""
+    if (exact := set(present)).issuperset(names):
+        return {name: name for name in names}
+    others = Names(exact.difference(names), source)
+    found = {name: spelling for name in names if (spelling := name if name in exact else others.get(name))}
+    if lacking := [name for name in names if name in needed and name not in found]:
+        hint = Names(exact.difference(found.values()), source).closest(lacking[0])
+        raise ValueError(
+            f"{source} lacks {counted(len(lacking), 'column')} that the model needs: "
+            f"{listing(lacking)}. {hint}".strip()
+        )
+    return found
+
+
+def matrix_names(positions: Iterable[int], first_index: int = 0) -> list[str]:
+    """What columns that have no names are called. A file may count them from 1."""
+    return [f"x{first_index + position}" for position in positions]

@@ -53,8 +53,9 @@ def test_columns_that_only_follow_the_course_of_the_target_are_not_found(random,
     assert table["effect"][0] == pytest.approx(0.5, abs=0.1)
 
 
-def test_a_cycle_needs_no_dates_and_can_be_overruled(random):
-    X, y = followers(random, WEEKS)
+@pytest.mark.parametrize("course", ["weeks", "growth"])
+def test_a_course_needs_no_dates_and_can_be_overruled(random, course):
+    X, y = followers(random, COURSES[course])
     with pytest.warns(UserWarning, match="A cycle or a trend in time absorbs"):
         table = found(X, y)
     assert table["lead"].tolist() == ["x0"]
@@ -83,6 +84,16 @@ def test_cases_and_controls_listed_in_turn_are_no_cycle(random):
     y = STEPS % 2
     X = random.normal(size=(len(y), 5)) + np.outer(y, np.arange(5) == 1)
     assert discover(SparseClassifier(), X, y, 0.02)["lead"].tolist() == [1]
+
+
+@pytest.mark.parametrize("key", [["y"], ["x0"], ["batch", "y"]])
+def test_a_sorted_table_has_no_trend(random, key):
+    X = pd.DataFrame(random.normal(size=(300, 5))).add_prefix("x").assign(batch=random.integers(3, size=300))
+    X = X.assign(y=np.exp(X["x0"]) / 2 + X["x1"] + random.normal(size=300)).sort_values(key)
+    y = X.pop("y")
+    pd.testing.assert_frame_equal(
+        found(X, y), discover(SparseRegressor(cv="shuffled"), X, y, 0.02), atol=1e-6
+    )
 
 
 def test_an_effect_is_that_of_harmonic_regression(random):

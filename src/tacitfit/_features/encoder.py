@@ -15,7 +15,7 @@ import scipy.sparse as sp
 from tacitfit._features import holes
 from tacitfit._features.columns import MOST_DENSE_LEVELS, RARE, Booleans, Categories, Column, Numbers
 from tacitfit._features.dates import Dates, with_days
-from tacitfit._features.frames import find_columns, numbers_in, source_of, style_of, with_text_names
+from tacitfit._features.frames import numbers_in, source_of, style_of, with_text_names
 from tacitfit._features.gaps import Encoded, Gaps
 from tacitfit._features.holes import Missing
 from tacitfit._features.kinds import Kind, column_kinds
@@ -23,7 +23,7 @@ from tacitfit._features.levels import Factor, FactorsByName, note_spellings
 from tacitfit._features.matrix_columns import MatrixColumns, Positions
 from tacitfit._features.missing_codes import MissingCodes
 from tacitfit._memory import check_fits
-from tacitfit._names import numbered_repeats
+from tacitfit._names import find_columns, numbered_repeats
 from tacitfit._notes import counted, listing, note, option
 from tacitfit._storage.records import storable
 
@@ -151,7 +151,9 @@ class Encoder:
         if self.marks:
             frame = frame.copy(deep=False)
             frame.attrs = frame.attrs | {"missing": [*frame.attrs.get("missing", ()), *self.marks]}
-        found = find_columns(frame, names, set(names if needed is None else needed))
+        needed = set(names if needed is None else needed)
+        found = find_columns(frame.columns.tolist(), source_of(frame), names, needed)
+        found = {name: spelling for name, spelling in found.items() if name in needed}
         dates = (column for column in self.columns if isinstance(column, Dates) and column.name in found)
         frame = with_days(frame, {found[column.name]: column for column in dates})
         numbers = [column.name for column in self.columns if isinstance(column, Numbers)]

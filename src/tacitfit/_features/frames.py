@@ -4,14 +4,13 @@ A frame that came from a file has "source", "row_word", "decimal" and "missing" 
 file's row numbers as its index. "categorical" there lists columns that the user named as such.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from tacitfit._names import Names, numbered_repeats
-from tacitfit._notes import counted, listing
+from tacitfit._names import numbered_repeats
 from tacitfit._numbers import NumberStyle, number_text
 
 _MAY_HOLD_NA = (list, tuple, np.ndarray, pd.Series, pd.DataFrame, pd.api.extensions.ExtensionArray)
@@ -77,23 +76,6 @@ def first_cell(cells: pd.Series, mask: Any) -> str:
     text = number_text(value) if isinstance(value, float) else str(value)[:_QUOTED_LETTERS]
     held = "empty" if pd.isna(value) else repr(text)
     return f"{source_of(cells)}, {row_name(cells, position)}: {cells.name!r} is {held}"
-
-
-def find_columns(frame: pd.DataFrame, names: Sequence[str], needed: Collection[str]) -> dict[str, str]:
-    """Map each of a model's `needed` columns to its name in this frame, which may differ in letter case."""
-    present, source = set(frame.columns), source_of(frame)
-    if present.issuperset(names):
-        return {name: name for name in names if name in needed}
-    others = Names(present.difference(names), source)
-    found = {name: name if name in present else others.get(name) for name in names}
-    absent = [name for name in names if found[name] is None]
-    if lacking := [name for name in absent if name in needed]:
-        hint = Names(present.difference(found.values()), source).closest(lacking[0])
-        raise ValueError(
-            f"{source} lacks {counted(len(lacking), 'column')} that the model needs: "
-            f"{listing(lacking)}. {hint}".strip()
-        )
-    return {name: spelling for name, spelling in found.items() if spelling and name in needed}
 
 
 def parse_numbers(cells: pd.Series) -> tuple[np.ndarray, np.ndarray]:

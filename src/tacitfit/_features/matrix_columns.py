@@ -12,6 +12,7 @@ from tacitfit._features import holes
 from tacitfit._features.gaps import Encoded, Gaps
 from tacitfit._features.missing_codes import MissingCodes, refuse_codes, suspect_columns
 from tacitfit._features.variants import Variants, variant_names
+from tacitfit._names import matrix_names
 from tacitfit._operators.genotypes import Genotypes
 from tacitfit._storage.records import storable
 
@@ -28,7 +29,7 @@ class Positions:
         self._first = first
 
     def __getitem__(self, position: int) -> str:
-        return f"x{self._first + position}"
+        return matrix_names([position], self._first)[0]
 
 
 @storable
@@ -53,7 +54,7 @@ class MatrixColumns:
             return learned, learned.encode(X, missing, np.ones(X.shape[1], bool))
         if sp.issparse(X) and len(columns := np.setdiff1d(suspect_columns(X), list(trusted))):
             columns = columns[:_MOST_SUSPECTS]
-            refuse_codes(X[:, columns].toarray(), [f"x{column}" for column in columns], X)
+            refuse_codes(X[:, columns].toarray(), matrix_names(columns), X)
         if not is_in_memory(X):
             return cls(X.shape[1]), Encoded(X)
         codes, is_code = MissingCodes.learn(X, trusted, each=workers.map)
@@ -64,7 +65,7 @@ class MatrixColumns:
     def names(self) -> list[str]:
         if self.variants:
             return variant_names(self.variants.frame())
-        return [f"x{self.first_index + position}" for position in range(self.width)]
+        return matrix_names(range(self.width), self.first_index)
 
     def encode(self, X: Any, missing: holes.Missing, is_needed: np.ndarray) -> Encoded:
         """Match genotypes by variant, and any other columns by position."""

@@ -9,6 +9,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from tacitfit._names import matrix_names
+
 
 @dataclass(frozen=True)
 class Terms:
@@ -69,7 +71,7 @@ class Terms:
 
 def term_names(names: Sequence[str] | None, terms: np.ndarray) -> list[str]:
     """An array's are x0, x1 and so on."""
-    return [f"x{term}" if names is None else names[term] for term in terms.tolist()]
+    return matrix_names(terms.tolist()) if names is None else [names[term] for term in terms.tolist()]
 
 
 def listed(argument: Any) -> list[Any]:

@@ -28,6 +28,7 @@ _NEIGHBOURS = 31  # frequencies, whose median power is the noise around a line
 _FALSE_LINES = 1e-3  # the chance of one in a series of noise
 _OVERSAMPLING = 4  # of the frequencies, after which a changing amplitude takes up the error in a line's
 _NEEDLESS_TREND = 0.05  # the chance of adjusting for a curve in time that a real column explains
+_SORTED = 0.3  # rises less falls, over both. A noisy series has about 0, and rows sorted in threes 0.33
 _PERIODIC = 0.01  # of a column's variance. Cycles that leave less explain it, to their frequencies' precision
 _ROUNDING = 1e-9
 
@@ -44,7 +45,7 @@ class Clock(NamedTuple):
 
     line: Timeline
     is_dated: bool
-    """If not, the times are only the rows' order, in which sorting cannot be told from a trend."""
+    """If not, the times are only the rows' order, which must show more to count."""
     response: Response
     outcome: np.ndarray
 
@@ -60,7 +61,9 @@ class Clock(NamedTuple):
             return None
         for _, line in timelines.dated_timelines(table):
             return cls(line.take(rows), True, response, outcome)
-        if len(pd.unique(outcome)) <= MANY_VALUES:  # cases and their controls are often listed in turn
+        # Cases and their controls are often listed in turn, and amounts sorted, even if only in parts.
+        signs = np.sign(np.diff(outcome))
+        if len(pd.unique(outcome)) <= MANY_VALUES or abs(signs.sum()) > _SORTED * np.count_nonzero(signs):
             return None
         return cls(timelines.undated_timeline(table, sampling.rows).take(rows), False, response, outcome)
 
@@ -74,7 +77,7 @@ class Clock(NamedTuple):
         cycles = trend = outcome[:0]
         if self.is_dated or _strongest_line(outcome[0], times, degree) is not None:
             cycles = self._cycles(np.vstack([columns, outcome]), degree)
-        if self.is_dated and not self._has_own_lag(columns):
+        if not (self._is_sorted_by(columns) or self._has_own_lag(columns)):
             terms = self._trend(degree)
             is_time = _share_left(columns, basis_of(terms[:1])) < _ROUNDING
             trend = _apart_from(columns[is_time], basis_of(terms[: self._degree(cycles, columns, terms)]))
@@ -95,6 +98,12 @@ class Clock(NamedTuple):
                 ),
             ]
         )
+
+    def _is_sorted_by(self, columns: np.ndarray) -> bool:
+        """Tell whether undated rows are in the order of a category, or of one of these columns."""
+        steps = np.diff(columns)
+        is_key = (steps >= 0).all(axis=1) | (steps <= 0).all(axis=1)
+        return not self.is_dated and (self.line.series is not None or bool(is_key.any()))
 
     def _has_own_lag(self, columns: np.ndarray) -> bool:
         """The outcome's past holds its trend, and fitting both biases every weight, as Hurwicz showed."""

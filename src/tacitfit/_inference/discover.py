@@ -21,7 +21,7 @@ from tacitfit._inference.findings.series import Whitening, is_short_panel, searc
 from tacitfit._inference.findings.sets import Finding, findings_of
 from tacitfit._inference.findings.timing import with_timing
 from tacitfit._inference.refit import proportional_hazards_of
-from tacitfit._notes import counted, listing, note
+from tacitfit._notes import counted, listing, note, option
 
 
 def discover(
@@ -160,5 +160,6 @@ def _note_limits(search: Search, sampling: Sampling, by_factor: list[Any], by_ti
     if by_time:
         note(
             f"A cycle or a trend in time absorbs the effect of {listing(by_time)}. Any of them may be real, "
-            "or only follow the same course as the target."
+            "or only follow the same course as the target. If the rows' order means nothing, use "
+            f"""{option('cv="shuffled"', "--fold-shuffle")}."""
         )

@@ -64,7 +64,7 @@ class Refit:
         check_fits(32 * len(terms) * prepared.response.offset.size, f"A refit on {len(terms):,} terms")
         part = replace(prepared, response=replace(prepared.response, weights=weights))
         values, trend_terms = part.values(terms), 0
-        if clock := Clock.of(part):
+        if (clock := Clock.of(part)) and clock.is_dated:
             cycles, trend = clock.courses(values)
             values, trend_terms = np.vstack([values, cycles, trend]), len(trend)
         if needs_prewhitening(part):

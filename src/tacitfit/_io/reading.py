@@ -17,7 +17,7 @@ from tacitfit._io.text.delimited import text_grid
 from tacitfit._io.text.layout import table_from_grid
 from tacitfit._io.workbooks import sheet_grid
 from tacitfit._memory import check_shape_fits
-from tacitfit._names import numbered_repeats
+from tacitfit._names import matrix_names, numbered_repeats
 from tacitfit._notes import listing
 from tacitfit._numbers import NumberStyle
 from tacitfit._operators.genotypes import Genotypes
@@ -103,7 +103,7 @@ def table_from_matrix(
     path: Path, matrix: np.ndarray, options: ReadOptions, names: list[str] | None = None
 ) -> Table:
     check_shape_fits(path, matrix.shape, matrix.size)
-    header = numbered_repeats(names) if names else matrix_names(matrix.shape[1])
+    header = numbered_repeats(names) if names else matrix_names(range(matrix.shape[1]))
     table = _typed_table(path, dict(zip(header, matrix.T, strict=True)), options)
     return dataclasses.replace(table, has_header=bool(names))
 
@@ -122,11 +122,6 @@ def with_marks(contents: Contents, marks: Sequence[str]) -> Contents:
         )
     table = table_from_matrix(contents.source, cells, ReadOptions(missing=marks))
     return dataclasses.replace(contents, data=table)
-
-
-def matrix_names(n_columns: int, first_index: int = 0) -> list[str]:
-    """What the estimators call columns that have no names, if `first_index` is 0."""
-    return [f"x{index}" for index in range(first_index, first_index + n_columns)]
 
 
 def _read_by_ending(path: Path, options: ReadOptions) -> Contents:

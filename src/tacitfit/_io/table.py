@@ -22,8 +22,8 @@ from tacitfit._io.columns import (
     plain_numbers,
     typed_words,
 )
-from tacitfit._names import Names, numbered_repeats, tidy
-from tacitfit._notes import counted, listing, note
+from tacitfit._names import Names, find_columns, numbered_repeats, tidy
+from tacitfit._notes import listing, note
 from tacitfit._numbers import FEW_VALUES, NumberStyle, are_spoiled_numbers, is_plain, is_scale_from_none
 
 _BELOW = r"^(<=?|≤)\s*"
@@ -168,17 +168,10 @@ class Table:
 
     def find_columns(self, names: Sequence[str], needed: Collection[str]) -> dict[str, str]:
         """Each of a model's `needed` columns as this table spells it."""
-        found = {name: name if name in self.columns else self.names.get(name) for name in names}
-        absent = [name for name in names if found[name] is None]
-        if lacking := [name for name in absent if name in needed]:
-            others = Names(self.columns.keys() - found.values(), self.source)
-            raise ValueError(
-                f"{self.names.source} lacks {counted(len(lacking), 'column')} that the model needs: "
-                f"{listing(lacking)}. {others.closest(lacking[0])}".strip()
-            )
-        if absent:
+        found = find_columns(self.columns, self.names.source, names, needed)
+        if absent := [name for name in names if name not in found]:
             note(f"{self.source} lacks {listing(absent)}, which the model does not use.")
-        return {name: spelling for name, spelling in found.items() if spelling and name in needed}
+        return {name: spelling for name, spelling in found.items() if name in needed}
 
     def spellings(self, name: str) -> tuple[list[str], np.ndarray]:
         """The column's distinct texts, and each row's position among them."""

@@ -16,8 +16,9 @@ from tacitfit._estimators.matrix.time_axis import TimeAxis
 from tacitfit._features.columns import Categories, Numbers
 from tacitfit._features.origin import CompletedFile, origin_of
 from tacitfit._io.entries import entry_ids, find_id_columns, id_labels
-from tacitfit._io.reading import matrix_names, read_table
+from tacitfit._io.reading import read_table
 from tacitfit._io.table import Table
+from tacitfit._names import matrix_names
 from tacitfit._notes import counted, note
 
 
@@ -62,7 +63,11 @@ def _new_rows(model: Any, args: Namespace) -> TableHoles:
     """Read the file as a frame with the model's columns. Those that it only copies may be absent."""
     origin, layout = origin_of(model) or CompletedFile("table"), layout_of(model)
     has_names, axis = hasattr(model, "feature_names_in_"), layout.axis
-    names = list(model.feature_names_in_) if has_names else layout.names or matrix_names(model.n_features_in_)
+    names = (
+        list(model.feature_names_in_)
+        if has_names
+        else layout.names or matrix_names(range(model.n_features_in_))
+    )
     columns = layout.encoder.columns if layout.encoder else [Numbers(name, np.nan) for name in names]
     options = read_options(args, [*names, origin.time])
     table = read_table(args.file, dataclasses.replace(options, missing=[*options.missing, *origin.marks]))

@@ -12,9 +12,9 @@ from tacitfit._cli.common import read_with_labels
 from tacitfit._cli.sparse.targets import Target, flag_of, labels_of, named_numeric
 from tacitfit._features.origin import TrainingFile
 from tacitfit._features.variants import variant_names
-from tacitfit._io.reading import Contents, matrix_names
+from tacitfit._io.reading import Contents
 from tacitfit._io.table import Table
-from tacitfit._names import Names
+from tacitfit._names import Names, matrix_names
 from tacitfit._notes import listing, note
 from tacitfit._operators.genotypes import Genotypes
 
@@ -117,7 +117,7 @@ def _matrix(
         names = (
             variant_names(matrix.variants)
             if is_genotypes
-            else matrix_names(matrix.shape[1], contents.first_index)
+            else matrix_names(range(matrix.shape[1]), contents.first_index)
         )
     kept = Names([*side.columns, *names], f"{side.source}, with {contents.source},").find_all(
         args.keep, "--keep"
