@@ -96,6 +96,14 @@ def test_a_sorted_table_has_no_trend(random, key):
     )
 
 
+def test_groups_listed_one_after_another_have_no_trend(random):
+    patient = np.arange(600) // 20
+    X = pd.DataFrame(random.normal(size=(30, 3))[patient]).add_prefix("x").assign(patient_id=patient)
+    y = X["x0"] + (np.linspace(-1, 1, 30) ** 2 * 2)[patient] + random.normal(size=600)
+    with pytest.warns(UserWarning, match="like an id's"):
+        assert found(X, y)["lead"].tolist() == ["x0"]
+
+
 def test_an_effect_is_that_of_harmonic_regression(random):
     X, y = followers(random, WEEKS)
     harmonics = np.c_[np.sin(2 * np.pi * STEPS / 7), np.cos(2 * np.pi * STEPS / 7)]

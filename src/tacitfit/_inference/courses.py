@@ -61,6 +61,8 @@ class Clock(NamedTuple):
             return None
         for _, line in timelines.dated_timelines(table):
             return cls(line.take(rows), True, response, outcome)
+        if sampling.groups is not None:  # whose own effects, listed one after another, would pass for a trend
+            return None
         # Cases and their controls are often listed in turn, and amounts sorted, even if only in parts.
         signs = np.sign(np.diff(outcome))
         if len(pd.unique(outcome)) <= MANY_VALUES or abs(signs.sum()) > _SORTED * np.count_nonzero(signs):
@@ -85,19 +87,13 @@ class Clock(NamedTuple):
 
     def explained(self, columns: np.ndarray) -> np.ndarray:
         """Return the columns, and the part of the outcome that they explain through the family's link."""
-        likelihood, rows = Likelihood(self.response, None), len(self.outcome)
         if self.response.family.is_squared:
             return columns
+        likelihood, rows = Likelihood(self.response, None), len(self.outcome)
         regressors = np.vstack([np.sqrt(rows) * basis_of(columns), np.ones(rows)])
-        fit = likelihood.fit(regressors, np.zeros((len(regressors), likelihood.outputs)))
-        return np.vstack(
-            [
-                columns,
-                centred(
-                    self.outcome - outcome_of(self.response, likelihood.rows, fit.coef.T @ regressors)[None]
-                ),
-            ]
-        )
+        coef = likelihood.fit(regressors, np.zeros((len(regressors), likelihood.outputs))).coef
+        fitted = self.outcome - outcome_of(self.response, likelihood.rows, coef.T @ regressors)
+        return np.vstack([columns, fitted - fitted.mean()])
 
     def _is_sorted_by(self, columns: np.ndarray) -> bool:
         """Tell whether undated rows are in the order of a category, or of one of these columns."""
@@ -159,7 +155,7 @@ def _strongest_line(values: np.ndarray, times: np.ndarray, degree: int) -> float
     """
     sums = np.bincount(times - times.min(), values)
     length = 2 * _OVERSAMPLING * next_fast_len(len(sums) // 2 + 1)
-    power = np.abs(rfft(sums, length)) ** 2 + np.finfo(float).tiny
+    power = np.abs(rfft(sums, length)) ** 2 + _ROUNDING**2 * (sums @ sums or 1.0)
     noise = median_filter(power[::_OVERSAMPLING], _NEIGHBOURS, mode="mirror")
     around = np.pad(power, 1, "reflect")
     peaks = np.flatnonzero((power > around[:-2]) & (power >= around[2:]))

@@ -38,7 +38,7 @@ def least_loss(objective: Objective, rows: int) -> float:
 
 def _solved(hessian: np.ndarray, pull: np.ndarray) -> np.ndarray:
     """Solve by Cholesky's method with pivots, which leaves out dependent columns."""
-    scales = 1 / np.sqrt(hessian.diagonal() + 1e-150)
+    scales = 1 / np.sqrt(np.abs(hessian.diagonal()) + 1e-150)
     factor, pivots, rank, _ = lapack.dpstrf(hessian * scales * scales[:, None], tol=_DEPENDENT)
     used, step = pivots[:rank] - 1, np.zeros(len(pull))
     step[used] = scales[used] * lapack.dpotrs(factor[:rank, :rank], (scales * pull)[used])[0]

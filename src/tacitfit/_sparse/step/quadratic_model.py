@@ -40,7 +40,7 @@ class QuadraticModel(NamedTuple):
         else:
             whole, curvature = hessians_of(objective, chosen), objective.derivatives.curvature.copy()
             chosen = np.arange(len(chosen))
-        scales = 1 / np.sqrt(whole.diagonal(axis1=1, axis2=2)[:, :free, None] + 1e-150)
+        scales = 1 / np.sqrt(np.abs(whole.diagonal(axis1=1, axis2=2)[:, :free, None]) + 1e-150)
         inverses = scales * scales.mT
         if free > 1:
             inverses *= np.linalg.pinv(whole[:, :free, :free] * inverses, _ROUNDING, hermitian=True)
