@@ -11,7 +11,10 @@ from tacitfit._features.sampling.timelines import Timeline, steps_of
 from tacitfit._inference.courses import Clock
 
 pytestmark = pytest.mark.filterwarnings(
-    "ignore:.*serially correlated", "ignore:Left out 'day'", "ignore:A cycle or a trend"
+    "ignore:.*serially correlated",
+    "ignore:Left out 'day'",
+    "ignore:A cycle or a trend",
+    "ignore:.*like an id",
 )
 STEPS = np.arange(730)
 DAYS = pd.date_range("2020-01-01", periods=len(STEPS))
@@ -96,12 +99,16 @@ def test_a_sorted_table_has_no_trend(random, key):
     )
 
 
-def test_groups_listed_one_after_another_have_no_trend(random):
-    patient = np.arange(600) // 20
-    X = pd.DataFrame(random.normal(size=(30, 3))[patient]).add_prefix("x").assign(patient_id=patient)
-    y = X["x0"] + (np.linspace(-1, 1, 30) ** 2 * 2)[patient] + random.normal(size=600)
-    with pytest.warns(UserWarning, match="like an id's"):
-        assert found(X, y)["lead"].tolist() == ["x0"]
+def test_groups_listed_one_after_another_are_no_series(random):
+    X, y = followers(random, COURSES["growth"])
+    for ids, is_series in (({}, True), ({"patient_id": STEPS // 20}, False)):
+        with SparseRegressor()._prepared(X.assign(**ids), y) as prepared:
+            assert (Clock.of(prepared) is not None) == is_series
+
+
+def test_a_cycle_between_two_frequencies_takes_one_line():
+    wave = np.sin(2 * np.pi * 50.5 * STEPS / len(STEPS))
+    assert len(clock_of(wave).courses(np.empty((0, len(STEPS)))).cycles) == 4
 
 
 def test_an_effect_is_that_of_harmonic_regression(random):
