@@ -106,8 +106,9 @@ def test_groups_listed_one_after_another_are_no_series(random):
             assert (Clock.of(prepared) is not None) == is_series
 
 
-def test_a_cycle_between_two_frequencies_takes_one_line():
-    wave = np.sin(2 * np.pi * 50.5 * STEPS / len(STEPS))
+@pytest.mark.parametrize("cycles", [50, 50.25, 50.5, 50.75])
+def test_a_cycle_of_any_frequency_takes_one_line(cycles):
+    wave = np.sin(2 * np.pi * cycles * STEPS / len(STEPS))
     assert len(clock_of(wave).courses(np.empty((0, len(STEPS)))).cycles) == 4
 
 
