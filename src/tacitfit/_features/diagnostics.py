@@ -15,7 +15,6 @@ _SAMPLED_ROWS = 2000  # settle each of these questions, at a cost that does not 
 _FEWEST_ROWS = 20  # in fewer, a column can follow the target by chance
 _LEAK_SHARE = 0.97  # of the target's variation; a real predictor seldom explains as much alone
 _LEAK_SHARE_OF_CLASSES = 0.9  # one or two rows in a hundred on the wrong side cost the rest
-_LEAK_GAMMA = 0.7  # ranks that explain a leak's share give about 0.9
 _MEASURED = 20  # distinct values. Among so many, an extreme seldom repeats by chance
 _DAY_NUMBERS = (36_526, 49_310)  # 2000 to 2035, as a spreadsheet counts days
 
@@ -100,25 +99,11 @@ def _is_leak(column: Factor, rows: np.ndarray, y: np.ndarray) -> bool:
     x, y = x[~np.isnan(x)], y[~np.isnan(x)]
     with np.errstate(all="ignore"):
         if not is_classes:  # on any rising or falling scale
-            return _explained(x, y) > _LEAK_SHARE or (
-                _is_monotone(x, y) and _explained(_ranks(x), _ranks(y)) > _LEAK_SHARE
-            )
+            return bool(np.diagonal(np.corrcoef([x, _ranks(x), y, _ranks(y)]) ** 2, 2).max() > _LEAK_SHARE)
         # The spread of the classes' mean ranks, over what it would be if they did not overlap.
         codes = pd.factorize(y)[0]
         apart = (1 - np.sum((np.bincount(codes) / len(y)) ** 3)) / 12
         return bool(_between(_ranks(x) / len(y), codes) > _LEAK_SHARE_OF_CLASSES * apart)
-
-
-def _explained(x: np.ndarray, y: np.ndarray) -> float:
-    x, y = x - x.mean(), y - y.mean()
-    return float((x @ y) ** 2 / (x @ x) / (y @ y))
-
-
-def _is_monotone(x: np.ndarray, y: np.ndarray) -> bool:
-    """Tell by Goodman and Kruskal's gamma on a few pairs, which saves ranking most columns."""
-    half = len(x) // 2
-    signs = np.sign((x[:half] - x[half : 2 * half]) * (y[:half] - y[half : 2 * half]))
-    return bool(abs(signs.sum()) >= _LEAK_GAMMA * np.count_nonzero(signs))
 
 
 def _ranks(values: np.ndarray) -> np.ndarray:

@@ -39,7 +39,7 @@ class Factor:
 
     def by_row(self, values: Any) -> np.ndarray:
         """Give each row the one of `values` that goes with its one of `texts`."""
-        return np.asarray(values)[self._factorized[0]]
+        return np.asarray(values)[self.positions]
 
     @cached_property
     def texts(self) -> list[str]:
@@ -50,7 +50,7 @@ class Factor:
     @cached_property
     def counts(self) -> np.ndarray:
         """How many rows hold each of `texts`."""
-        return np.roll(np.bincount(self._factorized[0] + 1, minlength=len(self.distinct) + 1), -1)
+        return np.roll(np.bincount(self.positions + 1, minlength=len(self.distinct) + 1), -1)
 
     @cached_property
     def spellings(self) -> tuple[list[list[str]], bool]:

@@ -205,8 +205,6 @@ def _reached_by_chance(maxima: np.ndarray) -> float:
     That takes more rounded maxima near the code than the root of its size.
     """
     rounded, codes = maxima[abs(maxima - maxima.round(1)) < 1e-7 * maxima], np.array([9, *_NINES])
-    if len(rounded) <= np.sqrt(codes[0]):
-        return 0
     return codes[_count_near(rounded, codes) > np.sqrt(codes)].max(initial=-1) + 1
 
 

@@ -18,7 +18,7 @@ from tacitfit._estimators.sparse.sampling import outcome_of
 from tacitfit._families.family import Response
 from tacitfit._features.sampling import timelines
 from tacitfit._features.sampling.ids import MANY_VALUES
-from tacitfit._features.sampling.serial import autocorrelation, own_lag
+from tacitfit._features.sampling.serial import autocorrelation, centred, own_lag
 from tacitfit._features.sampling.timelines import Timeline
 from tacitfit._inference.likelihood import Likelihood
 
@@ -178,10 +178,6 @@ def _apart_from(columns: np.ndarray, basis: np.ndarray) -> np.ndarray:
     if not len(columns) or not len(basis):
         return basis
     return null_space(basis_of(columns) @ basis.T, np.sqrt(_PERIODIC)).T @ basis
-
-
-def centred(values: np.ndarray) -> np.ndarray:
-    return values - values.mean(axis=1, keepdims=True)
 
 
 def basis_of(*blocks: np.ndarray) -> np.ndarray:

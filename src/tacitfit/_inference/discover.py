@@ -59,10 +59,8 @@ def discover(
     check_share(fdr=fdr, coverage=coverage)
     with own_copy(estimator, "discover")._prepared(X, y, **fit_params) as prepared:
         searches = list(_searches(prepared))
-        first, findings = (
-            [each for each in findings_of(*searches[at], coverage) if each.fdr <= fdr] for at in (0, -1)
-        )
-        search = searches[-1][0]
+        lists = [[each for each in findings_of(*done, coverage) if each.fdr <= fdr] for done in searches]
+        search, first, findings = searches[-1][0], lists[0], lists[-1]
         by_factors = search.problem.terms(search.absorbed(fdr))
         table = _table(findings, prepared)
     found = _columns(prepared, (term for each in findings for term in each.terms))

@@ -27,13 +27,13 @@ def prewhitened(prepared: Prepared, trend_terms: int = 0) -> Prepared:
         prepared.design,
         prepared.response,
         prepared.layout,
-        terms,
-        None,
-        Holes(),
-        terms < 0,
-        False,
-        0 * terms,
-        trend_terms,
+        sources=terms,
+        groups=None,
+        holes=Holes(),
+        is_excluded=terms < 0,
+        positive=False,
+        lags=np.zeros_like(terms),
+        trend_terms=trend_terms,
     )
     problem = Whitening(problem, prepared.sampling).problem(leads=terms[:0])
     response, blocks = problem.response, problem.groups

@@ -45,7 +45,7 @@ def may_be_serial(sums: np.ndarray, outcome: np.ndarray) -> bool:
     """
     last = np.vstack([sums[-_ROWS:].T, outcome[-_ROWS:]])
     both = np.vstack([last, last > np.sort(last)[:, last.shape[1] // 2, None]])  # halves, for heavy tails
-    return bool((autocorrelation(_centred(both, None)) > _by_chance(last.shape[1])).any()) and not _is_sorted(
+    return bool((autocorrelation(centred(both)) > _by_chance(last.shape[1])).any()) and not _is_sorted(
         outcome
     )
 
@@ -62,9 +62,9 @@ def undated_memory(design: Design, outcome: np.ndarray, rows: np.ndarray, line: 
     columns, outcome, residual, series = window
     # Sorting gives a smooth trend to all that goes with its key, and batches of a class give steps.
     trend = np.linalg.qr(np.vander(np.linspace(-1, 1, len(residual)), _TREND_DEGREE + 1))[0]
-    ranks = _centred(_ranks(columns[_wanders(columns)]), series)
+    ranks = centred(_ranks(columns[_wanders(columns)]), series)
     if not _wanders(outcome)[0]:
-        ranks = _centred(ranks, pd.factorize(outcome[0])[0])
+        ranks = centred(ranks, pd.factorize(outcome[0])[0])
     both = np.vstack([residual, ranks])
     of_residual, *of_columns = autocorrelation(both - both @ trend @ trend.T)
     if (of_predictors := np.quantile(of_columns or [0.0], _PREDICTOR_QUANTILE)) >= _WALK:
@@ -83,10 +83,8 @@ def _serial_window(
     series = None if line.series is None else line.series[order]
     columns, outcome = _likely_columns(design, outcome, rows).take(order, axis=1), outcome[None, order]
     age = line.take(order).ages()
-    residuals = _rival_residuals(
-        _centred(columns, series), _centred(outcome, series)[0], age, design.shape[1]
-    )
-    ranks = _centred(_ranks(residuals), series)
+    residuals = _rival_residuals(centred(columns, series), centred(outcome, series)[0], age, design.shape[1])
+    ranks = centred(_ranks(residuals), series)
     is_predicted = _predictability(ranks, age) > _by_chance(len(order))
     return (columns, outcome, ranks[-1], series) if is_predicted.any() else None
 
@@ -109,7 +107,7 @@ def _rival_residuals(columns: np.ndarray, outcome: np.ndarray, age: np.ndarray, 
 def own_lag(columns: np.ndarray, outcome: np.ndarray, age: np.ndarray) -> int | None:
     """Return the column that is the outcome of the row before, and so is the past itself."""
     rows = np.flatnonzero(age)
-    lagged, before = _centred(columns.take(rows, axis=1), None), _centred(outcome[None, rows - 1], None)[0]
+    lagged, before = centred(columns.take(rows, axis=1)), centred(outcome[None, rows - 1])[0]
     is_lag = (lagged @ before) ** 2 > _SAME**2 * np.sum(lagged**2, axis=1) * (before @ before)
     return int(is_lag.argmax()) if is_lag.any() else None
 
@@ -192,7 +190,7 @@ def smoothed(values: np.ndarray, memory: int, age: np.ndarray) -> np.ndarray:
     return (sums - faded * sums[:, np.arange(len(age)) - age]) / np.maximum(1 - faded, 1 - decay)
 
 
-def _centred(columns: np.ndarray, series: np.ndarray | None) -> np.ndarray:
+def centred(columns: np.ndarray, series: np.ndarray | None = None) -> np.ndarray:
     """Each of the (columns, rows) less its mean within each run of one number in `series`."""
     if series is None:
         return columns - columns.mean(axis=1, keepdims=True)

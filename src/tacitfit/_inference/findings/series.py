@@ -57,10 +57,11 @@ class Whitening:
         self._is_short = is_short_panel(line)
         if line.series is not None:
             runs = line.times if self._is_short else line.series
-        order = Timeline(line.times, runs).order()
+        timeline = Timeline(line.times, runs)
+        order = timeline.order()
         self._problem, self._rows, self._runs = problem, rows[order], runs[order]
         self._loss = problem.response.loss(self._rows)
-        self._age = np.arange(len(rows)) - np.searchsorted(self._runs, self._runs)
+        self._age = timeline.ages()
         self._has_past = (self._age > 0) | self._is_short
         self._units = _units(line.take(order))
         check_fits(16 * len(rows) * problem.design.shape[1], "Prewhitening a time series for findings")

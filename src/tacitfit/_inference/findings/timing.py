@@ -8,7 +8,8 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import ndtri
 
-from tacitfit._inference.courses import Clock, basis_of, centred, less
+from tacitfit._features.sampling.serial import centred
+from tacitfit._inference.courses import Clock, basis_of, less
 from tacitfit._inference.findings.search import Problem
 from tacitfit._inference.findings.series import read_series
 from tacitfit._operators.dense_design import DenseDesign, slices

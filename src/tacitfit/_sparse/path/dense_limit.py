@@ -21,8 +21,6 @@ from tacitfit._sparse.step.objective import Objective
 FIRST_MOVE = 0.1
 """The share of its way that the fastest direction has gone at the first time."""
 _STEPS_PER_ROUND = 3
-_DEAR_WEIGHTS = 200
-"""A step on so many costs more than the Python around a round."""
 _LEAST_GROWTH = 2
 """Steps of Lanczos' process in a round."""
 _LAG_TO_GROW, _LAG_TO_RETAKE = 0.15, 0.5
@@ -63,11 +61,8 @@ class DenseLimit(Engine):
         yield self.null_round()
         growth, directions, times = _LEAST_GROWTH, self._directions, np.append(0.0, times)
         due = 0  # steps of Lanczos' process, put off in case the run ends first
-        while len(times) > 1:
-            # With every direction found a long round saves no pass, and a step past the stop can be dear.
-            is_dear = directions.is_complete and self._state.weights[0].size > _DEAR_WEIGHTS
-            steps, lag = times[: 2 if is_dear else _STEPS_PER_ROUND + 1], np.inf
-            times = times[len(steps) - 1 :]
+        for begin in range(0, len(times) - 1, _STEPS_PER_ROUND):
+            steps, lag = times[begin : begin + _STEPS_PER_ROUND + 1], np.inf
             while lag >= _LAG_TO_RETAKE:
                 directions.follow(due)
                 if directions.is_full:

@@ -25,7 +25,7 @@ class Directions:
         self._basis, self._columns = np.empty((folds, 0, min(rows, columns))), np.empty((folds, free, rows))
         for f in range(folds):
             self._columns[f] = problem.store.standardized(f)
-        self.is_complete, self._newest = False, 0
+        self._is_complete, self._newest = False, 0
         self._per_share = np.reciprocal(problem.shares, where=problem.shares > 0, out=np.zeros((folds, rows)))
         budget = max(_BYTES_ALWAYS_ALLOWED, problem.design.column_bytes) // (
             8 * folds * (rows + min(rows, columns))
@@ -55,7 +55,7 @@ class Directions:
         Returns, for each fold, the squared length of its part that was outside the old ones.
         """
         self._newest = self.count
-        return np.zeros(len(vectors)) if self.is_full or self.is_complete else self._add(vectors)
+        return np.zeros(len(vectors)) if self.is_full or self._is_complete else self._add(vectors)
 
     def follow(self, steps: int) -> None:
         """Add the directions that the flow bends to from the newest."""
@@ -89,7 +89,7 @@ class Directions:
         turn = (axes * (is_real / np.sqrt(np.where(is_real, lengths, 1.0)))[:, None]).mT[
             :, is_real.any(axis=0)
         ]
-        self.is_complete = not turn.size and self.count >= basis.shape[2] - 1
+        self._is_complete = not turn.size and self.count >= basis.shape[2] - 1
         if turn.size:
             raw = preconditioner.to_columns(weights).reshape(-1, weights.shape[2])
             columns = turn @ problem.design.multiply(raw.T).T.reshape(vectors.shape)

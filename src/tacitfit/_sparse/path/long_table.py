@@ -20,6 +20,7 @@ _ROUND_CELLS = 2**19
 """A round takes as many steps as read about this many cells, so that the Python around it costs little."""
 _FEWEST_STEPS, _MOST_STEPS = 3, 12
 _LAPACK_BLOCK = 32
+"""Columns of workspace. With less, LAPACK falls back to its unblocked routines."""
 _DEPENDENT = 1e-11
 """This share of the largest variance damps the directions that are only rounding error."""
 

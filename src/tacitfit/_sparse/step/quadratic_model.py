@@ -11,8 +11,6 @@ from tacitfit._sparse.step.vectors import add_multiple, dot, plain_int
 
 _ROUNDING = 1e-12
 """The share of a column's variance under which the free columns explain all of it."""
-_MANY_OUTPUTS = 20
-"""From so many, one product for all their Hessians is quicker than one for each."""
 
 
 class QuadraticModel(NamedTuple):
@@ -66,12 +64,6 @@ def hessians_of(objective: Objective, chosen: np.ndarray) -> np.ndarray:
     if stored is None:
         roots = np.sqrt(at.curvature.take(used, axis=1))
         for part, block in columns.blocks(chosen, used, roots[0] if outputs == 1 else None):
-            if outputs >= _MANY_OUTPUTS:  # the products of two columns serve every output
-                curvatures = roots[:, part] ** 2
-                for j in range(count):
-                    hessians[:, j, : j + 1] += curvatures @ (block[j] * block[: j + 1]).T
-                    hessians[:, :j, j] = hessians[:, j, :j]
-                continue
             for hessian, root in zip(hessians, roots, strict=True):
                 weighted = block if outputs == 1 else block * root[part]
                 hessian += weighted @ weighted.T
